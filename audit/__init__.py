@@ -1,0 +1,1 @@
+"""Finds what breaks CUDA graph capture, from source alone."""
