@@ -1,0 +1,1 @@
+"""From summaries to facts: names, values, path conditions, calls and sites."""

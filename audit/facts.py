@@ -1,0 +1,147 @@
+"""What the analysis found out. Rules and reports read these and nothing else of it."""
+
+from __future__ import annotations
+
+import enum
+from typing import Literal
+
+import msgspec
+
+Kind = Literal["sync", "d2h", "dynamic-shape", "h2d", "uncapturable"]
+
+
+class Certainty(enum.IntEnum):
+    POSSIBLE = 1
+    LIKELY = 2
+    CERTAIN = 3
+
+
+class Place(msgspec.Struct, frozen=True, order=True, array_like=True):
+    """A span of source. Lines and columns count characters from 1; `end_column` is one past the last character."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    function: str
+    """The qualified name of the enclosing function or class, or `<module>`. Lambdas belong to their enclosure."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}::{self.function}"
+
+
+class Site(msgspec.Struct, frozen=True, array_like=True):
+    """An expression that waits for the GPU, or that capture refuses. There is at most one per place."""
+
+    place: Place
+    kind: Kind
+    api: str
+    certainty: Certainty
+    guarded: bool
+    fix: str
+    """The library's sync-free alternative. May be empty."""
+    value: str
+    """Why the operand is taken to be on the device. Empty for a wait."""
+
+
+class Proof(enum.Enum):
+    """Whether a kernel declines whenever a site can run."""
+
+    PROVED = "proved"
+    UNDECIDED = "undecided"
+    REFUTED = "refuted"
+
+
+class Reach(msgspec.Struct, frozen=True, array_like=True):
+    """An owner reaches a site while a stream is capturing."""
+
+    site: Site
+    """As judged along this owner's routes. Never guarded."""
+    route: tuple[Place, ...]
+    """The shortest chain of calls from an entry point, ending with the site itself."""
+    warm_up: bool
+    """Every route is under an is-unset test whose own branch sets the value."""
+    proof: Proof | None = None
+    """None unless the owner is a kernel."""
+    state: str = ""
+    """Refuted: the state that breaks it ("`self.axis is None` and `self.order` true"). Undecided: the cause."""
+
+
+class UnresolvedCall(msgspec.Struct, frozen=True, order=True, array_like=True):
+    place: Place
+    callee: str
+
+
+class Promise(msgspec.Struct, frozen=True, array_like=True):
+    """A kernel's `capture_support`, or the declaration that stands in for it."""
+
+    place: Place
+    """The name in the definition that the class resolves to."""
+    name: str
+    can_decline: bool
+    always_declines: bool
+    reasons: tuple[str, ...]
+    """Refusal reasons. A part that is computed at run time is a NUL character."""
+
+
+class Owner(msgspec.Struct, frozen=True, array_like=True):
+    """One name may be several owners of different kinds."""
+
+    name: str
+    kind: Literal["kernel", "root", "region", "tracked"]
+    place: Place
+    """The name in the class or function's definition; for a region, where the capture begins."""
+    captured: bool
+    reaches: tuple[Reach, ...]
+    guarded: tuple[Place, ...]
+    """Sites that it reaches, but never while capturing."""
+    cleared: tuple[Site, ...]
+    """Sites that only a configured guard, exit or assumption keeps out of `reaches`."""
+    unresolved: tuple[UnresolvedCall, ...]
+    """Calls that can run under capture and whose target is unknown. For a kernel: in a state where it says supported."""
+    entry_points: tuple[Place, ...] = ()
+    ancestors: tuple[str, ...] = ()
+    """Names of a kernel's base classes in the project, nearest first."""
+    promise: Promise | None = None
+    output_policy: str | None = None
+    """The last component of an enum member, or a string. None when there is none or it can't be resolved."""
+    methods: tuple[str, ...] = ()
+    """Methods of a kernel, own or inherited, that are more than a stub."""
+
+
+class CaptureStart(msgspec.Struct, frozen=True, array_like=True):
+    place: Place
+    gated: bool
+    """The gate has returned on every path that leads here."""
+
+
+class Guard(msgspec.Struct, frozen=True, order=True, array_like=True):
+    """The test of an `if`, `while`, `assert` or conditional expression that depends on whether a stream is capturing."""
+
+    place: Place
+
+
+class Problem(msgspec.Struct, frozen=True, order=True, array_like=True):
+    """Something that could not be looked at."""
+
+    path: str
+    message: str
+    line: int = 0
+
+
+class Facts(msgspec.Struct, frozen=True):
+    """Every tuple is sorted, and the same on every run."""
+
+    sites: tuple[Site, ...]
+    """All sites in the audited files, at every certainty. An owner may also reach sites in other files."""
+    owners: tuple[Owner, ...]
+    capture_starts: tuple[CaptureStart, ...]
+    guards: tuple[Guard, ...]
+    gate_calls: tuple[Place, ...]
+    definitions: dict[str, tuple[str, ...]]
+    """Qualified names of the functions and classes in each audited file that parsed, and in files that settings name."""
+    unmatched: tuple[str, ...]
+    """Roots, gates, guards, exits, edges, declarations and tracked globs that match nothing, as they were written."""
+    problems: tuple[Problem, ...]
