@@ -1,0 +1,1 @@
+"""From files to summaries: discovery, parsing, lowering and the cache."""
