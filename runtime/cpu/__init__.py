@@ -1,0 +1,1 @@
+"""Kernels that run on NumPy arrays."""

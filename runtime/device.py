@@ -1,0 +1,96 @@
+"""Every explicit transfer and wait in the runtime. All of them are on CuPy's current stream, and counted."""
+
+from __future__ import annotations
+
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from runtime.counters import totals
+
+COUNT_BYTES = 8
+
+
+def why_unavailable() -> str | None:
+    """What keeps CuPy from using a GPU, or `None` if nothing does."""
+    try:
+        return None if cupy.cuda.runtime.getDeviceCount() else "no CUDA device is visible"
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        return str(error)
+
+
+def upload(host: NDArray[Any]) -> cupy.ndarray:
+    """Copy a host array to new, C-contiguous device memory."""
+    target = cupy.empty(host.shape, host.dtype)
+    upload_into(target, host)
+    return target
+
+
+def upload_into(target: cupy.ndarray, host: NDArray[Any]) -> None:
+    """Copy a host array to C-contiguous device memory of the same shape and dtype."""
+    if host.size:
+        target.set(np.asarray(host, order="C"))
+        counters = totals()
+        counters.h2d_copies += 1
+        counters.h2d_bytes += host.nbytes
+
+
+def download(array: cupy.ndarray) -> NDArray[Any]:
+    """Wait for a result and copy it to the host."""
+    host: NDArray[Any] = array.get()
+    _count_download(host.nbytes)
+    return host
+
+
+def read_scalar(array: cupy.ndarray) -> Any:
+    """Wait for a one-element array and return its value as a Python number."""
+    value = array.item()
+    _count_download(array.nbytes)
+    return value
+
+
+def read_count(workspace: cupy.ndarray) -> int:
+    """Wait for the int64 in the first 8 bytes of `workspace`: the one read that a two-phase kernel makes."""
+    count = ctypes.c_int64()
+    stream = cupy.cuda.get_current_stream()
+    workspace.data.copy_to_host_async(ctypes.addressof(count), COUNT_BYTES, stream)
+    stream.synchronize()
+    _count_download(COUNT_BYTES)
+    return count.value
+
+
+def wait() -> None:
+    """Wait for everything on the current stream."""
+    cupy.cuda.get_current_stream().synchronize()
+    totals().waits += 1
+
+
+def graph_memory_pool() -> cupy.cuda.MemoryPool:
+    """A new pool that can grow while this thread is capturing."""
+    return cupy.cuda.MemoryPool(_allocate_beside_capture)
+
+
+def _allocate_beside_capture(nbytes: int) -> cupy.cuda.MemoryPointer:
+    # A pool that has seen one run may still split its blocks differently in the next. A thread-local capture forbids
+    # cudaMalloc on its own thread only.
+    device_id = cupy.cuda.runtime.getDevice()
+    if not cupy.cuda.get_current_stream().is_capturing():
+        return _allocate(device_id, nbytes)
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(_allocate, device_id, nbytes).result()
+
+
+def _allocate(device_id: int, nbytes: int) -> cupy.cuda.MemoryPointer:
+    cupy.cuda.runtime.setDevice(device_id)
+    return cupy.cuda.MemoryPointer(cupy.cuda.Memory(nbytes), 0)
+
+
+def _count_download(nbytes: int) -> None:
+    if nbytes:
+        counters = totals()
+        counters.d2h_copies += 1
+        counters.d2h_bytes += nbytes

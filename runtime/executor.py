@@ -1,0 +1,73 @@
+"""Runs one kernel eagerly, and allocates its outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from runtime.counters import totals
+from runtime.errors import UnsupportedSignature
+from runtime.kernel import Kernel, OutputPolicy, SizedKernel, TensorSpec
+from runtime.outputs import KernelSizedOutput, check_outputs
+from runtime.workspace import Workspace
+
+if TYPE_CHECKING:
+    import cupy
+
+
+def run_kernel(kernel: Kernel, inputs: Sequence[Any], workspace: Workspace | None = None) -> list[Any]:
+    """Run a warmed kernel on the current stream and return new outputs, with `None` in omitted slots."""
+    if not isinstance(kernel, SizedKernel):
+        return _run_inferred(kernel, inputs, workspace or Workspace())
+    if kernel.output_policy is OutputPolicy.DeviceWorkspace:
+        return _run_two_phase(kernel, inputs, workspace or Workspace())
+    return _run_host_owned(kernel, inputs)
+
+
+def allocate_outputs(specs: Sequence[TensorSpec | KernelSizedOutput | None], *, on_device: bool) -> list[Any]:
+    if not on_device:
+        return [None if spec is None else np.empty(spec.shape, spec.dtype) for spec in specs]
+    import cupy
+
+    return [None if spec is None else cupy.ndarray(spec.shape, spec.dtype) for spec in specs]
+
+
+def _run_inferred(kernel: Kernel, inputs: Sequence[Any], workspace: Workspace) -> list[Any]:
+    outputs = allocate_outputs(kernel.infer_outputs(inputs), on_device=kernel.on_device)
+    kernel.execute(inputs, outputs, workspace.reserve(kernel.workspace_bytes) if kernel.workspace_bytes else None)
+    return outputs
+
+
+def _run_two_phase(kernel: SizedKernel, inputs: Sequence[cupy.ndarray | None], workspace: Workspace) -> list[Any]:
+    scratch = workspace.reserve(kernel.workspace_bytes)
+    described = kernel.prepare(inputs, scratch)
+    check_outputs(described, kernel.output_dtypes, with_data=False)
+    outputs = allocate_outputs(described, on_device=True)
+    kernel.materialize(inputs, outputs, scratch)
+    return outputs
+
+
+def _run_host_owned(kernel: SizedKernel, inputs: Sequence[Any]) -> list[Any]:
+    for position, value in enumerate(inputs):
+        if value is not None and not isinstance(value, (np.ndarray, np.generic)):
+            raise UnsupportedSignature(
+                f"{type(kernel).__name__} has HostOwned outputs and reads host arrays, but input {position} is a "
+                f"{type(value).__module__}.{type(value).__name__}. Device data is never copied implicitly: use a "
+                "DeviceWorkspace kernel, or copy the input to the host yourself with cupy.asnumpy."
+            )
+    owned = kernel.compute(inputs)
+    check_outputs(owned, kernel.output_dtypes, with_data=True)
+    return [None if output is None else _copy_out(output) for output in owned]
+
+
+def _copy_out(output: KernelSizedOutput) -> NDArray[Any]:
+    data = np.frombuffer(output.data, output.dtype) if isinstance(output.data, bytes) else np.asarray(output.data)
+    result = np.empty(output.shape, output.dtype)
+    np.copyto(result.reshape(data.shape), data)
+    counters = totals()
+    counters.host_bytes_owned += data.nbytes
+    counters.host_bytes_copied += result.nbytes
+    return result

@@ -1,0 +1,47 @@
+"""Every CUDA source compiles with NVRTC, which needs no GPU.
+
+A source that takes defines lists a line `// variant: NAME=VALUE ...` for each set worth compiling.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import runtime
+
+cupy = pytest.importorskip("cupy", reason="compiling CUDA sources needs CuPy's NVRTC binding")
+
+from cupy.cuda import compiler  # noqa: E402
+from cupy_backends.cuda.libs import nvrtc  # noqa: E402
+
+from runtime.cuda.launch import OPTIONS  # noqa: E402
+
+SOURCES = sorted(Path(runtime.__file__).parent.rglob("*.cu"))
+VARIANTS = [
+    pytest.param(path, variant.split(), id=f"{path.name} {variant}".strip())
+    for path in SOURCES
+    for variant in re.findall(r"^// variant: (.*)$", path.read_text(encoding="utf-8"), re.MULTILINE) or [""]
+]
+
+
+def compile_source(text, defines=()):
+    program = nvrtc.createProgram(text, "source.cu", [], [])
+    try:
+        try:
+            nvrtc.compileProgram(program, [*OPTIONS, "--gpu-architecture=sm_90", *(f"-D{name}" for name in defines)])
+        except nvrtc.NVRTCError:
+            raise compiler.CompileException(nvrtc.getProgramLog(program), text, "source.cu", OPTIONS) from None
+        return nvrtc.getCUBIN(program)
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+@pytest.mark.parametrize(("path", "defines"), VARIANTS)
+def test_source_compiles(path, defines):
+    assert compile_source(path.read_text(encoding="utf-8"), defines).startswith(b"\x7fELF")
+
+
+def test_a_broken_source_is_reported():
+    with pytest.raises(compiler.CompileException, match="undeclared_name"):
+        compile_source('extern "C" __global__ void broken() { undeclared_name = 1; }')
