@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import msgspec
 
 from audit.facts import Kind
@@ -12,6 +14,12 @@ class SiteRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     when: str = "True"
     """An expression over the row's parameters. Its certainty is the site's."""
     fix: str = ""
+    breaks: tuple[str, ...] = ()
+    """Statements that the rule must flag. `$` stands for each of the row's names."""
+    captures: tuple[str, ...] = ()
+    """Their innocent twins."""
+    effect: Literal["refused", "unnoticed", "raises"] = "refused"
+    """What `breaks` do on a GPU: fail under capture; go wrong there with no error; or fail outside capture too."""
 
 
 class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -26,6 +34,35 @@ class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
     """A meaning that the analysis itself implements, such as `capture-query`."""
     attribute: bool = False
     """Read without a call."""
+    names: str = ""
+    """Separated by white space."""
+    of: tuple[str, ...] | None = None
+    """The modules and types that have these names, when they are not the file's."""
+    breaks: tuple[str, ...] = ()
+    """Statements in which an annotated parameter reads a device value."""
+    captures: tuple[str, ...] = ()
+    """Statements that capture."""
+
+
+class Sheet(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """One data file."""
+
+    measured: dict[str, str]
+    """The version of each distribution that the rows were probed on."""
+    benches: tuple[str, ...]
+    """The sets of variables that its statements run with."""
+    of: tuple[str, ...] = ()
+    rows: tuple[Row, ...] = msgspec.field(default=(), name="row")
+    aliases: dict[str, str] = {}
+    subtypes: dict[str, str] = {}
+    """A base, and the types that inherit its rows, separated by white space."""
+    hints: dict[str, str] = {}
+    """A type, and the attribute names that suggest it, separated by white space."""
+
+    def spellings(self, row: Row, name: str) -> list[str]:
+        """The dotted names that one of a row's names stands for."""
+        owners = self.of if row.of is None else row.of
+        return [f"{owner}.{name}" for owner in owners] or [name]
 
 
 class Catalogue(msgspec.Struct, frozen=True, kw_only=True):
