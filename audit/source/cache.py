@@ -1,0 +1,84 @@
+"""A disposable cache of plain data. Whatever is missing, damaged, outdated or unwritable is simply a miss."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+_DIGEST_SIZE = 16
+
+
+def digest(*parts: bytes) -> bytes:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(len(part).to_bytes(8))
+        hasher.update(part)
+    return hasher.digest()[:_DIGEST_SIZE]
+
+
+@functools.cache
+def auditor_digest() -> bytes:
+    """Changes with the auditor's code, its catalogue, the Python that runs it and the LibCST that parses for it."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.rglob("*.py"), *package.rglob("*.toml")])
+    libcst = find_spec("libcst")
+    installed = Path(libcst.origin).stat().st_mtime_ns if libcst and libcst.origin else 0
+    return digest(f"{sys.version} {installed}".encode(), *(file.read_bytes() for file in files))
+
+
+class Cache:
+    """Each slot holds one value and the key it was made for, so the folder does not grow with every edit."""
+
+    def __init__(self, folder: Path | None, memory: dict[tuple[str, bytes], bytes] | None = None) -> None:
+        """With `memory`, new values go there and the folder is only read."""
+        self._folder = folder
+        self._memory = memory
+        self._prepared = False
+        self.enabled = folder is not None or memory is not None
+
+    def get(self, slot: str, key: bytes) -> bytes | None:
+        if self._memory is not None and (slot, key) in self._memory:
+            return self._memory[slot, key]
+        if self._folder is None:
+            return None
+        try:
+            stored = (self._folder / _file_name(slot)).read_bytes()
+        except OSError:
+            return None
+        seal, value = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
+        return value if seal == _seal(key, value) else None
+
+    def put(self, slot: str, key: bytes, value: bytes) -> None:
+        if self._memory is not None:
+            self._memory[slot, key] = value
+        elif self._folder is not None:
+            with contextlib.suppress(OSError):
+                self._write(self._folder, _file_name(slot), _seal(key, value) + value)
+
+    def _write(self, folder: Path, name: str, data: bytes) -> None:
+        if not self._prepared:
+            self._prepared = True
+            folder.mkdir(exist_ok=True)
+            self._write(folder, ".gitignore", b"*\n")
+        handle, temporary = tempfile.mkstemp(dir=folder)
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(data)
+            os.replace(temporary, folder / name)
+        except BaseException:
+            os.unlink(temporary)
+            raise
+
+
+def _file_name(slot: str) -> str:
+    return digest(os.fsencode(slot)).hex()
+
+
+def _seal(key: bytes, value: bytes) -> bytes:
+    return digest(auditor_digest(), key, value)

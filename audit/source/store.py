@@ -1,0 +1,97 @@
+"""The project's files as they were when the run began, and their summaries, parsed on demand."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from audit.facts import Problem
+from audit.source import parser_pool, tree
+from audit.source.cache import Cache, digest
+from audit.source.mentions import find_mentions
+from audit.source.parser_pool import Parsed
+from audit.source.text import UnreadableSource, decode, read_bytes
+
+Mentions = list[tuple[str, str]]
+# Below this much source, starting a second worker costs more than it saves.
+_BYTES_PER_WORKER = 200_000
+
+
+class Store:
+    def __init__(self, folder: Path, paths: Iterable[str], cache: Cache, overlay: Mapping[str, str]) -> None:
+        self._cache = cache
+        self._data: dict[str, bytes] = {}
+        self._overlay = overlay
+        self._parsed: dict[str, Parsed] = {}
+        self._mentions: dict[str, Mentions] | None = None
+        self.digests: dict[str, bytes] = {}
+        self.repeatable = True
+        """False once a worker has died, which may not happen next time."""
+        for path in paths:
+            try:
+                self._data[path] = overlay[path].encode() if path in overlay else read_bytes(folder / path)
+                self.digests[path] = digest(self._data[path])
+            except UnreadableSource as error:
+                self._parsed[path] = Parsed(error=str(error))
+                self.digests[path] = digest(b"unreadable", str(error).encode())
+
+    def contains(self, path: str, word: bytes) -> bool:
+        return word in self._data.get(path, b"")
+
+    def parse_all(self, paths: Sequence[str], jobs: int | None, progress: Callable[[int, int], None] | None) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        missing = [path for path in paths if not self._recall(path)]
+        missing.sort(key=lambda path: -len(self._data[path]))
+        worthwhile = 1 + sum(len(self._data[path]) for path in missing) // _BYTES_PER_WORKER
+        pool = ThreadPoolExecutor(min(jobs or os.cpu_count() or 1, worthwhile))
+        try:
+            for done, _ in enumerate(pool.map(self._parse, missing), start=1):
+                if progress:
+                    progress(done, len(missing))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def summary(self, path: str) -> tree.Summary | Problem:
+        if not self._recall(path):
+            self._parse(path)
+        parsed = self._parsed.pop(path)
+        return Problem(path, parsed.error, parsed.line) if parsed.error else tree.decode_summary(parsed.summary)
+
+    def mentions(self) -> dict[str, Mentions]:
+        if self._mentions is None:
+            stored = self._cache.get("mentions", b"")
+            known = msgspec.msgpack.decode(stored, type=dict[bytes, Mentions]) if stored else {}
+            current = {key: known[key] if key in known else self._search(path) for path, key in self.digests.items()}
+            if self._cache.enabled and current.keys() - known.keys():
+                self._cache.put("mentions", b"", msgspec.msgpack.encode(current))
+            self._mentions = {path: current[key] for path, key in self.digests.items()}
+        return self._mentions
+
+    def _search(self, path: str) -> Mentions:
+        try:
+            return find_mentions(self._text(path)) if path in self._data else []
+        except UnreadableSource:
+            return []
+
+    def _text(self, path: str) -> str:
+        return self._overlay[path] if path in self._overlay else decode(self._data[path])
+
+    def _recall(self, path: str) -> bool:
+        if path not in self._parsed and (stored := self._cache.get(f"summary {path}", self.digests[path])):
+            self._parsed[path] = msgspec.msgpack.decode(stored, type=Parsed)
+        return path in self._parsed
+
+    def _parse(self, path: str) -> None:
+        try:
+            parsed, repeatable = parser_pool.parse(self._text(path))
+        except UnreadableSource as error:
+            parsed, repeatable = Parsed(error=str(error)), True
+        self._parsed[path] = parsed
+        if repeatable:
+            self._cache.put(f"summary {path}", self.digests[path], tree.encode(parsed))
+        else:
+            self.repeatable = False
