@@ -1,0 +1,109 @@
+"""Activations that take several ufuncs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from runtime.ops.arrays import Array, as_float, store
+from runtime.ops.base import Node
+from runtime.ops.elementwise import Elementwise
+from runtime.ops.erf import erf
+
+Attributes: TypeAlias = Mapping[str, Any]
+
+
+def _celu(x: Array, attributes: Attributes) -> Array:
+    alpha: float = attributes["alpha"]
+    return np.maximum(x, 0) + np.minimum(alpha * np.expm1(x / alpha), 0)
+
+
+def _elu(x: Array, attributes: Attributes) -> Array:
+    return np.where(x < 0, attributes["alpha"] * np.expm1(x), x)
+
+
+def _erf(x: Array, attributes: Attributes) -> Array:
+    return erf(x)
+
+
+def _gelu(x: Array, attributes: Attributes) -> Array:
+    if attributes["approximate"] == "tanh":
+        return 0.5 * x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    return 0.5 * x * (1 + erf(x / math.sqrt(2)))
+
+
+def _hard_sigmoid(x: Array, attributes: Attributes) -> Array:
+    return np.minimum(np.maximum(attributes["alpha"] * x + attributes["beta"], 0), 1)
+
+
+def _hard_swish(x: Array, attributes: Attributes) -> Array:
+    return x * _hard_sigmoid(x, {"alpha": 1 / 6, "beta": 0.5})
+
+
+def _leaky_relu(x: Array, attributes: Attributes) -> Array:
+    return np.where(x < 0, attributes["alpha"] * x, x)
+
+
+def _mish(x: Array, attributes: Attributes) -> Array:
+    return x * np.tanh(_softplus(x, attributes))
+
+
+def _selu(x: Array, attributes: Attributes) -> Array:
+    return attributes["gamma"] * _elu(x, attributes)
+
+
+def _shrink(x: Array, attributes: Attributes) -> Array:
+    threshold, bias = attributes["lambd"], attributes["bias"]
+    return np.where(x < -threshold, x + bias, np.where(x > threshold, x - bias, 0))
+
+
+def _sigmoid(x: Array, attributes: Attributes) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def _softplus(x: Array, attributes: Attributes) -> Array:
+    return np.logaddexp(x, 0)
+
+
+def _softsign(x: Array, attributes: Attributes) -> Array:
+    return x / (1 + np.abs(x))
+
+
+def _swish(x: Array, attributes: Attributes) -> Array:
+    return x * _sigmoid(attributes["alpha"] * x, attributes)
+
+
+def _thresholded_relu(x: Array, attributes: Attributes) -> Array:
+    return np.where(x > attributes["alpha"], x, 0)
+
+
+FORMULAS: dict[str, Callable[[Array, Attributes], Array]] = {
+    "Celu": _celu,
+    "Elu": _elu,
+    "Erf": _erf,
+    "Gelu": _gelu,
+    "HardSigmoid": _hard_sigmoid,
+    "HardSwish": _hard_swish,
+    "LeakyRelu": _leaky_relu,
+    "Mish": _mish,
+    "Selu": _selu,
+    "Shrink": _shrink,
+    "Sigmoid": _sigmoid,
+    "Softplus": _softplus,
+    "Softsign": _softsign,
+    "Swish": _swish,
+    "ThresholdedRelu": _thresholded_relu,
+}
+
+
+class Activation(Elementwise):
+    @staticmethod
+    def why_declined(node: Node) -> str | None:
+        approximate = node.attributes.get("approximate", "none")
+        return None if approximate in ("none", "tanh") else f"approximate is {approximate!r}, not 'none' or 'tanh'"
+
+    def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
+        store(outputs[0], FORMULAS[self.node.op_type](as_float(inputs[0]), self.node.attributes))
