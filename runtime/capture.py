@@ -64,7 +64,7 @@ def capture(steps: Sequence[Step]) -> CapturedGraph:
 
     import cupy
 
-    from runtime import device
+    from runtime.cuda.graph_memory import graph_memory_pool
 
     stream = cupy.cuda.get_current_stream()
     if stream.ptr == 0:
@@ -73,7 +73,7 @@ def capture(steps: Sequence[Step]) -> CapturedGraph:
         raise CaptureRejected("the current stream is already capturing")
 
     # CuPy's pool would hand a freed temporary to someone else while the graph still writes to it.
-    pool = device.graph_memory_pool()
+    pool = graph_memory_pool()
     with cupy.cuda.using_allocator(pool.malloc):
         for step in steps:
             step.kernel.execute(step.inputs, step.outputs, step.workspace)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cupy
@@ -53,6 +52,13 @@ def read_scalar(array: cupy.ndarray) -> Any:
     return value
 
 
+def read_parameter(array: cupy.ndarray) -> NDArray[Any]:
+    """Wait for a few numbers that decide a shape, such as Reshape's second input."""
+    host: NDArray[Any] = array.get()
+    _count_download(host.nbytes)
+    return host
+
+
 def read_count(workspace: cupy.ndarray) -> int:
     """Wait for the int64 in the first 8 bytes of `workspace`: the one read that a two-phase kernel makes."""
     count = ctypes.c_int64()
@@ -67,26 +73,6 @@ def wait() -> None:
     """Wait for everything on the current stream."""
     cupy.cuda.get_current_stream().synchronize()
     totals().waits += 1
-
-
-def graph_memory_pool() -> cupy.cuda.MemoryPool:
-    """A new pool that can grow while this thread is capturing."""
-    return cupy.cuda.MemoryPool(_allocate_beside_capture)
-
-
-def _allocate_beside_capture(nbytes: int) -> cupy.cuda.MemoryPointer:
-    # A pool that has seen one run may still split its blocks differently in the next. A thread-local capture forbids
-    # cudaMalloc on its own thread only.
-    device_id = cupy.cuda.runtime.getDevice()
-    if not cupy.cuda.get_current_stream().is_capturing():
-        return _allocate(device_id, nbytes)
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_allocate, device_id, nbytes).result()
-
-
-def _allocate(device_id: int, nbytes: int) -> cupy.cuda.MemoryPointer:
-    cupy.cuda.runtime.setDevice(device_id)
-    return cupy.cuda.MemoryPointer(cupy.cuda.Memory(nbytes), 0)
 
 
 def _count_download(nbytes: int) -> None:

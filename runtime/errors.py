@@ -11,3 +11,7 @@ class CaptureRejected(RuntimeError):
 
 class OutputError(RuntimeError):
     """A kernel described an output that breaks the rules for kernel-sized outputs."""
+
+
+class ModelError(ValueError):
+    """A model cannot be read, is malformed, or has nodes that no kernel claims."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import TYPE_CHECKING
 
 from runtime.counters import totals
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     import cupy
 
 ALIGNMENT = 256
+STREAMS_PER_THREAD = 8
 
 
 class Workspace:
@@ -37,11 +39,35 @@ class Workspace:
         self._capacity = 0
 
 
-class Layout:
-    """Hands out aligned offsets into a workspace."""
-
+class _ThreadWorkspaces(threading.local):
     def __init__(self) -> None:
-        self.nbytes = 0
+        self.by_stream: dict[tuple[int, int], Workspace] = {}
+
+
+_workspaces = _ThreadWorkspaces()
+
+
+def stream_workspace(device_id: int, stream_handle: int) -> Workspace:
+    """This thread's workspace for a stream. Threads can't share one: it is in use between a kernel's two phases."""
+    by_stream = _workspaces.by_stream
+    workspace = by_stream.get((device_id, stream_handle))
+    if workspace is None:
+        if len(by_stream) == STREAMS_PER_THREAD:
+            del by_stream[next(iter(by_stream))]
+        workspace = by_stream[device_id, stream_handle] = Workspace()
+    return workspace
+
+
+def release_workspaces() -> None:
+    """Give the scratch memory that this thread's `unique` and `non_max_suppression` calls kept back to CuPy's pool."""
+    _workspaces.by_stream.clear()
+
+
+class Layout:
+    """Hands out aligned offsets into a workspace, after its first `reserved` bytes."""
+
+    def __init__(self, reserved: int) -> None:
+        self.nbytes = reserved
 
     def add(self, nbytes: int) -> int:
         offset = self.nbytes

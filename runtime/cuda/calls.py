@@ -1,0 +1,107 @@
+"""The device side of `runtime.api`: picks the device, the stream, a warmed kernel and its workspace."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cupy
+import numpy as np
+
+from runtime import device
+from runtime.cuda.graph_memory import allocate_beside_capture, beside_capture
+from runtime.cuda.nms import BoundedNonMaxSuppression, NonMaxSuppression
+from runtime.cuda.plan import Plan
+from runtime.cuda.unique import BoundedUnique, Unique
+from runtime.errors import CaptureRejected
+from runtime.executor import run_kernel
+from runtime.interop import borrow, stream_for
+from runtime.kernel import Kernel, TensorSpec
+from runtime.workspace import stream_workspace
+
+#: A shape and a dtype. A plain tuple is several times quicker to make than a `TensorSpec`.
+Signature = tuple[tuple[int, ...], np.dtype[Any]]
+Build = Callable[..., Kernel]
+CACHED_KERNELS = 1024
+
+#: Plans made for bounded calls inside a caller's capture. Nothing says when that graph dies, so they never do.
+_recorded: list[Plan] = []
+
+
+def build_unique(
+    inputs: Sequence[TensorSpec], axis: int | None, in_order: bool, wanted: Sequence[bool], size: int | None, *fill: Any
+) -> Kernel:
+    if size is None:
+        return Unique(inputs[0], axis, in_order, wanted)
+    return BoundedUnique(inputs[0], size, axis, in_order, wanted, fill[0])
+
+
+def build_nms(inputs: Sequence[TensorSpec | None], center_point_box: int, size: int | None) -> Kernel:
+    if size is None:
+        return NonMaxSuppression(inputs, center_point_box)
+    return BoundedNonMaxSuppression(inputs, size, center_point_box)
+
+
+def run(
+    build: Build, options: tuple[Any, ...], device_id: int, tensors: list[Any], scalars: list[Any], stream: Any
+) -> Sequence[Any]:
+    """Run the kernel that `build(specs, *options)` makes."""
+    if device_id != cupy.cuda.runtime.getDevice():
+        with cupy.cuda.Device(device_id):
+            return run(build, options, device_id, tensors, scalars, stream)
+    chosen = stream_for(tensors[0], stream)
+    if chosen.ptr != cupy.cuda.get_current_stream().ptr:
+        with chosen:
+            return run(build, options, device_id, tensors, scalars, chosen)
+    if chosen.is_capturing():
+        return _record(build, options, device_id, tensors, scalars, chosen)
+    inputs, signatures = _borrow_all(tensors, scalars)
+    kernel = _warmed(build, device_id, signatures, *options)
+    return run_kernel(kernel, inputs, stream_workspace(device_id, chosen.ptr))
+
+
+def plan(
+    build: Build, options: tuple[Any, ...], device_id: int, tensors: list[Any], scalars: list[Any], stream: Any
+) -> Plan:
+    """Make a plan and run it once, so that nothing is left to load when it is recorded."""
+    with cupy.cuda.Device(device_id), stream_for(tensors[0], stream) as chosen:
+        if chosen.is_capturing():
+            raise CaptureRejected("make the plan before the capture begins, and call only its run() inside")
+        inputs, signatures = _borrow_all(tensors, scalars)
+        made = Plan(_warmed(build, device_id, signatures, *options), inputs[: len(tensors)], inputs[len(tensors) :])
+        made.run(*tensors, stream=chosen)
+        device.wait()  # The next run may be on another stream.
+        return made
+
+
+def _record(
+    build: Build, options: tuple[Any, ...], device_id: int, tensors: list[Any], scalars: list[Any], stream: Any
+) -> Sequence[Any]:
+    inputs, signatures = _borrow_all(tensors, scalars)
+    support = build(_specs(signatures), *options).capture_support()
+    if not support.is_supported:
+        raise CaptureRejected(
+            f"the stream is capturing, and {support.reason}. Nothing was launched. Use the bounded form: pass size=, "
+            "or make a plan with plan_unique or plan_non_max_suppression and call its run() in the capture."
+        )
+    with beside_capture(), cupy.cuda.using_allocator(allocate_beside_capture):
+        made = Plan(_warmed(build, device_id, signatures, *options), inputs[: len(tensors)], inputs[len(tensors) :])
+        _recorded.append(made)
+        return made.run(*tensors, stream=stream)
+
+
+def _borrow_all(tensors: list[Any], scalars: list[Any]) -> tuple[list[Any], tuple[Signature | None, ...]]:
+    inputs = [value if value is None or isinstance(value, np.ndarray) else borrow(value) for value in tensors + scalars]
+    return inputs, tuple([None if value is None else (value.shape, value.dtype) for value in inputs])
+
+
+def _specs(signatures: Sequence[Signature | None]) -> list[TensorSpec | None]:
+    return [None if signature is None else TensorSpec(*signature) for signature in signatures]
+
+
+@functools.lru_cache(CACHED_KERNELS, typed=True)
+def _warmed(build: Build, device_id: int, signatures: tuple[Signature | None, ...], *options: Any) -> Kernel:
+    kernel = build(_specs(signatures), *options)
+    kernel.warm_up()
+    return kernel

@@ -1,0 +1,149 @@
+// A small hash table of distinct keys, with each key's count and first position. All zeros is the empty table.
+//
+// Which slot a key lands in depends on timing and on the seed. Nothing that is output does.
+#pragma once
+#include "team.cuh"
+
+constexpr int TABLE_SLOTS = 3584;
+constexpr int TABLE_ENTRIES = 2048;
+constexpr int MAX_PROBES = 96;
+// Zero marks an empty slot, so key 0 has the last slot to itself and is stored there as 1.
+constexpr u32 ZERO_SLOT = TABLE_SLOTS - 1;
+constexpr u32 ABSENT = 0xffffffffu;
+
+DEVICE u32 scramble(u32 bits) {
+    bits *= 0x9e3779b1u;
+    return (bits ^ bits >> 15) * 0x85ebca6bu;
+}
+DEVICE u32 hash_key(u32 key, u32 seed) { return scramble(key ^ seed); }
+DEVICE u32 hash_key(u64 key, u32 seed) { return scramble(u32(key) ^ scramble(u32(key >> 32) ^ seed)); }
+
+template <class Key> struct Probe {
+    Key stored;
+    u32 slot;
+
+    DEVICE Probe(Key key, u32 seed)
+        : stored(key == 0 ? 1 : key), slot(key == 0 ? ZERO_SLOT : __umulhi(hash_key(key, seed), ZERO_SLOT)) {}
+    DEVICE void advance() { slot = slot + 1 == ZERO_SLOT ? 0 : slot + 1; }
+};
+
+template <class Key> DEVICE u32 find_slot(const Key* keys, Key key, u32 seed) {
+    Probe<Key> probe(key, seed);
+#pragma unroll 1
+    for (int probes = 0; probes < MAX_PROBES; ++probes, probe.advance()) {
+        Key found = keys[probe.slot];
+        if (found == probe.stored) return probe.slot;
+        if (found == 0) break;
+    }
+    return ABSENT;
+}
+
+template <class Key> struct alignas(16) KeyTable {
+    Key keys[TABLE_SLOTS];
+    u32 counts[TABLE_SLOTS];
+    u32 inverted_firsts[TABLE_SLOTS];
+    u16 occupied[TABLE_ENTRIES];
+    u32 entries;  // Past TABLE_ENTRIES once the table has given up.
+
+    DEVICE Key key_at(u32 slot) const { return slot == ZERO_SLOT ? 0 : keys[slot]; }
+    DEVICE u32 first_at(u32 slot) const { return ~inverted_firsts[slot]; }
+    DEVICE bool holds_all() const { return entries <= TABLE_ENTRIES; }
+    DEVICE void give_up() { atomicAdd(&entries, TABLE_ENTRIES + 1); }
+
+    DEVICE void clear() {
+        for (u32 index = threadIdx.x; index < sizeof(KeyTable) / sizeof(uint4); index += THREADS)
+            reinterpret_cast<uint4*>(this)[index] = make_uint4(0, 0, 0, 0);
+    }
+
+    DEVICE void copy_from(const KeyTable& other) {
+        for (u32 index = threadIdx.x; index < sizeof(KeyTable) / sizeof(uint4); index += THREADS)
+            reinterpret_cast<uint4*>(this)[index] = reinterpret_cast<const uint4*>(&other)[index];
+    }
+
+    // Returns the key's slot, or ABSENT if there would be more than `limit` entries or the keys collide too much.
+    // The whole grid can flood the table in global memory at once, so there each probe checks that it is still of use.
+    template <bool GLOBAL> DEVICE u32 insert(Key key, u32 first, u32 seed, u32 limit) {
+        Probe<Key> probe(key, seed);
+#pragma unroll 1
+        for (int probes = 0; probes < MAX_PROBES; ++probes, probe.advance()) {
+            Key found = atomicCAS(&keys[probe.slot], Key(0), probe.stored);
+            if (found == 0) {
+                u32 entry = atomicAdd(&entries, 1);
+                if (entry >= limit) break;
+                occupied[entry] = probe.slot;
+            }
+            if (found == 0 || found == probe.stored) {
+                atomicMax(&inverted_firsts[probe.slot], ~first);
+                return probe.slot;
+            }
+            if (GLOBAL && *(volatile u32*)&entries > limit) break;
+        }
+        return ABSENT;
+    }
+
+    // Counts a block's tile of keys into a table in shared memory, and says whether they fitted. Item `i` is at
+    // `position + i * THREADS`, and counts if bit `i` of `pending` is set. Tiles must come in order: only then is a
+    // key's first position final once it is in the table.
+    template <int ITEMS> DEVICE bool add_tile(const Key (&tile)[ITEMS], u32 pending, u32 position, u32 seed, u32 limit) {
+        while (true) {
+#pragma unroll
+            for (int item = 0; item < ITEMS; ++item) {
+                if (!(pending >> item & 1)) continue;
+                u32 slot = find_slot(keys, tile[item], seed);
+                if (slot == ABSENT) continue;
+                atomicAdd(&counts[slot], 1);
+                pending &= ~(1u << item);
+            }
+            if (!__syncthreads_or(pending)) return true;
+            bool failed = false;
+#pragma unroll
+            for (int item = 0; item < ITEMS; ++item) {
+                // A run of equal keys would queue up at one slot.
+                bool repeats = __shfl_up_sync(ALL_LANES, tile[item], 1) == tile[item] && lane_index() > 0;
+                if (pending >> item & 1 && !repeats && !failed)
+                    failed = insert<false>(tile[item], position + item * THREADS, seed, limit) == ABSENT;
+            }
+            if (__syncthreads_or(failed)) return false;
+        }
+    }
+
+    // Adds a block's table to this one, which is in global memory.
+    DEVICE void merge(const KeyTable& block, u32 seed) {
+        bool failed = false;
+        for (u32 entry = threadIdx.x; entry < block.entries && !failed; entry += THREADS) {
+            u32 theirs = block.occupied[entry];
+            u32 slot = insert<true>(block.key_at(theirs), block.first_at(theirs), seed, TABLE_ENTRIES);
+            failed = slot == ABSENT;
+            if (!failed) atomicAdd(&counts[slot], block.counts[theirs]);
+        }
+        if (__syncthreads_or(failed) && threadIdx.x == 0) give_up();
+    }
+
+    // Numbers the entries by key or by first position. With so few, counting the smaller ones beats sorting.
+    DEVICE void number_entries(bool by_key, u16* group_of_slot) const {
+        constexpr int AT_ONCE = 4;
+        u32 total = entries;
+        if (blockIdx.x * WARPS * AT_ONCE >= total) return;
+        Key* order = &dynamic_shared<Key>();
+        for (u32 entry = threadIdx.x; entry < total; entry += THREADS)
+            order[entry] = by_key ? key_at(occupied[entry]) : first_at(occupied[entry]);
+        __syncthreads();
+        for (u32 base = grid_thread() / 32 * AT_ONCE; base < total; base += gridDim.x * WARPS * AT_ONCE) {
+            u32 slot = occupied[min(base + lane_index() % AT_ONCE, total - 1)];
+            Key own[AT_ONCE];
+            u32 smaller[AT_ONCE] = {};
+#pragma unroll
+            for (int item = 0; item < AT_ONCE; ++item) own[item] = order[min(base + item, total - 1)];
+            for (u32 entry = lane_index(); entry < total; entry += 32) {
+                Key other = order[entry];
+#pragma unroll
+                for (int item = 0; item < AT_ONCE; ++item) smaller[item] += other < own[item];
+            }
+#pragma unroll
+            for (int item = 0; item < AT_ONCE; ++item) {
+                u32 group = warp_sum(smaller[item]);
+                if (lane_index() == item && base + item < total) group_of_slot[slot] = group;
+            }
+        }
+    }
+};

@@ -1,0 +1,303 @@
+// ONNX Unique, for elements of BYTES bytes.
+//
+// `unique_prepare` groups the input in one cooperative launch. It tries a small hash table while it scans the keys'
+// range, and if they don't fit, sorts on just the bits that vary. `unique_materialize` writes the outputs.
+//
+// variant: BYTES=1
+// variant: BYTES=2
+// variant: BYTES=4
+// variant: BYTES=8
+#include "key_table.cuh"
+#include "keys.cuh"
+#include "radix_sort.cuh"
+#include "ranked_bits.cuh"
+#include "row_sort.cuh"
+
+typedef Codec<BYTES>::Bits Bits;
+typedef Codec<BYTES>::Key Key;
+
+constexpr int UNIQUE_CLEARED_BYTES = 131072;
+constexpr int UNIQUE_STATE_BYTES = 667648;
+constexpr int UNIQUE_SHARED_BYTES = BYTES == 8 ? 61696 : 47360;
+
+struct UniquePlan {
+    i64 length, width, inner;  // `length` items of `width` elements, of which `inner` come after the axis.
+    i64 kind, in_order, seed, windows;
+    i64 side_stride;
+    i64 keys, positions, heads, firsts;  // Offsets into the workspace.
+};
+
+// The start of the workspace.
+struct State {
+    i64 count;
+    u32 arrivals;
+    KeyRange<Key> range;
+    KeyTable<Key> table;
+    GroupCounts group_counts;
+    // The rest need not be cleared.
+    u32 block_totals[MAX_BLOCKS];
+    alignas(16) u16 group_of_slot[TABLE_SLOTS];
+    u32 block_counts[MAX_BLOCKS * RADIX];
+};
+static_assert(sizeof(State) <= UNIQUE_STATE_BYTES, "");
+static_assert(256 + sizeof(KeyTable<Key>) + sizeof(GroupCounts) <= UNIQUE_CLEARED_BYTES, "");
+static_assert(sizeof(KeyTable<Key>) <= UNIQUE_SHARED_BYTES && sizeof(SortTile<Key>) <= UNIQUE_SHARED_BYTES, "");
+
+// The input as the source of a sort's first pass.
+struct Input {
+    Tensor<Bits> tensor;
+    Codec<BYTES> codec;
+
+    DEVICE Key fetch(u32 index) const { return tensor[index]; }
+    DEVICE Key key(Key fetched) const { return codec.encode(fetched); }
+    DEVICE u32 position(u32 index) const { return index; }
+    DEVICE void expect(u32 index) const {
+        if (tensor.view.rank == 0) prefetch(tensor.data + index);
+    }
+};
+
+// What both phases know. Unless the table holds every key, `prepare` leaves the items sorted: a group is then a run.
+struct Job {
+    const UniquePlan& plan;
+    Input input;
+    char* workspace;
+
+    template <class T> DEVICE T* at(i64 offset) const { return reinterpret_cast<T*>(workspace + offset); }
+    DEVICE State& state() const { return *at<State>(0); }
+    DEVICE u32 length() const { return (u32)plan.length; }
+    DEVICE Key* keys() const { return at<Key>(plan.keys); }
+    DEVICE u32* positions() const { return at<u32>(plan.positions); }
+    DEVICE u32* run_starts() const { return positions() + plan.side_stride; }
+    DEVICE RankedBits heads() const { return {at<uint2>(plan.heads)}; }    // Over the sorted items.
+    DEVICE RankedBits firsts() const { return {at<uint2>(plan.firsts)}; }  // Over the input.
+
+    // The sort is stable, so a run begins with its first occurrence.
+    DEVICE u32 first_of_run(u32 run) const { return positions()[run_starts()[run]]; }
+    DEVICE u32 group_of_run(u32 run) const { return plan.in_order ? run : firsts().rank(first_of_run(run)); }
+};
+
+constexpr int SCAN_ITEMS = 8;
+
+// Fetches the keys at `position + i * THREADS`, and returns a bit for each that is before `end`.
+DEVICE u32 load_keys(const Input& input, u32 position, u32 end, Key (&keys)[SCAN_ITEMS]) {
+    u32 present = 0;
+#pragma unroll
+    for (int item = 0; item < SCAN_ITEMS; ++item) keys[item] = input.fetch(min(position + item * THREADS, end - 1));
+#pragma unroll
+    for (int item = 0; item < SCAN_ITEMS; ++item) {
+        keys[item] = input.key(keys[item]);
+        present |= u32(position + item * THREADS < end) << item;
+    }
+    return present;
+}
+
+// Finds the range of the keys, and puts them in the table if they fit.
+DEVICE void survey(const Job& job, Team& team) {
+    KeyTable<Key>& table = dynamic_shared<KeyTable<Key>>();
+    State& state = job.state();
+    table.clear();
+    __syncthreads();
+
+    // A block that sees hardly any repeats is not going to fit beside the others.
+    u32 limit = min((u32)TABLE_ENTRIES, team.largest_share(job.length()) / 8 * 7), seed = (u32)job.plan.seed;
+    Range own = team.share(job.length());
+    KeyRange<Key> range = {};
+    bool fits = true;
+    for (u32 begin = own.begin; begin < own.end; begin += SCAN_ITEMS * THREADS) {
+        u32 ahead = begin + (2 * THREADS + threadIdx.x) * SCAN_ITEMS;
+        if (ahead < own.end) job.input.expect(ahead);
+        Key keys[SCAN_ITEMS];
+        u32 present = load_keys(job.input, begin + threadIdx.x, own.end, keys);
+#pragma unroll
+        for (int item = 0; item < SCAN_ITEMS; ++item) range.add(keys[item]);
+        if (fits) fits = table.add_tile(keys, present, begin + threadIdx.x, seed, limit);
+    }
+
+    if (!fits) {
+        if (threadIdx.x == 0) state.table.give_up();
+    } else if (team.size == 1) {
+        state.table.copy_from(table);
+    } else {
+        state.table.merge(table, seed);
+    }
+    if (!fits || team.size > 1) range.publish(state.range);
+    team.sync();
+}
+
+DEVICE void sort_elements(const Job& job, Team& team) {
+    KeyRange<Key> range = job.state().range;
+    int shift = max(__ffsll((i64)range.varying_bits()) - 1, 0);
+    RadixSort<Key> sort = {job.length(),
+                           range.lowest(),
+                           shift,
+                           bit_length((range.highest - range.lowest()) >> shift),
+                           {job.keys(), job.positions()},
+                           (u32)job.plan.side_stride,
+                           job.state().group_counts,
+                           job.state().block_counts};
+    sort.run_pass(team, 0, job.input);
+    sort.run_from(team, 1);
+    team.sync();
+
+    const Key* keys = job.keys();
+    job.heads().mark(
+        team, job.length(), [=](u32 index) { return (keys[index] != keys[max(index, 1u) - 1]) | (index == 0); },
+        [](bool differs) { return differs; });
+}
+
+DEVICE void sort_rows(const Job& job, Team& team) {
+    u32 width = (u32)job.plan.width;
+    for (u32 index = grid_thread(); index < job.length() * width; index += grid_threads())
+        job.keys()[index] = job.input.key(job.input.fetch(index));
+    u32* is_head = job.run_starts();
+    if (width < WIDE_ROW) RowSort<Key, 1>{job.keys(), job.length(), width}.run(team, job.positions(), is_head);
+    else RowSort<Key, 32>{job.keys(), job.length(), width}.run(team, job.positions(), is_head);
+    job.heads().mark(team, job.length(), [=](u32 index) { return is_head[index]; }, [](u32 head) { return head != 0; });
+}
+
+// Finds where each run starts and, for first-appearance order, ranks the runs by their first positions.
+DEVICE u32 number_runs(const Job& job, Team& team) {
+    u32 runs = job.heads().count(team, job.length(), job.state().block_totals);
+    u32* starts = job.run_starts();
+    job.heads().for_each(team, job.length(), [=](u32 index, u32 run) { starts[run] = index; });
+    if (job.plan.in_order) return runs;
+
+    RankedBits firsts = job.firsts();
+    for (u32 word = grid_thread(); word < divide_up(job.length(), 32); word += grid_threads()) firsts.words[word].x = 0;
+    team.sync();
+    for (u32 run = grid_thread(); run < runs; run += grid_threads()) {
+        u32 first = job.first_of_run(run);
+        atomicOr(&firsts.words[first / 32].x, 1u << first % 32);
+    }
+    team.sync();
+    firsts.count(team, job.length(), job.state().block_totals);
+    return runs;
+}
+
+// With more than one block, the first UNIQUE_CLEARED_BYTES of the workspace must be zero.
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+    unique_prepare(const __grid_constant__ UniquePlan plan, const __grid_constant__ View view, const Bits* x,
+                   char* workspace) {
+    Job job = {plan, {{x, view}, {(int)plan.kind}}, workspace};
+    State& state = job.state();
+    Team team = {gridDim.x, &state.arrivals};
+    if (team.size == 1 && threadIdx.x == 0) {
+        state.range = {};
+        state.table.entries = 0;
+    }
+
+    if (plan.width == 1) survey(job, team);
+    u32 groups;
+    if (plan.width == 1 && state.table.holds_all()) {
+        groups = state.table.entries;
+        state.table.number_entries(plan.in_order, state.group_of_slot);
+    } else {
+        if (plan.width == 1) sort_elements(job, team);
+        else sort_rows(job, team);
+        groups = number_runs(job, team);
+    }
+    if (grid_thread() == 0) state.count = groups;
+}
+
+// Any of the arrays may be null. Groups from `capacity` on are left out.
+struct Outputs {
+    Bits* values;
+    i64 *indices, *inverse, *counts;
+    u32 capacity;
+};
+
+DEVICE void write_from_table(const Job& job, const Outputs& out) {
+    const State& state = job.state();
+    for (u32 entry = grid_thread(); entry < state.table.entries; entry += grid_threads()) {
+        u32 slot = state.table.occupied[entry], group = state.group_of_slot[slot], first = state.table.first_at(slot);
+        if (group >= out.capacity) continue;
+        if (out.values) out.values[group] = job.input.tensor[first];
+        if (out.indices) out.indices[group] = first;
+        if (out.counts) out.counts[group] = state.table.counts[slot];
+    }
+    if (!out.inverse) return;
+
+    __shared__ Key table_keys[TABLE_SLOTS];
+    __shared__ u16 groups[TABLE_SLOTS];
+#pragma unroll
+    for (u32 slot = threadIdx.x; slot < TABLE_SLOTS; slot += THREADS) {
+        table_keys[slot] = state.table.keys[slot];
+        groups[slot] = state.group_of_slot[slot];
+    }
+    __syncthreads();
+    for (u32 base = blockIdx.x * SCAN_ITEMS * THREADS + threadIdx.x; base < job.length();
+         base += SCAN_ITEMS * grid_threads()) {
+        Key keys[SCAN_ITEMS];
+        u32 present = load_keys(job.input, base, job.length(), keys);
+#pragma unroll
+        for (int item = 0; item < SCAN_ITEMS; ++item) {
+            if (!(present >> item & 1)) break;
+            // The clamp matters only if the caller overwrote the input between the phases.
+            u32 slot = min(find_slot(table_keys, keys[item], (u32)job.plan.seed), ZERO_SLOT);
+            out.inverse[base + item * THREADS] = groups[slot];
+        }
+    }
+}
+
+// Random writes are slow once they miss the L2 cache, so a large output is filled one window at a time.
+DEVICE void scatter_inverse(const Job& job, i64* inverse) {
+    u32 window = divide_up(job.length(), (u32)job.plan.windows);
+    for (u32 low = 0; low < job.length(); low += window) {
+        for (u32 base = grid_thread() * 4; base < job.length(); base += grid_threads() * 4) {
+            uint4 loaded = *reinterpret_cast<const uint4*>(job.positions() + base);
+            uint2 word = job.heads().words[base / 32];
+            u32 positions[] = {loaded.x, loaded.y, loaded.z, loaded.w};
+#pragma unroll
+            for (int item = 0; item < 4; ++item) {
+                if (base + item >= job.length() || positions[item] - low >= window) continue;
+                inverse[positions[item]] = job.group_of_run(word.y + __popc(word.x & low_bits(base % 32 + item + 1)) - 1);
+            }
+        }
+    }
+}
+
+DEVICE void write_from_runs(const Job& job, const Outputs& out, u32 runs) {
+    const Codec<BYTES>& codec = job.input.codec;
+    for (u32 run = grid_thread(); run < runs; run += grid_threads()) {
+        u32 start = job.run_starts()[run], end = run + 1 < runs ? job.run_starts()[run + 1] : job.length();
+        u32 first = job.positions()[start], group = job.group_of_run(run);
+        if (group >= out.capacity) continue;
+        if (out.values && job.plan.width == 1) {
+            Key key = job.keys()[start];
+            out.values[group] = codec.is_shared(key) ? job.input.tensor[first] : codec.decode(key);
+        }
+        if (out.indices) out.indices[group] = first;
+        if (out.counts) out.counts[group] = end - start;
+    }
+    if (out.inverse) scatter_inverse(job, out.inverse);
+}
+
+// Writes the values from group `begin` on: the rows that were found, then the fill.
+DEVICE void write_rows(const Job& job, const Outputs& out, u32 begin, u32 runs, Bits fill) {
+    u32 width = (u32)job.plan.width, inner = (u32)job.plan.inner;
+    for (u32 index = begin * width + grid_thread(); index < max(runs, out.capacity) * width; index += grid_threads()) {
+        u32 run = index / width, column = index % width, group = run < runs ? job.group_of_run(run) : run;
+        if (group >= out.capacity) continue;
+        out.values[(column / inner * out.capacity + group) * inner + column % inner] =
+            run < runs ? job.input.tensor[job.first_of_run(run) * width + column] : fill;
+    }
+}
+
+// A negative `capacity` stands for the number of groups.
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+    unique_materialize(const __grid_constant__ UniquePlan plan, const __grid_constant__ View view, const Bits* x,
+                       char* workspace, Bits* values, i64* indices, i64* inverse, i64* counts, i64* count, i64 capacity,
+                       i64 fill) {
+    Job job = {plan, {{x, view}, {(int)plan.kind}}, workspace};
+    u32 groups = (u32)job.state().count;
+    Outputs out = {values, indices, inverse, counts, capacity < 0 ? groups : (u32)capacity};
+    if (plan.width == 1 && job.state().table.holds_all()) write_from_table(job, out);
+    else write_from_runs(job, out, groups);
+    if (values) write_rows(job, out, plan.width == 1 ? groups : 0, groups, (Bits)fill);
+
+    for (u32 group = groups + grid_thread(); group < out.capacity; group += grid_threads()) {
+        if (indices) indices[group] = -1;
+        if (counts) counts[group] = 0;
+    }
+    if (count && grid_thread() == 0) *count = groups;
+}
