@@ -15,7 +15,7 @@ def ordered_keys(values: NDArray[Any]) -> NDArray[np.unsignedinteger]:
     if values.dtype.kind in "bu":
         return values.view(unsigned)
     if values.dtype.kind == "i":
-        return values.view(unsigned) ^ sign
+        return np.asarray(values.view(unsigned) ^ sign)
     # Sign and magnitude become an offset from the middle of the range, which is what merges the zeros.
     negative = (values.view(signed) >> (8 * values.itemsize - 1)).view(unsigned)
     keys: NDArray[np.unsignedinteger] = values.view(unsigned) ^ (negative | sign)

@@ -18,7 +18,7 @@ typedef Codec<BYTES>::Key Key;
 
 constexpr int UNIQUE_CLEARED_BYTES = 131072;
 constexpr int UNIQUE_STATE_BYTES = 667648;
-constexpr int UNIQUE_SHARED_BYTES = BYTES == 8 ? 61696 : 47360;
+constexpr int UNIQUE_SHARED_BYTES = 61696;
 
 struct UniquePlan {
     i64 length, width, inner;  // `length` items of `width` elements, of which `inner` come after the axis.

@@ -19,7 +19,7 @@ from runtime.workspace import Layout
 # As in unique.cu.
 UNIQUE_CLEARED_BYTES = 131072
 UNIQUE_STATE_BYTES = 667648
-UNIQUE_SHARED_BYTES = {1: 47360, 2: 47360, 4: 47360, 8: 61696}
+UNIQUE_SHARED_BYTES = 61696
 
 #: Up to here one block does it all, and needs neither cleared memory nor a cooperative launch.
 ONE_BLOCK_ITEMS = 4096
@@ -136,7 +136,7 @@ class _Phases:
 
     def load(self) -> None:
         defines = (f"BYTES={self._itemsize}",)
-        self._prepare, self._materialize = load_phases("unique", defines, UNIQUE_SHARED_BYTES[self._itemsize])
+        self._prepare, self._materialize = load_phases("unique", defines, UNIQUE_SHARED_BYTES)
         many = self._elements > ONE_BLOCK_ITEMS
         self._prepare_blocks = self._prepare.blocks_for(self._elements, ITEMS_PER_BLOCK) if many else 1
         self._materialize_blocks = self._materialize.blocks_for(self._written, WRITES_PER_BLOCK)

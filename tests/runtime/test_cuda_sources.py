@@ -15,6 +15,7 @@ cupy = pytest.importorskip("cupy", reason="compiling CUDA sources needs CuPy's N
 from cupy.cuda import compiler  # noqa: E402
 from cupy_backends.cuda.libs import nvrtc  # noqa: E402
 
+from runtime.cuda import arguments, launch, nms, nonzero, unique  # noqa: E402
 from runtime.cuda.launch import OPTIONS  # noqa: E402
 
 SOURCES = sorted(Path(runtime.__file__).parent.rglob("*.cu"))
@@ -45,3 +46,12 @@ def test_source_compiles(path, defines):
 def test_a_broken_source_is_reported():
     with pytest.raises(compiler.CompileException, match="undeclared_name"):
         compile_source('extern "C" __global__ void broken() { undeclared_name = 1; }')
+
+
+def test_python_and_cuda_agree_on_their_constants():
+    text = "".join(path.read_text(encoding="utf-8") for path in launch.SOURCES.glob("*.cu*"))
+    in_cuda = {name: int(value) for name, value in re.findall(r"^constexpr int (\w+) = (-?\d+);", text, re.MULTILINE)}
+    in_python = {**vars(arguments), **vars(launch), **vars(nms), **vars(nonzero), **vars(unique)}
+    shared = in_cuda.keys() & in_python.keys()
+    assert len(shared) >= 14
+    assert {name: in_python[name] for name in shared} == {name: in_cuda[name] for name in shared}

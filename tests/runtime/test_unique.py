@@ -1,0 +1,287 @@
+import itertools
+
+import numpy as np
+import onnx.helper
+import onnx.reference
+import onnxruntime
+import pytest
+
+import runtime
+from runtime import UnsupportedSignature
+from runtime.api import UNIQUE_OUTPUTS
+from runtime.counters import counting
+from tests.runtime.inputs import DTYPES, awkward_values, draw, on_both_devices, to_device
+from tests.runtime.oracle import assert_matches, to_host
+
+in_both_orders = pytest.mark.parametrize("in_order", [True, False], ids=["sorted", "first-seen"])
+
+
+def numpy_unique(x, axis=None, in_order=True):
+    if axis is None:
+        items = x = x.reshape(-1)
+    else:
+        # NumPy tells rows with NaNs apart, so it is given each element's rank.
+        ranks = np.unique(x.reshape(-1), return_inverse=True)[1].reshape(x.shape)
+        rows = np.moveaxis(ranks, axis, 0).reshape(x.shape[axis], -1)
+        items = np.unique(rows, axis=0, return_inverse=True)[1].reshape(-1)
+    _, indices, inverse, counts = np.unique(items, return_index=True, return_inverse=True, return_counts=True)
+    if not in_order:
+        order = np.argsort(indices)
+        indices, inverse, counts = indices[order], np.argsort(order)[inverse], counts[order]
+    return [np.take(x, indices, axis), indices, inverse, counts]
+
+
+def check(put, x, axis=None, in_order=True):
+    with np.errstate(invalid="ignore"):
+        expected = numpy_unique(x, axis, in_order)
+    assert_matches(runtime.unique(put(x), axis, in_order), expected, bits=True)
+
+
+@on_both_devices
+def test_the_onnx_example(put):
+    results = runtime.unique(put(np.array([2, 1, 1, 3, 4, 3], np.float32)), sorted=False)
+    expected = [np.array([2, 1, 3, 4], np.float32), [0, 1, 3, 4], [0, 1, 1, 2, 3, 2], [1, 2, 2, 1]]
+    assert_matches(results, [np.asarray(output) for output in expected])
+
+
+@on_both_devices
+@pytest.mark.parametrize("dtype", "efd")
+def test_nans_and_zeros_are_one_group_each_and_keep_their_first_bits(put, dtype):
+    x = np.array([-np.nan, -0.0, np.inf, 0.0, np.nan, -1], dtype)
+    expected = [x[[5, 1, 2, 0]], np.array([5, 1, 2, 0]), np.array([3, 1, 2, 1, 3, 0]), np.array([1, 2, 1, 2])]
+    assert_matches(runtime.unique(put(x)), expected, bits=True)
+
+
+@on_both_devices
+@in_both_orders
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_dtype_equals_numpy(put, dtype, in_order):
+    rng = np.random.default_rng(1)
+    check(put, awkward_values(dtype), None, in_order)
+    for length, distinct in [(1, 1), (300, 40), (300, 3000), (9000, 40), (9000, 30000)]:
+        check(put, draw(rng, dtype, length, distinct), None, in_order)
+
+
+@on_both_devices
+@in_both_orders
+@pytest.mark.parametrize("length", [2, 31, 32, 33, 511, 512, 513, 2048, 2049, 4095, 4096, 4097, 32768, 32769])
+def test_lengths_around_a_warp_a_block_and_a_tile(put, length, in_order):
+    rng = np.random.default_rng(length)
+    for dtype, distinct in itertools.product("fq", [1, 7, length // 2, 100 * length]):
+        check(put, draw(rng, dtype, length, min(distinct, 10**5)), None, in_order)
+
+
+@on_both_devices
+@in_both_orders
+@pytest.mark.parametrize("distinct", [1791, 1792, 1793, 2047, 2048, 2049])
+def test_distinct_counts_around_the_hash_tables_capacity(put, distinct, in_order):
+    rng = np.random.default_rng(distinct)
+    for length in (2048, 4096, 20000):
+        x = np.arange(length, dtype=np.int32) % distinct * 4099
+        check(put, rng.permutation(x), None, in_order)
+        check(put, np.sort(x), None, in_order)  # Every block's keys fit, but not all of them together.
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", "fq")
+@pytest.mark.parametrize("past", [0, 1])
+@pytest.mark.parametrize("threshold", ["every block in use", "one tile per block", "one window"])
+def test_lengths_that_fill_the_device(threshold, past, dtype):
+    import cupy
+
+    from runtime.cuda.unique import ITEMS_PER_BLOCK, WINDOW_ITEMS
+
+    blocks = 2 * cupy.cuda.Device().attributes["MultiProcessorCount"]
+    lengths = {"every block in use": blocks * ITEMS_PER_BLOCK, "one tile per block": blocks * 4096}
+    length = lengths.get(threshold, WINDOW_ITEMS) + past
+    rng = np.random.default_rng(length)
+    for distinct in (1000, length // 2):
+        check(to_device, draw(rng, dtype, length, distinct), None, in_order=bool(past))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("past", [0, 1])
+def test_lengths_around_the_most_windows(past):
+    import cupy
+
+    from runtime.cuda.unique import MAX_WINDOWS, WINDOW_ITEMS
+
+    length = MAX_WINDOWS * WINDOW_ITEMS + past
+    x = cupy.random.default_rng(0).integers(-length, length, length, np.int32)
+    expected = cupy.unique(x, return_index=True, return_inverse=True, return_counts=True)
+    assert all(cupy.array_equal(got, want) for got, want in zip(runtime.unique(x), expected, strict=True))
+
+
+@on_both_devices
+@pytest.mark.parametrize("dtype", "iQ")
+def test_keys_in_which_few_bits_vary(put, dtype):
+    rng = np.random.default_rng(2)
+    for shift, bits in [(0, 8), (0, 9), (3, 12), (14, 16), (13, 17)]:
+        for length in (200, 12000):
+            x = (rng.integers(0, 2**bits, length) << shift) - 1001
+            check(put, x.astype(dtype))
+
+
+@on_both_devices
+@in_both_orders
+@pytest.mark.parametrize("dtype", "?befq")
+@pytest.mark.parametrize("shape", [(9,), (40, 1), (1, 7), (300, 3), (20, 31), (20, 32), (20, 33), (3, 2100), (5, 6, 2)])
+def test_axis_mode_equals_numpy(put, shape, dtype, in_order):
+    rng = np.random.default_rng(3)
+    for axis in range(-1, len(shape)):
+        x = draw(rng, dtype, shape, 6)
+        x = np.take(x, rng.integers(0, shape[axis], shape[axis]), axis)
+        check(put, x, axis, in_order)
+
+
+@on_both_devices
+@pytest.mark.parametrize("width", [31, 32, 70])
+def test_rows_that_differ_only_at_the_end(put, width):
+    x = np.zeros((200, width), np.float32)
+    x[:, -1] = draw(np.random.default_rng(4), "f", 200, 50)
+    check(put, x, 0)
+
+
+@on_both_devices
+@in_both_orders
+@pytest.mark.parametrize(("axis", "distinct"), [(None, 12), (None, 5000), (0, 2)])
+def test_any_subset_of_outputs(put, axis, distinct, in_order):
+    x = draw(np.random.default_rng(5), "f", (100, 3), distinct)
+    everything = numpy_unique(x, axis, in_order)
+    for wanted in itertools.product([False, True], repeat=4):
+        results = runtime.unique(put(x), axis, in_order, outputs=list(itertools.compress(UNIQUE_OUTPUTS, wanted)))
+        assert_matches(results, [out if on else None for out, on in zip(everything, wanted, strict=True)], bits=True)
+
+
+@on_both_devices
+@pytest.mark.parametrize("axis", [None, 0, 2])
+@pytest.mark.parametrize("distinct", [3, 10000])
+@pytest.mark.parametrize(
+    "view",
+    [
+        pytest.param(lambda x: x[::2, 1:, ::3], id="stepped"),
+        pytest.param(lambda x: x[::-1, :, ::-1], id="reversed"),
+        pytest.param(lambda x: x.transpose(2, 0, 1), id="transposed"),
+        pytest.param(lambda x: x[1:], id="offset"),
+    ],
+)
+def test_strided_input(put, view, distinct, axis):
+    x = draw(np.random.default_rng(6), "f", (31, 7, 29), distinct)
+    assert_matches(runtime.unique(view(put(x)), axis), numpy_unique(view(x), axis), bits=True)
+
+
+@on_both_devices
+def test_a_scalar(put):
+    check(put, np.array(2.5, np.float32))
+
+
+@on_both_devices
+@in_both_orders
+@pytest.mark.parametrize(
+    ("shape", "axis", "values_shape"),
+    [((0,), None, (0,)), ((3, 0), None, (0,)), ((0, 3), 0, (0, 3)), ((0, 0), 1, (0, 0))],
+)
+def test_no_items(put, shape, axis, values_shape, in_order):
+    nothing = np.empty(0, np.int64)
+    results = runtime.unique(put(np.empty(shape, np.float32)), axis, in_order)
+    assert_matches(results, [np.empty(values_shape, np.float32), nothing, nothing, nothing])
+
+
+@on_both_devices
+@in_both_orders
+def test_empty_slices_are_one_group(put, in_order):
+    results = runtime.unique(put(np.empty((3, 0), np.float32)), 0, in_order)
+    assert_matches(results, [np.empty((1, 0), np.float32), np.array([0]), np.array([0, 0, 0]), np.array([3])])
+
+
+@on_both_devices
+@in_both_orders
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_equals_the_onnx_implementations(put, axis, in_order):
+    x = np.random.default_rng(7).integers(-1, 2, (30, 3)).astype(np.float32)
+    attributes = {"sorted": int(in_order)} | ({} if axis is None else {"axis": axis})
+    node = onnx.helper.make_node("Unique", ["x"], UNIQUE_OUTPUTS, **attributes)
+    graph = onnx.helper.make_graph(
+        [node],
+        "unique",
+        [onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, None)],
+        [onnx.helper.make_empty_tensor_value_info(name) for name in UNIQUE_OUTPUTS],
+    )
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 11)], ir_version=8)
+    results = runtime.unique(put(x), axis, in_order)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    assert_matches(results, session.run(None, {"x": x}))
+    assert_matches(results, onnx.reference.ReferenceEvaluator(model).run(None, {"x": x}))
+
+
+@on_both_devices
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("distinct", [4, 5000])
+@in_both_orders
+def test_the_bounded_form_pads_or_cuts_and_counts(put, axis, distinct, in_order):
+    x = draw(np.random.default_rng(8), "f", (40, 5, 2), distinct)
+    values, indices, inverse, counts = numpy_unique(x, axis, in_order)
+    groups = len(indices)
+
+    def resized(array, size, fill, axis=0):
+        shape = [size if index == axis else extent for index, extent in enumerate(array.shape)]
+        padded = np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
+        return np.take(padded, np.arange(size), axis)
+
+    for size in (0, groups - 1, groups, groups + 1, 3000):
+        expected = [
+            resized(values, size, -2.5, axis or 0),
+            resized(indices, size, -1),
+            inverse,
+            resized(counts, size, 0),
+        ]
+        results = runtime.unique(put(x), axis, in_order, size=size, fill_value=-2.5)
+        assert_matches(results, [*expected, np.array(groups)], bits=True)
+
+
+@on_both_devices
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [("f", 0.0), ("f", -0.0), ("e", np.nan), ("b", -1), ("Q", 2**64 - 1), ("?", True)]
+)
+def test_the_bounded_form_of_nothing_is_all_fill(put, dtype, fill):
+    results = runtime.unique(put(np.empty(0, dtype)), size=2, fill_value=fill)
+    expected = [np.full(2, fill, dtype), np.full(2, -1), np.empty(0, np.int64), np.zeros(2, np.int64), np.array(0)]
+    assert_matches(results, expected, bits=True)
+
+
+@on_both_devices
+@pytest.mark.parametrize(
+    ("dtype", "options", "message"),
+    [
+        ("F", {}, "not complex64"),
+        ("f", {"axis": 2}, "axis 2 is out of range"),
+        ("f", {"axis": -3}, "axis -3 is out of range"),
+        ("f", {"size": -1}, "size must be between"),
+        ("B", {"size": 1, "fill_value": -1}, "cannot be represented as uint8"),
+        ("i", {"size": 1, "fill_value": np.nan}, "cannot be represented as int32"),
+    ],
+)
+def test_what_it_cannot_do_is_declined_before_it_runs(put, dtype, options, message):
+    x = put(np.zeros((2, 2), dtype))
+    with counting() as spent, pytest.raises(UnsupportedSignature, match=message):
+        runtime.unique(x, **options)
+    assert (spent.algorithm_passes, spent.launches) == (0, 0)
+
+
+def test_a_misspelt_output_is_an_error():
+    with pytest.raises(ValueError, match="inverse_indices"):
+        runtime.unique(np.zeros(2), outputs=["inverse"])
+
+
+def test_lists_and_swapped_bytes_are_accepted():
+    assert_matches(runtime.unique([3, 1, 3])[0], np.array([1, 3]))
+    assert_matches(runtime.unique(np.array([256, 1], ">i4"))[0], np.array([1, 256], np.int32))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("distinct", [500, 100000])
+def test_the_same_input_gives_the_same_bits(distinct):
+    x = to_device(draw(np.random.default_rng(9), "f", 200000, distinct))
+    first = [to_host(output) for output in runtime.unique(x, sorted=False)]
+    for _ in range(10):
+        assert_matches(runtime.unique(x, sorted=False), first, bits=True)
