@@ -1,5 +1,5 @@
 // Turns ONNX indices, which may count from the end, into positions that are safe to read.
-// A bad index becomes 0 and raises `flag`, which keeps the code of the first kernel to do so.
+// A bad index becomes 0 and raises `flag`, which keeps the code, the index and the extent of the first one.
 
 template <typename Index>
 __device__ void check_indices(const Index* indices, long long* positions, long long count, long long extent,
@@ -8,7 +8,10 @@ __device__ void check_indices(const Index* indices, long long* positions, long l
   for (long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x; i < count; i += step) {
     const long long index = indices[i];
     const bool valid = -extent <= index && index < extent;
-    if (!valid) atomicCAS(flag, 0ull, (unsigned long long)code);
+    if (!valid && atomicCAS(flag, 0ull, (unsigned long long)code) == 0) {
+      flag[1] = index;
+      flag[2] = extent;
+    }
     positions[i] = !valid ? 0 : index < 0 ? index + extent : index;
   }
 }

@@ -14,7 +14,7 @@ _MAX_BLOCKS = 1 << 16
 
 
 class IndexCheck:
-    """Reports a bad index by leaving `code` in `flag`, an int64 on the device, so that it never waits."""
+    """Reports a bad index by leaving `code` in `flag`, three int64 on the device, so that it never waits."""
 
     def __init__(self, dtype: np.dtype[Any], flag: cupy.ndarray, code: int) -> None:
         self._function = load_function("check_indices.cu", f"check_{dtype.name}")

@@ -40,13 +40,18 @@ class Operand(NamedTuple):
     dtype: np.dtype[Any]
     value: NDArray[Any] | None = None
 
+    @classmethod
+    def holding(cls, value: NDArray[Any]) -> Operand:
+        return cls(value.shape, value.dtype, value)
+
 
 @dataclass(frozen=True)
 class Target:
     """Where kernels run."""
 
     on_device: bool = False
-    #: One int64. A device kernel that meets a bad index leaves its node's index plus one here, if it is still zero.
+    #: Three int64. The first device kernel to meet a bad index leaves its node's index plus one, the index and the
+    #: extent of the axis here.
     fault_flag: cupy.ndarray | None = None
 
 
@@ -150,8 +155,7 @@ class ParametricOperator(Operator):
 
     def capture_support(self) -> CaptureSupport:
         if self.run_time_slots:
-            names = ", ".join(repr(self.node.inputs[slot]) for slot in self.run_time_slots)
-            return CaptureSupport.unsupported(f"the host must read the run-time value of {names} (a D2H copy)")
+            return CaptureSupport.unsupported(run_time_reason([self.node.inputs[slot] for slot in self.run_time_slots]))
         return CaptureSupport.supported()
 
     def warm_up(self) -> None:
@@ -162,8 +166,7 @@ class ParametricOperator(Operator):
         if self.run_time_slots:
             operands = list(self._inputs)
             for slot in self.run_time_slots:
-                value = _read(inputs[slot])
-                operands[slot] = Operand(value.shape, value.dtype, value)
+                operands[slot] = Operand.holding(_read(inputs[slot]))
             self._describe_outputs(Operands(self.node, operands))
             self._plan()
         return self.output_specs
@@ -174,6 +177,10 @@ class ParametricOperator(Operator):
 
     def _plan(self) -> None:
         """Acquire what `execute` needs for the shapes that are now bound."""
+
+
+def run_time_reason(names: Sequence[str]) -> str:
+    return f"the host must read the run-time value of {', '.join(repr(name) for name in names)}"
 
 
 def _read(parameter: Array) -> NDArray[Any]:

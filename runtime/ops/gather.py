@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runtime.ops.arrays import Array, Shape, array_module, normalize_axis, store, with_extent
-from runtime.ops.base import Operands, Operator
+from runtime.ops.base import Operand, Operands, Operator
 
 if TYPE_CHECKING:
     from runtime.cuda.check_indices import IndexCheck
@@ -38,25 +38,33 @@ class IndexingOperator(Operator):
         return self._device_check.positions(indices, extent)
 
 
+def out_of_range(index: int, extent: int) -> str:
+    return f"index {index} is out of range for an axis of size {extent}"
+
+
 def _positions_on_host(indices: NDArray[Any], extent: int) -> NDArray[Any]:
     positions = indices.astype(np.int64)
     bad = (positions < -extent) | (positions >= extent)
     if bad.any():
-        raise IndexError(f"index {positions[bad][0]} is out of range for an axis of size {extent}")
+        raise IndexError(out_of_range(positions[bad][0], extent))
     positions[positions < 0] += extent
     return positions
 
 
-def _require_something_to_index(extents: Shape, indices: Shape) -> None:
-    if 0 in extents and 0 not in indices:
+def _check_ahead(indices: Operand, extents: Shape) -> None:
+    """Raise now for what is known to be a bad index. `indices` holds runs of one index for each of `extents`."""
+    if 0 in extents and 0 not in indices.shape:
         raise IndexError("every index is out of range for an axis of size 0")
+    if indices.value is not None:
+        for component, extent in enumerate(extents):
+            _positions_on_host(indices.value.reshape(-1)[component :: len(extents)], extent)
 
 
 class Gather(IndexingOperator):
     def _bind(self, inputs: Operands) -> Sequence[Shape]:
         data, indices = inputs.shapes()
         axis = normalize_axis(self.node.attributes["axis"], len(data))
-        _require_something_to_index(data[axis : axis + 1], indices)
+        _check_ahead(inputs.at(1), data[axis : axis + 1])
         self._grouped = (math.prod(data[:axis]), data[axis], math.prod(data[axis + 1 :]))
         return [data[:axis] + indices + data[axis + 1 :]]
 
@@ -73,7 +81,7 @@ class GatherElements(IndexingOperator):
         self._axis = axis = normalize_axis(self.node.attributes["axis"], len(data))
         if len(data) != len(indices) or any(indices[i] > data[i] for i in range(len(data)) if i != axis):
             raise ValueError(f"indices of shape {list(indices)} do not fit data of shape {list(data)}")
-        _require_something_to_index(data[axis : axis + 1], indices)
+        _check_ahead(inputs.at(1), data[axis : axis + 1])
         self._reached = tuple(slice(extent) for extent in with_extent(indices, axis, data[axis]))
         return [indices]
 
@@ -96,7 +104,7 @@ class GatherND(IndexingOperator):
                 f"indices of shape {list(indices)} do not fit data of shape {list(data)} with batch_dims={batch_rank}"
             )
         self._extents = data[batch_rank : batch_rank + indices[-1]]
-        _require_something_to_index(self._extents, indices)
+        _check_ahead(inputs.at(1), self._extents)
         self._tuples = (math.prod(data[:batch_rank]), math.prod(indices[batch_rank:-1]), indices[-1])
         element = data[batch_rank + indices[-1] :]
         self._element_size = math.prod(element)

@@ -158,13 +158,17 @@ class Pad(ParametricOperator):
         return [tuple(padded)]
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
-        x, value, out = inputs[0][(*self._cropped, ...)], inputs[2], outputs[0]
+        x, value, out = inputs[0], inputs[2], outputs[0]
+        if x.ndim == 0:
+            store(out, x)
+            return
+        x = x[self._cropped]
         if self.node.attributes["mode"] == "constant":
             if value is None:
                 out.fill(0)
             else:
                 store(out, value.reshape(()))
-            store(out[(*self._interior, ...)], x)
+            store(out[self._interior], x)
             return
         for axis, interior in enumerate(self._interior):
             if x.shape[axis] != out.shape[axis]:

@@ -47,7 +47,10 @@ class Softmax(AlongAxis):
 class LogSoftmax(AlongAxis):
     def _apply(self, x: Array) -> Array:
         shifted = x - x.max(axis=1, keepdims=True)
-        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        # The peak's own weight of 1 stays out of the sum, where it would round away the small ones.
+        is_peak = shifted == 0
+        rest = np.where(is_peak, 0, np.exp(shifted)).sum(axis=1, keepdims=True)
+        return shifted - np.log1p(rest + (is_peak.sum(axis=1, keepdims=True, dtype=x.dtype) - 1))
 
 
 class Hardmax(AlongAxis):

@@ -1,0 +1,57 @@
+"""Computes ahead of time what no feed can change, and drops what no output needs."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from runtime.errors import ModelError
+from runtime.graph import kernels
+from runtime.graph.model import Graph, PlacedNode
+from runtime.ops.base import HOST, Operand
+
+
+def evaluate(node: PlacedNode, operands: Sequence[Operand | None]) -> dict[str, NDArray[Any]]:
+    """Run a node on the host, on the values of its operands."""
+    with kernels.blaming(node):
+        inputs = [None if operand is None else operand.value for operand in operands]
+        results = kernels.run_eagerly(kernels.bind(node, operands, HOST), inputs, may_alias=True)
+    return {name: result for name, result in zip(node.outputs, results, strict=True) if result is not None}
+
+
+def fold_constants(graph: Graph) -> Graph:
+    constants = dict(graph.constants)
+    remaining = []
+    for node in _needed(graph):
+        if not all(name in constants for name in node.inputs if name):
+            remaining.append(node)
+            continue
+        try:
+            constants.update(
+                evaluate(node, [Operand.holding(constants[name]) if name else None for name in node.inputs])
+            )
+        except (ValueError, IndexError) as error:
+            raise ModelError(str(error)) from error
+    used = {port.name for port in graph.outputs}.union(*(node.inputs for node in remaining))
+    return dataclasses.replace(
+        graph, nodes=remaining, constants={name: constants[name] for name in used & set(constants)}
+    )
+
+
+def _needed(graph: Graph) -> list[PlacedNode]:
+    used = {port.name for port in graph.outputs}
+    nodes = []
+    for node in reversed(graph.nodes):
+        if used.isdisjoint(node.outputs):
+            continue
+        if node.op_type == "Unique":
+            # Each of its outputs costs work of its own.
+            outputs = tuple(name if name in used else "" for name in node.outputs)
+            dtypes = tuple(dtype if name else None for name, dtype in zip(outputs, node.output_dtypes, strict=True))
+            node = dataclasses.replace(node, outputs=outputs, output_dtypes=dtypes)
+        used.update(filter(None, node.inputs))
+        nodes.append(node)
+    return nodes[::-1]

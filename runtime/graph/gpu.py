@@ -1,0 +1,102 @@
+"""A session's share of one GPU: a stream, and the memory that is used on it."""
+
+from __future__ import annotations
+
+import collections
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from runtime import device, interop
+from runtime.errors import CaptureRejected
+from runtime.graph.machine import Machine
+from runtime.kernel import TensorSpec
+from runtime.ops.arrays import Array
+from runtime.ops.base import Target
+from runtime.ops.gather import out_of_range
+
+#: CuPy's pool keeps freed memory by stream, so a stream that is reused brings its memory along.
+_idle_streams: dict[int, collections.deque[cupy.cuda.Stream]] = collections.defaultdict(collections.deque)
+
+
+class Gpu(Machine):
+    def __init__(self) -> None:
+        super().__init__()
+        self.device_id = device_id = cupy.cuda.runtime.getDevice()
+        self.name = f"cuda:{device_id}"
+        try:
+            self._stream: cupy.cuda.Stream = _idle_streams[device_id].pop()
+        except IndexError:
+            self._stream = cupy.cuda.Stream(non_blocking=True)
+        weakref.finalize(self, _idle_streams[device_id].append, self._stream)
+        self._event = cupy.cuda.Event(disable_timing=True)
+        with self._stream:
+            self._fault_flag: cupy.ndarray = cupy.zeros(3, cupy.int64)
+        self.target = Target(on_device=True, fault_flag=self._fault_flag)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with cupy.cuda.Device(self.device_id), self._stream, np.errstate(all="ignore"):
+            yield
+
+    def caller_stream(self, feed: Any, stream: Any) -> cupy.cuda.Stream:
+        """`stream`, or the current one of `feed`'s library."""
+        with cupy.cuda.Device(self.device_id):
+            caller = interop.stream_for(feed, stream)
+            if caller.ptr and caller.is_capturing():
+                raise CaptureRejected("a Session captures graphs of its own, and can't run while a stream is capturing")
+        return caller
+
+    def wait_for(self, caller: cupy.cuda.Stream) -> None:
+        """Order the session's next work after what `caller` has queued. The host does not wait."""
+        self._stream.wait_event(caller.record(self._event))
+
+    def hand_over(self, arrays: list[Array], caller: cupy.cuda.Stream) -> list[cupy.ndarray]:
+        """Copies that belong to `caller`'s stream, and that the next run can't touch. Follows `release`."""
+        with caller:
+            results = [device.upload(array) if isinstance(array, np.ndarray) else array.copy() for array in arrays]
+        self.wait_for(caller)
+        return results
+
+    def release(self, caller: cupy.cuda.Stream) -> None:
+        """Order `caller`'s next work after the session's, which may still be reading its feeds."""
+        caller.wait_event(self._stream.record(self._event))
+
+    def _allocate(self, nbytes: int) -> Array:
+        return cupy.empty(nbytes, cupy.uint8)
+
+    def view(self, block: Array, offset: int, spec: TensorSpec) -> Array:
+        return cupy.ndarray(spec.shape, spec.dtype, block.data + offset if spec.size else None)  # type: ignore[operator]
+
+    def adopt(self, array: Array) -> Array:
+        if isinstance(array, np.ndarray):
+            return device.upload(array)
+        return array if array.flags.c_contiguous else array.copy()
+
+    def copy_into(self, buffer: Array, array: Array) -> None:
+        if isinstance(array, np.ndarray):
+            device.upload_into(buffer, array)
+        else:
+            cupy.copyto(buffer, array)
+
+    def to_host(self, array: Array) -> NDArray[Any]:
+        return np.array(array, order="C") if isinstance(array, np.ndarray) else device.download(array)
+
+    def take_fault(self) -> tuple[int, str] | None:
+        code, index, extent = device.download(self._fault_flag).tolist()
+        if not code:
+            return None
+        self.forget_fault()
+        return code - 1, out_of_range(index, extent)
+
+    def forget_fault(self) -> None:
+        self._fault_flag.fill(0)
+
+    def trim(self) -> None:
+        # Blocks of the dropped plan's sizes may never be asked for again.
+        cupy.get_default_memory_pool().free_all_blocks(self._stream)

@@ -1,0 +1,74 @@
+"""Reads a model and its tensors."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import onnx
+from google.protobuf import json_format, message, text_format
+from numpy.typing import NDArray
+from onnx import external_data_helper, numpy_helper, parser, serialization
+
+from runtime.errors import ModelError
+
+ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto"
+
+_PARSE_ERRORS = (message.Error, text_format.Error, json_format.Error, parser.ParseError, ValueError)
+
+
+class Model(NamedTuple):
+    proto: onnx.ModelProto
+    #: Where external data may be read. A model that did not come from a file has no such place.
+    folder: Path | None
+
+    def array(self, tensor: onnx.TensorProto) -> NDArray[Any]:
+        try:
+            folder = self._folder_for(tensor) if external_data_helper.uses_external_data(tensor) else ""
+            array = np.asarray(numpy_helper.to_array(tensor, folder), order="C")
+            if list(array.shape) != list(tensor.dims):
+                raise ValueError(f"{list(tensor.dims)} is not a shape")
+        except (ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError) as error:
+            raise ModelError(f"cannot read tensor {tensor.name!r}: {error}") from error
+        return array
+
+    def _folder_for(self, tensor: onnx.TensorProto) -> str:
+        location = external_data_helper.ExternalDataInfo(tensor).location
+        if self.folder is None:
+            raise ValueError(f"its external data, {location!r}, is read only if the model is given as a path")
+        if not Path(os.path.realpath(self.folder / location)).is_relative_to(self.folder):
+            raise ValueError(f"its external data, {location!r}, is outside the model's folder")
+        return str(self.folder)
+
+
+def load(source: ModelSource) -> Model:
+    if isinstance(source, onnx.ModelProto):
+        name, model = "the ModelProto", Model(source, None)
+    elif isinstance(source, (bytes, bytearray, memoryview)):
+        name = "the byte string"
+        model = Model(_parse(bytes(source), "protobuf", name), None)
+    elif isinstance(source, (str, os.PathLike)):
+        path = Path(source)
+        name = repr(str(path))
+        form = serialization.registry.get_format_from_file_extension(path.suffix.lower()) or "protobuf"
+        model = Model(_parse(path.read_bytes(), form, name), path.parent.resolve())
+    else:
+        raise TypeError(f"model must be a path, bytes or an onnx.ModelProto, not {type(source).__name__}")
+    if not model.proto.graph.output:
+        raise ModelError(f"{name} is not a valid ONNX model: it has no graph, or its graph has no outputs")
+    return model
+
+
+def _parse(data: bytes, form: str, name: str) -> onnx.ModelProto:
+    try:
+        if form == "protobuf":
+            return onnx.load_model_from_string(data)
+        text = data.decode("utf-8-sig")
+        if form == "onnxtxt":
+            return parser.parse_model(text)
+        return serialization.registry.get(form).deserialize_proto(text, onnx.ModelProto())
+    except _PARSE_ERRORS as error:
+        detail = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else error
+        raise ModelError(f"{name} is not a valid ONNX model ({form} format): {detail}") from error

@@ -1,0 +1,234 @@
+"""Decides, for one set of input shapes, what is folded, what is captured and what runs eagerly."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from runtime.capture import require_subgraph_graph_capturable
+from runtime.graph import kernels, schemas
+from runtime.graph.bounds import PaddedAxes
+from runtime.graph.fold import evaluate
+from runtime.graph.model import Graph, PlacedNode
+from runtime.graph.schemas import PartialShape
+from runtime.kernel import CaptureSupport, Kernel, TensorSpec
+from runtime.ops import OPERATORS
+from runtime.ops.arrays import Shape
+from runtime.ops.base import Operand, Target, run_time_reason
+from runtime.ops.gather import IndexingOperator
+from runtime.ops.generators import Measure
+
+_DATA_DEPENDENT_REASON = (
+    "its output size depends on the data: on a GPU that takes the two-phase path, with an 8-byte count D2H and a "
+    "dynamic output allocation"
+)
+
+
+@dataclass(frozen=True)
+class Value:
+    dtype: np.dtype[Any]
+    shape: PartialShape
+    constant: NDArray[Any] | None = None
+    #: The segment that computes it, counting empty ones. Even ones are captured.
+    stage: int = 0
+    #: Whether it is arithmetic on data-dependent shapes, which the host does on every run.
+    on_host: bool = False
+
+    @functools.cached_property
+    def operand(self) -> Operand | None:
+        """`None` unless the shape is fixed."""
+        if self.shape is None or None in self.shape:
+            return None
+        return Operand(tuple(extent or 0 for extent in self.shape), self.dtype, self.constant)
+
+    @property
+    def spec(self) -> TensorSpec:
+        assert self.operand is not None
+        return TensorSpec(self.operand.shape, self.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    node: PlacedNode
+    #: `None` if it must be bound on each run, to the shapes of that run.
+    kernel: Kernel | None
+    #: Why it runs eagerly, if it does.
+    reason: str | None = None
+    #: Whether the reason is its own, and not that it follows a node that declines.
+    declines: bool = False
+    on_host: bool = False
+
+
+@dataclass(frozen=True)
+class Segment:
+    is_capturable: bool
+    tasks: Sequence[Task]
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: Those that a feed sets, a task touches or the model returns.
+    values: Mapping[str, Value]
+    feeds: Sequence[str]
+    outputs: Sequence[str]
+    segments: Sequence[Segment]
+
+    @functools.cached_property
+    def tasks(self) -> list[Task]:
+        return [task for segment in self.segments for task in segment.tasks]
+
+    @functools.cached_property
+    def read_by_kernels(self) -> set[str]:
+        """The values that have to be where the kernels run. Any other may stay on the host."""
+        return {
+            name
+            for task in self.tasks
+            if not task.on_host
+            for slot, name in enumerate(task.node.inputs)
+            if name and not self.may_stay_on_host(task, slot)
+        }
+
+    @functools.cached_property
+    def checks_indices(self) -> bool:
+        return any(
+            issubclass(OPERATORS.get(task.node.op_type, Kernel), IndexingOperator)
+            and not task.on_host
+            and self.values[task.node.inputs[1]].constant is None
+            for task in self.tasks
+        )
+
+    def may_stay_on_host(self, task: Task, slot: int) -> bool:
+        # A graph would freeze a host value that changes between runs.
+        is_safe = task.reason is not None or self.values[task.node.inputs[slot]].constant is not None
+        return task.on_host or (is_safe and slot in kernels.host_slots(task.node))
+
+    def require_capturable(self) -> None:
+        """Put the whole model through the gate, with each node at its index in the model."""
+        refusals = {task.node.index: task for task in reversed(self.tasks) if task.declines}
+        tasks = [refusals.get(index) for index in range(max(refusals, default=-1) + 1)]
+        require_subgraph_graph_capturable(
+            [_Verdict(None if task is None else task.reason) for task in tasks],
+            ["" if task is None else task.node.label for task in tasks],
+        )
+
+
+class _Verdict(Kernel):
+    """Answers for a node, which may have no kernel: it may be folded, or wait for shapes that depend on the data."""
+
+    def __init__(self, reason: str | None) -> None:
+        self._reason = reason
+
+    def capture_support(self) -> CaptureSupport:
+        return CaptureSupport.supported() if self._reason is None else CaptureSupport.unsupported(self._reason)
+
+
+def make_plan(graph: Graph, shapes: Mapping[str, Shape], target: Target) -> Plan:
+    """Binds and warms kernels, and runs none of them on the target. `shapes` are those of the feeds."""
+    planner = _Planner(target)
+    for name, array in {**graph.constants, **graph.defaults}.items():
+        planner.values[name] = Value(array.dtype, array.shape, array)
+    for name, shape in shapes.items():
+        planner.values[name] = Value(graph.inputs[name].dtype, shape)
+    for node in graph.nodes:
+        planner.add(node)
+
+    outputs = [port.name for port in graph.outputs]
+    segments = [Segment(stage % 2 == 0, tasks) for stage, tasks in sorted(planner.stages.items())]
+    touched = {*shapes, *outputs}.union(
+        *(task.node.inputs + task.node.outputs for segment in segments for task in segment.tasks)
+    )
+    return Plan({name: planner.values[name] for name in touched if name}, list(shapes), outputs, segments)
+
+
+class _Planner:
+    """Puts each node in the earliest segment of its kind that its inputs allow, which makes the fewest segments."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._padded = PaddedAxes()
+        self.values: dict[str, Value] = {}
+        self.stages: dict[int, list[Task]] = {}
+
+    def add(self, node: PlacedNode) -> None:
+        given = {name: self.values[name] for name in node.inputs if name}
+        operands = [given[name].operand if name else None for name in node.inputs]
+        unfixed = next((name for name, value in given.items() if value.operand is None), None)
+        measures = OPERATORS.get(node.op_type) is Measure
+        if unfixed is None and node.bound is None and (measures or all(v.constant is not None for v in given.values())):
+            for name, array in evaluate(node, operands).items():
+                self.values[name] = Value(array.dtype, array.shape, array)
+            return
+
+        if measures or _is_shape_arithmetic(node, list(given.values())):
+            task = Task(node, None, "the host computes it from shapes that depend on the data", on_host=True)
+        elif unfixed is not None:
+            own = self._own_reason(node)
+            task = Task(node, None, own or f"the shape of {unfixed!r} depends on the data", declines=own is not None)
+        else:
+            task = self._bound_task(node, operands)
+
+        shapes: Sequence[PartialShape]
+        if task.kernel is not None and task.reason is None:
+            fixed = [None if spec is None else spec.shape for spec in task.kernel.output_specs]
+            self._padded.follow(node, operands, fixed)
+            shapes = fixed
+        else:
+            self._padded.forbid(node)
+            shapes = self._inferred_shapes(node, given, None if task.kernel is None else operands)
+
+        stage = max(value.stage for value in given.values())
+        stage += (stage % 2 == 0) != (task.reason is None)
+        self.stages.setdefault(stage, []).append(task)
+        for name, dtype, shape in zip(node.outputs, node.output_dtypes, shapes, strict=True):
+            if dtype is not None:
+                self.values[name] = Value(dtype, shape, None, stage, task.on_host)
+
+    def _bound_task(self, node: PlacedNode, operands: Sequence[Operand | None]) -> Task:
+        with kernels.blaming(node):
+            kernel = kernels.bind(node, operands, self._target)
+        if node.op_type in kernels.DATA_DEPENDENT and not self._target.on_device:
+            # The CPU's plan is that of a GPU, so that a machine with none can explain and check a model.
+            reason = self._own_reason(node)
+        else:
+            reason = kernel.capture_support().reason
+        return Task(node, kernel, reason, declines=reason is not None)
+
+    def _own_reason(self, node: PlacedNode) -> str | None:
+        """Why a node's device kernel would decline at any shape."""
+        if node.op_type in kernels.DATA_DEPENDENT:
+            return _DATA_DEPENDENT_REASON if node.bound is None else None
+        slots = kernels.parameter_slots(node)
+        unknown = [n for slot, n in enumerate(node.inputs) if n and slot in slots and self.values[n].constant is None]
+        return run_time_reason(unknown) if unknown else None
+
+    def _inferred_shapes(
+        self, node: PlacedNode, given: Mapping[str, Value], operands: Sequence[Operand | None] | None
+    ) -> list[PartialShape]:
+        """What is known of the outputs of an eager node. This is how shapes come to be fixed again."""
+        types = {name: schemas.tensor_type(value.dtype, value.shape) for name, value in given.items()}
+        constants = {name: value.constant for name, value in given.items() if value.constant is not None}
+        try:
+            inferred = schemas.infer_types(node.schema, node.proto, types, constants)
+        except schemas.INFERENCE_ERRORS:
+            inferred = {}  # If the shapes are wrong, the kernel will say so.
+        with kernels.blaming(node):
+            known = {} if operands is None else kernels.shapes_known_ahead(node, operands)
+        return [
+            known[slot] if slot in known else schemas.shape_of(inferred[name]) if name in inferred else None
+            for slot, name in enumerate(node.outputs)
+        ]
+
+
+def _is_shape_arithmetic(node: PlacedNode, given: Sequence[Value]) -> bool:
+    """Whether a few numbers that the host has make a few more. A parameter can make an output of any size."""
+    may_grow = bool(kernels.parameter_slots(node)) and not kernels.is_view(node) and node.op_type != "Slice"
+    return (
+        node.op_type in OPERATORS
+        and not may_grow
+        and all(v.on_host or (v.constant is not None and v.constant.size <= schemas.SHAPE_SIZED) for v in given)
+    )

@@ -1,0 +1,105 @@
+"""What ONNX's operator schemas say about a node: its slots, its types, and what can be known of its shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import defs, helper, numpy_helper, shape_inference
+
+#: `None` stands for an unknown extent, or an unknown rank.
+PartialShape: TypeAlias = "tuple[int | None, ...] | None"
+
+INFERENCE_ERRORS = (onnx.checker.ValidationError, shape_inference.InferenceError, ValueError, RuntimeError)
+#: No tensor that decides a shape is larger.
+SHAPE_SIZED = 256
+
+_DTYPE_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64"
+DTYPES: dict[int, np.dtype[Any]] = {
+    helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in map(np.dtype, _DTYPE_NAMES.split())
+}
+
+
+def _attention_schema() -> defs.OpSchema:
+    def slots(names: str) -> list[defs.OpSchema.FormalParameter]:
+        options = defs.OpSchema.FormalParameterOption
+        return [
+            defs.OpSchema.FormalParameter(
+                name,
+                "M" if name in ("key_padding_mask", "past_sequence_length", "cache_indirection") else "T",
+                param_option=options.Optional if position else options.Single,
+            )
+            for position, name in enumerate(names.split())
+        ]
+
+    defaults: dict[str, float] = {"mask_filter_value": -10000.0, "scale": 0.0, "unidirectional": 0}
+    return defs.OpSchema(
+        "MultiHeadAttention",
+        "com.microsoft",
+        1,
+        inputs=slots(
+            "query key value bias key_padding_mask attention_bias past_key past_value past_sequence_length "
+            "cache_indirection"
+        ),
+        outputs=slots("output present_key present_value qk"),
+        type_constraints=[("T", ["tensor(float16)", "tensor(float)"], ""), ("M", ["tensor(int32)"], "")],
+        attributes=[
+            defs.OpSchema.Attribute("num_heads", defs.OpSchema.AttrType.INT),
+            *(defs.OpSchema.Attribute(name, helper.make_attribute(name, value)) for name, value in defaults.items()),
+        ],
+    )
+
+
+_ATTENTION = _attention_schema()
+
+
+def find_schema(domain: str, op_type: str, opset: int) -> defs.OpSchema | None:
+    if (domain, op_type) == (_ATTENTION.domain, _ATTENTION.name):
+        return _ATTENTION
+    return defs.get_schema(op_type, opset, domain) if defs.has(op_type, opset, domain) else None
+
+
+def infer_types(
+    schema: defs.OpSchema,
+    node: onnx.NodeProto,
+    types: Mapping[str, onnx.TypeProto],
+    constants: Mapping[str, NDArray[Any]],
+) -> dict[str, onnx.TypeProto]:
+    """The types of the outputs, with as much of their shapes as follows. Raises one of `INFERENCE_ERRORS`."""
+    given = [name for name in node.input if name]
+    data = {
+        name: numpy_helper.from_array(constants[name])
+        for name in given
+        if name in constants and constants[name].size <= SHAPE_SIZED
+    }
+    return shape_inference.infer_node_outputs(schema, node, {name: types[name] for name in given}, data)
+
+
+def tensor_type(dtype: np.dtype[Any], shape: PartialShape) -> onnx.TypeProto:
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
+
+
+def shape_of(type_proto: onnx.TypeProto) -> PartialShape:
+    tensor = type_proto.tensor_type
+    if not tensor.HasField("shape"):
+        return None
+    return tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in tensor.shape.dim
+    )
+
+
+def dtype_of(type_proto: onnx.TypeProto) -> np.dtype[Any] | None:
+    """`None` for anything but a tensor of a dtype that the kernels take."""
+    return DTYPES.get(type_proto.tensor_type.elem_type)
+
+
+def describe_type(type_proto: onnx.TypeProto) -> str:
+    kind = (type_proto.WhichOneof("value") or "undefined").removesuffix("_type")
+    if kind != "tensor":
+        return kind
+    code = type_proto.tensor_type.elem_type
+    data_types = onnx.TensorProto.DataType
+    return f"tensor({data_types.Name(code).lower() if code in data_types.values() else code})"
