@@ -1,0 +1,78 @@
+"""The Python interface: `check` and `sites`, without the printing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from audit.contract import project as projects
+from audit.contract.finding import Finding
+from audit.contract.finding import ListedSite as Site
+from audit.contract.verdict import Result, judge, list_sites
+from audit.errors import AuditError, could_not_check
+from audit.version import __version__
+
+__all__ = ["AuditError", "Finding", "Result", "Site", "__version__", "check", "find_sites"]
+
+StrPath = str | os.PathLike[str]
+
+
+def check(
+    paths: StrPath | Iterable[StrPath] = (),
+    *,
+    allowlist: StrPath | None = None,
+    roots: str | Iterable[str] = (),
+    certainty: str | None = None,
+    strict: bool = False,
+    jobs: int | None = None,
+    cache: bool = True,
+) -> Result:
+    """Check the contract, as `capture-audit check` does.
+
+    Raises AuditError if the run can't start. Files that can't be read are in the result's `problems`.
+    """
+    project = projects.load(_options(paths, allowlist, roots, certainty, strict, jobs, cache))
+    return judge(project, project.analyse())
+
+
+def find_sites(
+    paths: StrPath | Iterable[StrPath] = (),
+    *,
+    allowlist: StrPath | None = None,
+    roots: str | Iterable[str] = (),
+    certainty: str | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+) -> list[Site]:
+    """Every site, guarded ones too, as `capture-audit sites` lists them.
+
+    Raises AuditError if any file can't be read, since the list would then be incomplete.
+    """
+    listing = list_sites(projects.load(_options(paths, allowlist, roots, certainty, False, jobs, cache)))
+    if listing.problems:
+        raise could_not_check(listing.problems)
+    return list(listing.sites)
+
+
+def _options(
+    paths: StrPath | Iterable[StrPath],
+    allowlist: StrPath | None,
+    roots: str | Iterable[str],
+    certainty: str | None,
+    strict: bool,
+    jobs: int | None,
+    cache: bool,
+) -> projects.Options:
+    return projects.Options(
+        paths=_strings(paths),
+        allowlist=None if allowlist is None else os.fspath(allowlist),
+        roots=_strings(roots),
+        certainty=certainty,
+        strict=strict,
+        jobs=jobs,
+        cache=cache,
+    )
+
+
+def _strings(given: StrPath | Iterable[StrPath]) -> tuple[str, ...]:
+    return (os.fspath(given),) if isinstance(given, str | os.PathLike) else tuple(os.fspath(each) for each in given)

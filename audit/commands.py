@@ -1,0 +1,106 @@
+"""What each command does with its arguments. Each returns the exit code."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from pathlib import Path
+
+from audit.contract import project as projects
+from audit.contract.rules import RULES
+from audit.contract.verdict import judge, list_sites
+from audit.errors import AuditError, describe, did_you_mean
+from audit.facts import Problem
+from audit.report import terminal
+from audit.report.terminal import Line
+from audit.source.discovery import relative_path
+from audit.wording import counted
+
+
+def check(arguments: Namespace) -> int:
+    with terminal.progress("Parsing") as progress:
+        project = projects.load(_options(arguments, progress))
+        result = judge(project, project.analyse())
+    # The other formats always hold them, or have no place for them.
+    if arguments.show_unresolved and arguments.format not in ("json", "sarif"):
+        from audit.report import concise
+
+        _print(concise.unresolved(result))
+    _print(import_module(f"audit.report.{arguments.format}").findings(result), result.problems)
+    return result.exit_code
+
+
+def sites(arguments: Namespace) -> int:
+    if arguments.statistics and arguments.format in ("sarif", "github"):
+        raise AuditError(f"--statistics has no {arguments.format} form; use text or json")
+    with terminal.progress("Parsing") as progress:
+        listing = list_sites(projects.load(_options(arguments, progress)))
+    report = import_module(f"audit.report.{arguments.format}")
+    _print(report.statistics(listing) if arguments.statistics else report.sites(listing), listing.problems)
+    return 2 if listing.problems else 0
+
+
+def mutate(arguments: Namespace) -> int:
+    from audit.mutate.run import run
+    from audit.report import matrix
+
+    with terminal.progress("Mutating") as progress:
+        trial = run(projects.load(_options(arguments, None)), progress)
+    _print(matrix.as_json(trial) if arguments.format == "json" else matrix.as_text(trial))
+    return 0 if trial.ok else 1
+
+
+def init(arguments: Namespace) -> int:
+    from audit.contract import adopt
+    from audit.report import summary
+
+    if arguments.baseline_only and (arguments.paths or arguments.root or arguments.exclude or arguments.certainty):
+        raise AuditError("--baseline-only takes its paths, roots, exclusions and certainty from the allowlist")
+    with terminal.progress("Parsing") as progress:
+        options = _options(arguments, progress)
+        adoption = adopt.init_baseline(options) if arguments.baseline_only else adopt.init(options, arguments.exclude)
+    _print(f"Wrote {relative_path(path, Path.cwd())}" for path in adoption.written)
+    _print(summary.of_check(adoption.result), adoption.result.problems)
+    return 2 if adoption.result.problems else 0
+
+
+def prune(arguments: Namespace) -> int:
+    from audit.contract.prune import prune
+
+    with terminal.progress("Parsing") as progress:
+        stale = prune(projects.load(_options(arguments, progress)))
+    _print(f"{'Trimmed' if item.count else 'Dropped'} [[{item.table}]] {item.site}: {item.cause}" for item in stale)
+    _print([f"Pruned {counted(len(stale), 'stale entry', 'stale entries')}." if stale else "Nothing is stale."])
+    return 0
+
+
+def explain(arguments: Namespace) -> int:
+    from audit.report import pages
+
+    name = arguments.rule
+    if name is not None and name not in RULES:
+        raise AuditError(
+            f"there is no rule `{name}`{did_you_mean(name, RULES) or '; the rules are ' + ', '.join(RULES)}"
+        )
+    _print((pages.reference() if name is None else pages.page(RULES[name])).split("\n"))
+    return 0
+
+
+def _options(arguments: Namespace, progress: Callable[[int, int], None] | None) -> projects.Options:
+    return projects.Options(
+        paths=tuple(arguments.paths),
+        allowlist=arguments.allowlist,
+        roots=tuple(arguments.root),
+        certainty=arguments.certainty,
+        strict=arguments.strict,
+        jobs=arguments.jobs,
+        cache=not arguments.no_cache,
+        progress=progress,
+    )
+
+
+def _print(lines: Iterable[Line], problems: Iterable[Problem] = ()) -> None:
+    terminal.write(lines, sys.stdout)
+    terminal.write(terminal.errors(map(describe, problems)), sys.stderr)

@@ -1,0 +1,1 @@
+"""From facts to findings: the allowlist, the baseline and the rules."""

@@ -1,0 +1,126 @@
+"""`init`: a first allowlist, and a baseline of what is there today."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from audit.contract import allowlist as allowlists
+from audit.contract import baseline as baselines
+from audit.contract import project as projects
+from audit.contract.document import VERSION, Document, format_table, format_value
+from audit.contract.files import write_atomically
+from audit.contract.project import Options, Project
+from audit.contract.review import Review
+from audit.contract.verdict import Result, judge, raw_findings
+from audit.errors import AuditError, could_not_check
+from audit.facts import Facts, Owner
+from audit.source.discovery import relative_path
+from audit.wording import counted, printable
+
+_NAMES_SHOWN = 20
+
+_GUIDE = """\
+# Captured code that the source does not show, such as a model that a runner captures:
+#
+# [[root]]
+# function = "models/*.py::*.forward"
+#
+# A site that someone has reviewed. Every run checks that the owner declines capture whenever the site can run:
+#
+# [[allow]]
+# site = "ops/device.py::read_count"
+# owner = "ops/unique.py::Unique"
+# why = ""
+"""
+
+
+class Adoption(NamedTuple):
+    written: tuple[Path, ...]
+    result: Result
+    """What `check` now finds."""
+
+
+def init(options: Options, exclude: Sequence[str]) -> Adoption:
+    path = projects.absolute(options.allowlist or allowlists.FILE_NAME)
+    _require_absent(path, "; to record today's findings under it, use --baseline-only")
+    _require_absent(path.with_name(baselines.FILE_NAME))
+    # Paths and roots are spelt as the run resolves them, which is relative to the new file.
+    given = projects.assemble(options, path.parent, allowlists.Allowlist(), baselines.Baseline())
+    paths = [relative_path(projects.chosen_target(target, path.parent), path.parent) for target in options.paths]
+
+    def draft(owners: Sequence[Owner]) -> Project:
+        text = _render(paths, exclude, options.certainty, given.roots, owners)
+        full_run = msgspec.structs.replace(options, paths=(), roots=())
+        return projects.assemble(full_run, path.parent, allowlists.parse(Document(path, text)), baselines.Baseline())
+
+    facts = _analyse(draft(()))
+    project = draft(facts.owners)
+    baseline_path, result = _write_baseline(project, facts)
+    assert project.allowlist.document is not None
+    write_atomically(path, project.allowlist.document.text)
+    return Adoption((path, baseline_path), result)
+
+
+def init_baseline(options: Options) -> Adoption:
+    project = projects.load(options)
+    if project.allowlist.document is None:
+        raise AuditError(f"--baseline-only needs an {allowlists.FILE_NAME}")
+    _require_absent(project.folder / baselines.FILE_NAME, "; a baseline only shrinks, with `prune`")
+    path, result = _write_baseline(project, _analyse(project))
+    return Adoption((path,), result)
+
+
+def _require_absent(path: Path, advice: str = "") -> None:
+    if os.path.lexists(path):
+        raise AuditError(f"{path.name} already exists, and `init` overwrites nothing{advice}")
+
+
+def _analyse(project: Project) -> Facts:
+    facts = project.analyse()
+    if problems := project.all_problems(facts):
+        raise could_not_check(problems, "nothing was written; mend that, or leave files out with --exclude")
+    return facts
+
+
+def _write_baseline(project: Project, facts: Facts) -> tuple[Path, Result]:
+    path = project.folder / baselines.FILE_NAME
+    write_atomically(path, baselines.render(raw_findings(Review(project, facts))))
+    return path, judge(msgspec.structs.replace(project, baseline=baselines.load(path)), facts)
+
+
+def _render(
+    paths: Sequence[str], exclude: Sequence[str], certainty: str | None, roots: Sequence[str], owners: Sequence[Owner]
+) -> str:
+    lines = [
+        "# The capture contract, checked by `capture-audit`. Paths are relative to this file.",
+        f"# What it found on the first day is in {baselines.FILE_NAME}.",
+        f"version = {VERSION}",
+        "",
+        "[scan]",
+        f"paths = {format_value(paths or ['.'])}",
+        f"exclude = {format_value(exclude)}" if exclude else '# exclude = ["**/tests/**"]',
+        *([f"certainty = {format_value(certainty)}"] if certainty else []),
+    ]
+    if any(owner.captured for owner in owners):
+        lines += ['# Only sites that an owner reaches are checked. "all" asks for an entry for the others too.']
+        lines += ['scope = "reachable"']
+    else:
+        lines += ["# Nothing captured was found, so every wait and read needs an entry, reached or not."]
+        lines += ['scope = "all"']
+    for noun, found in (
+        ("capture region", [owner for owner in owners if owner.kind == "region"]),
+        ("captured kernel", [owner for owner in owners if owner.kind == "kernel" and owner.captured]),
+        ("declining kernel", [owner for owner in owners if owner.kind == "kernel" and not owner.captured]),
+    ):
+        if names := sorted({owner.name for owner in found}):
+            lines += ["", f"# Found {counted(len(names), noun)}. These need no configuration:"]
+            lines += [f"#   {printable(name)}" for name in names[:_NAMES_SHOWN]]
+            lines += [f"#   and {len(names) - _NAMES_SHOWN} more"] if len(names) > _NAMES_SHOWN else []
+    for root in roots:
+        lines += ["", format_table("root", {"function": root})]
+    return "\n".join([*lines, "", _GUIDE])

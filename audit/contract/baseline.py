@@ -1,0 +1,63 @@
+"""audit-baseline.toml: findings that were there on the first day. Debt, not review."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from audit.contract.allowlist import clean_name
+from audit.contract.document import VERSION, Count, Document, Table, format_table
+from audit.contract.finding import Finding
+
+FILE_NAME = "audit-baseline.toml"
+
+_HEADER = """\
+# Findings that predate the check. Nobody has reviewed them: they are debt, and every summary counts them.
+# This file only shrinks. Fix a site or review it in the allowlist, then run `capture-audit prune`.
+"""
+
+
+class Debt(Table, frozen=True, kw_only=True):
+    rule: Literal[
+        "sync-in-capture",
+        "unreviewed-sync",
+        "owner-cannot-decline",
+        "decline-misses-path",
+        "reason-mismatch",
+        "policy-mismatch",
+        "ungated-capture",
+    ]
+    site: str
+    count: Count = 1
+
+    def __post_init__(self) -> None:
+        self.replace_in_place("site", clean_name(self.site, "site"))
+
+
+class Baseline(msgspec.Struct, frozen=True):
+    document: Document | None = None
+    debts: tuple[Debt, ...] = ()
+
+
+def load(path: Path) -> Baseline:
+    document = Document.read(path)
+    document.expect("debt")
+    debts = document.tables("debt", Debt)
+    document.reject_duplicates("debt", [[f"`rule` {debt.rule}, `site` {debt.site}"] for debt in debts])
+    return Baseline(document, debts)
+
+
+def tally(findings: Iterable[Finding]) -> Counter[tuple[str, str]]:
+    return Counter((finding.site, finding.rule) for finding in findings)
+
+
+def render(findings: Iterable[Finding]) -> str:
+    tables = [
+        format_table("debt", {"rule": rule, "site": site, "count": count})
+        for (site, rule), count in sorted(tally(findings).items())
+    ]
+    return "\n\n".join([f"{_HEADER}version = {VERSION}", *tables]) + "\n"

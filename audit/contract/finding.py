@@ -1,0 +1,70 @@
+"""What a rule reports. Every output format is made from these."""
+
+from __future__ import annotations
+
+import msgspec
+
+from audit.facts import Kind, Place
+
+
+class Note(msgspec.Struct, frozen=True):
+    """A labelled remark, about a line of source if it has a path."""
+
+    label: str
+    text: str
+    path: str = ""
+    line: int = 0
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    rule: str
+    message: str
+    path: str
+    line: int
+    column: int = 1
+    end_line: int = 0
+    """Zero when the finding is about a whole line."""
+    end_column: int = 0
+    site: str
+    owners: tuple[str, ...] = ()
+    kind: Kind | None = None
+    certainty: str | None = None
+    api: str | None = None
+    route: tuple[Place, ...] = ()
+    """The shortest chain of calls from an owner, ending with the site."""
+    captured: bool = False
+    """One of the owners is captured code."""
+    promise: Note | None = None
+    value: str = ""
+    notes: tuple[Note, ...] = ()
+    why: str
+    fix: str
+    entry: str = ""
+    """An allowlist entry that would cover the site, but for its `why`."""
+
+    def sort_key(self) -> tuple[str, int, int, str, int, int, str]:
+        return self.path, self.line, self.column, self.rule, self.end_line, self.end_column, self.message
+
+
+class ListedSite(msgspec.Struct, frozen=True, kw_only=True):
+    """One row of `sites`."""
+
+    path: str
+    line: int
+    end_line: int
+    column: int
+    end_column: int
+    function: str
+    kind: Kind
+    api: str
+    certainty: str
+    guarded: bool
+
+
+EFFECTS: dict[Kind, str] = {
+    "sync": "waits for the GPU",
+    "d2h": "reads a GPU value on the host",
+    "dynamic-shape": "makes an array whose shape depends on GPU data",
+    "h2d": "uploads host data",
+    "uncapturable": "makes a call that capture refuses",
+}

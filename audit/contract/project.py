@@ -1,0 +1,217 @@
+"""What one run is about: the allowlist, the baseline and the files, given the user's options."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from audit.contract import allowlist as allowlists
+from audit.contract import baseline as baselines
+from audit.contract.allowlist import Allowlist
+from audit.contract.baseline import Baseline
+from audit.errors import AuditError, did_you_mean, did_you_mean_name
+from audit.facts import Certainty, Facts, Problem
+from audit.names import path_matches
+from audit.settings import Root, Settings
+from audit.source.discovery import Finder, relative_path, repository_root
+
+CACHE_FOLDER = ".audit_cache"
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True):
+    paths: tuple[str, ...] = ()
+    allowlist: str | None = None
+    roots: tuple[str, ...] = ()
+    certainty: str | None = None
+    strict: bool = False
+    jobs: int | None = None
+    cache: bool = True
+    progress: Callable[[int, int], None] | None = None
+
+
+class Project(msgspec.Struct, frozen=True, kw_only=True):
+    options: Options
+    allowlist: Allowlist
+    baseline: Baseline
+    settings: Settings
+    threshold: Certainty
+    roots: tuple[str, ...]
+    """Those given as options."""
+    partial: bool
+    """The user chose what is audited."""
+    complete: bool
+    """Every file that the allowlist asks for is audited, so what is not found is not there."""
+    folders: tuple[str, ...]
+    """The audited folders: a file that is missing from one of them is known to be gone."""
+    problems: tuple[Problem, ...]
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.settings.folder)
+
+    def analyse(self) -> Facts:
+        from audit.analysis.run import analyse
+
+        options = self.options
+        cache_folder = self.folder / CACHE_FOLDER if options.cache else None
+        return analyse(self.settings, jobs=options.jobs, cache_folder=cache_folder, progress=options.progress)
+
+    def all_problems(self, facts: Facts) -> tuple[Problem, ...]:
+        """Files that could not be read, and configured names that match nothing."""
+        origin = self.allowlist.document.path.name if self.allowlist.document else ""
+        unmatched = [
+            Problem(
+                "" if name in self.roots else origin,
+                f"{'the root ' if name in self.roots else ''}`{name}` matches nothing"
+                + did_you_mean_name(name, dict.fromkeys(self.settings.importable, ()) | facts.definitions),
+            )
+            for name in facts.unmatched
+            if self.complete or name in self.roots or self.audits_every_match(name)
+        ]
+        return tuple(sorted({*self.problems, *facts.problems, *unmatched}))
+
+    def audits_every_match(self, pattern: str) -> bool:
+        """Whether each file that could hold a name matching the pattern is audited."""
+        path = pattern.rpartition("::")[0]
+        return bool(path) and set(_matching(path, self.settings.importable)) <= set(self.settings.audited)
+
+
+def find_allowlist(start: Path) -> Path | None:
+    root = repository_root(start)
+    for folder in (start, *start.parents):
+        if os.path.lexists(folder / allowlists.FILE_NAME):
+            return folder / allowlists.FILE_NAME
+        if folder == root:
+            break
+    return None
+
+
+def absolute(path: str | Path) -> Path:
+    """With links resolved in the folder above, so that two spellings of one project give the same relative paths."""
+    path = Path(os.path.abspath(path))
+    return path.resolve() if path.is_dir() else Path(os.path.realpath(path.parent), path.name)
+
+
+def load(options: Options) -> Project:
+    path = absolute(options.allowlist) if options.allowlist is not None else find_allowlist(Path.cwd())
+    if path is None:
+        return assemble(options, Path.cwd(), Allowlist(), Baseline())
+    allowlist = allowlists.load(path)
+    baseline_path = path.with_name(baselines.FILE_NAME)
+    baseline = baselines.load(baseline_path) if os.path.lexists(baseline_path) else Baseline()
+    return assemble(options, path.parent, allowlist, baseline)
+
+
+def assemble(options: Options, folder: Path, allowlist: Allowlist, baseline: Baseline) -> Project:
+    if options.jobs is not None and options.jobs < 1:
+        raise AuditError("the number of jobs must be at least 1")
+    scan = allowlist.scan
+    finder = Finder(folder, scan.exclude)
+    chosen = [chosen_target(path, folder) for path in options.paths]
+    # Without an allowlist, the working directory has nothing to do with paths that all lie outside it.
+    elsewhere = allowlist.document is None and chosen and not any(path.is_relative_to(folder) for path in chosen)
+    scanned = chosen if elsewhere else [target for path in scan.paths for target in _scan_targets(folder, path)]
+    partial = bool(options.paths or options.roots)
+    targets = chosen if partial else scanned
+
+    everything = finder.audited(
+        target for target in scanned if target.is_dir() or not _excluded(finder, target, folder)
+    )
+    files, problems = finder.audited(chosen) if partial else everything
+    importable = finder.importable(chosen if elsewhere else [folder, *scanned, *chosen]) | files | everything.files
+
+    roots = tuple(dict.fromkeys(_clean_root(root, folder, importable) for root in options.roots))
+    for root in roots:
+        path = root.rpartition("::")[0]
+        if not options.paths or not _matching(path, files):
+            files |= _root_files(root, folder, finder, importable)
+    if not files and not problems:
+        where = ", ".join(relative_path(target, folder) for target in targets) or "scan.paths"
+        raise AuditError(f"no files to check: found no Python file in {where} that is neither excluded nor ignored")
+
+    return Project(
+        options=options,
+        allowlist=allowlist,
+        baseline=baseline,
+        settings=Settings(
+            folder=str(folder),
+            audited=tuple(sorted(files)),
+            importable=tuple(sorted(importable | files)),
+            host_names=scan.host_names,
+            setup_methods=scan.setup_methods,
+            gate=scan.gate,
+            tracked=scan.tracked,
+            roots=(*allowlist.roots, *(Root(function=root) for root in roots)),
+            declarations=allowlist.declarations,
+            edges=allowlist.edges,
+            extension_calls=allowlist.calls,
+        ),
+        threshold=threshold(options.certainty or scan.certainty),
+        roots=roots,
+        partial=partial,
+        complete=everything.files <= files,
+        folders=tuple(relative_path(target, folder) for target in targets if target.is_dir()),
+        problems=tuple(sorted(problems)),
+    )
+
+
+def threshold(word: str) -> Certainty:
+    choices = {certainty.name.lower(): certainty for certainty in Certainty}
+    if word not in choices:
+        raise AuditError(f"the certainty `{word}` is not one of {', '.join(choices)}{did_you_mean(word, choices)}")
+    return choices[word]
+
+
+def _excluded(finder: Finder, target: Path, folder: Path) -> bool:
+    return finder.excludes(relative_path(target, folder))
+
+
+def _scan_targets(folder: Path, path: str) -> list[Path]:
+    found = [path] if os.path.lexists(folder / path) else sorted(glob.glob(path, root_dir=folder, recursive=True))
+    targets = [Path(os.path.normpath(folder / match)) for match in found]
+    targets = [target for target in targets if found == [path] or target.suffix == ".py" or target.is_dir()]
+    if not targets:
+        raise AuditError(f"scan.paths: `{path}` does not exist{_similar_path(path, folder)}")
+    return targets
+
+
+def chosen_target(path: str, folder: Path) -> Path:
+    for spelling in (path, allowlists.clean_path(path)):
+        if path and os.path.lexists(spelling):
+            as_written = Path(os.path.abspath(spelling))
+            return as_written if as_written.is_relative_to(folder) else absolute(spelling)
+    raise AuditError(f"`{path}`: no such file or folder{_similar_path(path, Path.cwd())}")
+
+
+def _similar_path(path: str, folder: Path) -> str:
+    return did_you_mean(path, glob.glob(os.path.join(glob.escape(os.path.dirname(path)), "*"), root_dir=folder))
+
+
+def _clean_root(root: str, folder: Path, files: Iterable[str]) -> str:
+    """A root's path is relative to the allowlist like every name, or failing that to the working directory."""
+    try:
+        path, _, symbol = allowlists.clean_name(root, "--root").rpartition("::")
+    except ValueError as error:
+        raise AuditError(str(error)) from None
+    if os.path.isabs(path) or not (_matching(path, files) or os.path.isfile(folder / path)):
+        path = relative_path(absolute(path), folder)
+    return f"{path}::{symbol}"
+
+
+def _root_files(root: str, folder: Path, finder: Finder, importable: frozenset[str]) -> set[str]:
+    path = root.rpartition("::")[0]
+    if os.path.isfile(folder / path):
+        return {path}
+    files = {file for file in _matching(path, importable) if not finder.excludes(file)}
+    if not files:
+        suggestion = did_you_mean_name(root, dict.fromkeys(sorted(importable), ()))
+        raise AuditError(f"the root `{root}` matches nothing: there is no such file{suggestion}")
+    return files
+
+
+def _matching(pattern: str, files: Iterable[str]) -> Sequence[str]:
+    return [file for file in files if path_matches(pattern, file)]

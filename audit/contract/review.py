@@ -1,0 +1,156 @@
+"""Sites, owners and entries, joined once for all the rules."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from audit.contract.allowlist import Allow, Entry, Premise
+from audit.contract.project import Project, threshold
+from audit.facts import Certainty, Facts, Owner, Place, Proof, Reach, Site
+from audit.names import matches
+
+# The other kinds matter only under capture, so they need an entry only where an owner reaches them.
+_KINDS_THAT_WAIT = frozenset({"sync", "d2h", "dynamic-shape"})
+
+
+class Visit(NamedTuple):
+    """One owner reaching one site."""
+
+    owner: Owner
+    reach: Reach
+    entries: tuple[Allow, ...]
+    """Those that speak of this site and this owner."""
+
+    @property
+    def upheld(self) -> tuple[Allow, ...]:
+        """The entries whose premise holds."""
+        return tuple(entry for entry in self.entries if _holds(premise(entry, self.owner), self.owner, self.reach))
+
+    @property
+    def claims_to_decline(self) -> bool:
+        return any(premise(entry, self.owner) in ("declines", "can-decline") for entry in self.entries)
+
+
+def can_decline(owner: Owner) -> bool:
+    return owner.promise is not None and owner.promise.can_decline and not owner.captured
+
+
+def premise(entry: Allow, owner: Owner) -> Premise:
+    return entry.premise or ("declines" if entry.owners and owner.kind != "tracked" else "outside-capture")
+
+
+def _holds(claim: Premise, owner: Owner, reach: Reach) -> bool:
+    if claim == "warm-up":
+        return reach.warm_up
+    if claim == "outside-capture":
+        return owner.kind == "tracked"
+    accepted = (Proof.PROVED,) if claim == "declines" else (Proof.PROVED, Proof.UNDECIDED)
+    return can_decline(owner) and reach.proof in accepted
+
+
+def names_owner(pattern: str, owner: Owner) -> bool:
+    return any(name == pattern or matches(pattern, name) for name in (owner.name, *owner.ancestors))
+
+
+def _speaks_of(entry: Allow, owner: Owner, site: Site) -> bool:
+    if not _reviews(entry, site):
+        return False
+    if entry.owners:
+        return any(names_owner(pattern, owner) for pattern in entry.owners)
+    # Without an owner, an entry can still be checked route by route if it is about warm-up. It also names its own
+    # function, but no caller of it: a tracked function must not gain a sync just because a helper was reviewed.
+    return entry.premise == "warm-up" or (owner.kind == "tracked" and owner.name == entry.site)
+
+
+def _reviews(entry: Entry, site: Site) -> bool:
+    return entry.api is None or entry.api == site.api
+
+
+def merged_sites(facts: Facts) -> dict[Place, Site]:
+    """Each site at its worst. What an owner sees along its own routes outranks what the function shows alone."""
+    sites = {site.place: site for site in facts.sites}
+    for owner in facts.owners:
+        for reach in owner.reaches:
+            known = sites.get(reach.site.place)
+            if known is None or known.guarded or reach.site.certainty > known.certainty:
+                sites[reach.site.place] = reach.site
+    return sites
+
+
+class Review:
+    def __init__(self, project: Project, facts: Facts) -> None:
+        self.project = project
+        self.facts = facts
+        self.allowlist = project.allowlist
+        self.strict = project.options.strict
+        self.sites = merged_sites(facts)
+        # Asking for fewer findings on one run must not make entries stale.
+        self.floor = min(project.threshold, threshold(self.allowlist.scan.certainty))
+
+        self._sites_by_function: dict[str, list[Site]] = defaultdict(list)
+        for place, site in self.sites.items():
+            self._sites_by_function[place.name].append(site)
+        self._entries_by_function: dict[str, list[Allow]] = defaultdict(list)
+        for entry in self.allowlist.allow:
+            self._entries_by_function[entry.site].append(entry)
+
+        self.reaches_by_function: dict[str, list[Visit]] = defaultdict(list)
+        """Every visit down to the floor, dismissed or not."""
+        visits = []
+        for owner in facts.owners:
+            for reach in owner.reaches:
+                if reach.site.certainty >= self.floor:
+                    entries = self._entries_by_function.get(reach.site.place.name, ())
+                    visit = Visit(owner, reach, tuple(e for e in entries if _speaks_of(e, owner, reach.site)))
+                    self.reaches_by_function[reach.site.place.name].append(visit)
+                    if reach.site.certainty >= project.threshold:
+                        visits.append(visit)
+        self._reached = {visit.reach.site.place for visit in visits}
+
+        self.dismissed: set[Place] = set()
+        for dismissal in self.allowlist.dismiss:
+            doubtful = [site.place for site in self._counted(dismissal) if site.certainty < Certainty.CERTAIN]
+            if len(doubtful) <= dismissal.count:
+                self.dismissed.update(doubtful)
+
+        self.visits = [
+            visit
+            for visit in visits
+            if visit.reach.site.place not in self.dismissed or (self.strict and visit.owner.captured)
+        ]
+        """Those that the rules judge."""
+
+    def unreached(self) -> list[Site]:
+        """Sites that need an entry though no owner reaches them."""
+        if self.allowlist.scan.scope != "all":
+            return []
+        settled = self._reached | self.dismissed
+        return [site for site in self.facts.sites if site.place not in settled and self._counts(site)]
+
+    def entries_for(self, site: Site) -> list[Allow]:
+        return [entry for entry in self._entries_by_function.get(site.place.name, ()) if _reviews(entry, site)]
+
+    def sites_in(self, function: str) -> list[Site]:
+        return self._sites_by_function.get(function, [])
+
+    def sites_of(self, entry: Entry) -> list[Site]:
+        """Every site that the entry could be about, guarded and doubtful ones too."""
+        return [site for site in self.sites_in(entry.site) if _reviews(entry, site)]
+
+    def count_needed(self, function: str, api: str | None = None) -> int:
+        """The least `count` that an entry for this function must have."""
+        sites = (site for site in self.sites_in(function) if api in (None, site.api))
+        return sum(self._counts(site) and site.place not in self.dismissed for site in sites)
+
+    def outgrown(self, entry: Allow) -> bool:
+        return self.count_needed(entry.site, entry.api) > entry.count
+
+    def _counted(self, entry: Entry) -> Iterable[Site]:
+        return filter(self._counts, self.sites_of(entry))
+
+    def _counts(self, site: Site) -> bool:
+        if site.guarded or site.certainty < self.project.threshold:
+            return False
+        return site.kind in _KINDS_THAT_WAIT or site.place in self._reached

@@ -1,0 +1,199 @@
+"""From facts to a verdict: run the rules, apply the baseline, and count what was taken on trust."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from audit.contract import staleness
+from audit.contract.baseline import tally
+from audit.contract.finding import Finding, ListedSite, Note
+from audit.contract.project import Project
+from audit.contract.review import Review, merged_sites
+from audit.contract.rules import CHECKS, decline_misses_path, stale_entry, unresolved_call
+from audit.facts import Facts, Problem, Site
+from audit.names import matches
+
+_NOTHING_TO_CHECK = (
+    "nothing to check: found no kernel, capture region, root or tracked function. Name the captured code with "
+    "--root 'file.py::function' or [[root]], set scope = \"all\", or list every site with `sites`"
+)
+
+
+class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    """What a run checked, and what it took on trust."""
+
+    partial: bool
+    files: int
+    kernels: int
+    captured_kernels: int
+    roots: int
+    regions: int
+    tracked: int
+    sites: int
+    guarded: int
+    entries: int
+    can_decline: int
+    dismissed: int
+    baselined: int
+    cleared: int
+    unresolved: int
+    unresolved_in_declining_kernels: int
+
+
+class Unresolved(msgspec.Struct, frozen=True, kw_only=True):
+    """A call that can run under capture, and whose target is unknown."""
+
+    path: str
+    line: int
+    column: int
+    function: str
+    callee: str
+    owners: tuple[str, ...]
+    captured: bool
+    """False when it is reached only by kernels that can decline."""
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    folder: str
+    """What the paths are relative to."""
+    findings: tuple[Finding, ...]
+    unresolved: tuple[Unresolved, ...]
+    problems: tuple[Problem, ...]
+    """What could not be checked."""
+    summary: Summary
+
+    @property
+    def exit_code(self) -> int:
+        return 2 if self.problems else 1 if self.findings else 0
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+
+class Listing(msgspec.Struct, frozen=True, kw_only=True):
+    folder: str
+    sites: tuple[ListedSite, ...]
+    problems: tuple[Problem, ...]
+    files: int
+
+
+def judge(project: Project, facts: Facts) -> Result:
+    review = Review(project, facts)
+    found = raw_findings(review)
+    kept, baselined = _apply_baseline(review, found)
+    findings = [*kept, *stale_entry.report(review, staleness.find(review, found)), *unresolved_call.check(review)]
+    unresolved = tuple(_unresolved(facts))
+    problems = project.all_problems(facts)
+    if not (problems or findings or _has_subject(review)):
+        problems = (Problem("", _NOTHING_TO_CHECK),)
+    return Result(
+        folder=project.settings.folder,
+        findings=tuple(sorted(findings, key=Finding.sort_key)),
+        unresolved=unresolved,
+        problems=problems,
+        summary=_summarise(review, baselined, unresolved),
+    )
+
+
+def raw_findings(review: Review) -> list[Finding]:
+    """The findings that a baseline may hold."""
+    return [finding for check in CHECKS for finding in check(review)]
+
+
+def list_sites(project: Project) -> Listing:
+    """The sites in the audited files or, given roots as options, those that the roots lead to."""
+    facts = project.analyse()
+    sites = merged_sites(facts)
+    if project.roots:
+        owners = [owner for owner in facts.owners if any(matches(root, owner.name) for root in project.roots)]
+        places = {reach.site.place for owner in owners for reach in owner.reaches}
+        places.update(place for owner in owners for place in owner.guarded if place in sites)
+    else:
+        audited = set(project.settings.audited)
+        places = {place for place in sites if place.path in audited}
+    return Listing(
+        folder=project.settings.folder,
+        sites=tuple(_listed(sites[place]) for place in sorted(places) if sites[place].certainty >= project.threshold),
+        problems=project.all_problems(facts),
+        files=_files_read(project, facts),
+    )
+
+
+def _files_read(project: Project, facts: Facts) -> int:
+    return len(set(project.settings.audited) - {problem.path for problem in facts.problems})
+
+
+def _listed(site: Site) -> ListedSite:
+    return ListedSite(
+        **msgspec.structs.asdict(site.place),
+        kind=site.kind,
+        api=site.api,
+        certainty=site.certainty.name.lower(),
+        guarded=site.guarded,
+    )
+
+
+def _has_subject(review: Review) -> bool:
+    if review.facts.owners or review.allowlist.scan.scope == "all":
+        return True
+    return not review.project.complete and any(review.sites_of(entry) for entry in review.allowlist.allow)
+
+
+def _apply_baseline(review: Review, findings: list[Finding]) -> tuple[list[Finding], int]:
+    debts: dict[tuple[str, str], int] = {(debt.site, debt.rule): debt.count for debt in review.project.baseline.debts}
+    found = tally(findings)
+    kept = []
+    for finding in findings:
+        key = finding.site, finding.rule
+        if key not in debts:
+            kept.append(finding)
+            continue
+        if found[key] > debts[key]:
+            remark = f"the baseline holds {debts[key]} for this function and there are now {found[key]}; all are shown"
+        elif review.strict and (finding.captured or finding.rule == decline_misses_path.RULE.name):
+            remark = "it is in the baseline, which --strict does not accept for code that can be captured"
+        else:
+            continue
+        kept.append(msgspec.structs.replace(finding, notes=(*finding.notes, Note("note", remark))))
+    return kept, len(findings) - len(kept)
+
+
+def _unresolved(facts: Facts) -> Iterator[Unresolved]:
+    for call, owners in unresolved_call.owners_by_call(facts).items():
+        yield Unresolved(
+            path=call.place.path,
+            line=call.place.line,
+            column=call.place.column,
+            function=call.place.function,
+            callee=call.callee,
+            owners=tuple(sorted({owner.name for owner in owners})),
+            captured=any(owner.captured for owner in owners),
+        )
+
+
+def _summarise(review: Review, baselined: int, unresolved: tuple[Unresolved, ...]) -> Summary:
+    project, owners = review.project, review.facts.owners
+    kinds = Counter(kind for kind, _ in {(owner.kind, owner.name) for owner in owners})
+    sites = [site for site in review.sites.values() if site.certainty >= project.threshold]
+    return Summary(
+        partial=project.partial,
+        files=_files_read(project, review.facts),
+        kernels=kinds["kernel"],
+        captured_kernels=len({owner.name for owner in owners if owner.kind == "kernel" and owner.captured}),
+        roots=kinds["root"],
+        regions=kinds["region"],
+        tracked=kinds["tracked"],
+        sites=len(sites),
+        guarded=sum(site.guarded for site in sites),
+        entries=len(review.allowlist.allow),
+        can_decline=sum(entry.premise == "can-decline" for entry in review.allowlist.allow),
+        dismissed=len(review.dismissed),
+        baselined=baselined,
+        cleared=len({site.place for owner in owners for site in owner.cleared if site.certainty >= project.threshold}),
+        unresolved=sum(call.captured for call in unresolved),
+        unresolved_in_declining_kernels=sum(not call.captured for call in unresolved),
+    )

@@ -1,0 +1,89 @@
+"""Makes every mutant and judges it."""
+
+from __future__ import annotations
+
+import functools
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from audit.analysis.run import analyse
+from audit.contract.project import Project
+from audit.contract.review import Review
+from audit.contract.verdict import Result, judge
+from audit.errors import could_not_check, describe
+from audit.facts import Facts
+from audit.mutate import entries, guards, plants, refusals
+from audit.mutate.mutant import Mutant, Skipped, Subject
+from audit.mutate.source import Edit, Sources
+
+MUTATIONS = (
+    entries.drop_entry,
+    entries.remove_sync,
+    refusals.force_support,
+    refusals.narrow_refusal,
+    refusals.strip_reason,
+    refusals.change_policy,
+    guards.break_guards,
+    guards.break_gate,
+    plants.plant_sync,
+)
+
+
+class Outcome(NamedTuple):
+    mutation: str
+    target: str
+    expected: str
+    killed: bool
+    fired: tuple[str, ...]
+    """Every rule that fired, or the cause if the mutant could not be checked."""
+
+
+class Trial(NamedTuple):
+    intact: Result
+    """If the intact contract fails there are no mutants: any of them would look killed."""
+    outcomes: tuple[Outcome, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.outcomes) and all(outcome.killed for outcome in self.outcomes)
+
+
+def run(project: Project, progress: Callable[[int, int], None] | None = None) -> Trial:
+    # The cache is a temporary one, so that not even a folder is added to the project.
+    with tempfile.TemporaryDirectory(prefix="capture-audit-") as scratch:
+        study = functools.partial(analyse, project.settings, jobs=project.options.jobs, cache_folder=Path(scratch))
+        facts = study()
+        intact = judge(project, facts)
+        if intact.problems:
+            raise could_not_check(intact.problems)
+        if intact.findings:
+            return Trial(intact)
+        sources = Sources(project.folder)
+
+        @functools.lru_cache(maxsize=8)
+        def mutated(edits: tuple[Edit, ...]) -> Facts:
+            return study(overlay=sources.apply(edits)) if edits else facts
+
+        subject = Subject(Review(project, facts), sources, mutated)
+        attempts = [attempt for mutation in MUTATIONS for attempt in mutation(subject)]
+        mutants = [attempt for attempt in attempts if isinstance(attempt, Mutant)]
+        outcomes = {}
+        # Kernels that inherit a method share its mutants. Side by side, they share the analysis too.
+        for index, mutant in sorted(enumerate(mutants), key=lambda numbered: numbered[1].edits):
+            broken = replace(project, allowlist=mutant.allowlist or project.allowlist)
+            outcomes[index] = _outcome(mutant, judge(broken, mutated(mutant.edits)))
+            if progress:
+                progress(len(outcomes), len(mutants))
+    skipped = tuple(attempt for attempt in attempts if isinstance(attempt, Skipped))
+    return Trial(intact, tuple(outcomes[index] for index in sorted(outcomes)), skipped)
+
+
+def _outcome(mutant: Mutant, result: Result) -> Outcome:
+    killed = not result.problems and any(map(mutant.killed_by, result.findings))
+    fired = [*map(describe, result.problems)] or sorted({finding.rule for finding in result.findings})
+    return Outcome(mutant.mutation, mutant.target, mutant.rule, killed, tuple(fired))

@@ -1,0 +1,69 @@
+"""The machine-readable form. Its keys are a public interface, so each is spelt out here."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import asdict
+
+from audit.contract.finding import Finding
+from audit.contract.verdict import Listing, Result
+from audit.facts import Problem
+from audit.report.statistics import tally
+
+VERSION = 1
+
+
+def findings(result: Result) -> list[str]:
+    return document(
+        findings=[_finding(finding) for finding in result.findings],
+        unresolved=[asdict(call) for call in result.unresolved],
+        errors=_errors(result.problems),
+        summary=asdict(result.summary),
+    )
+
+
+def sites(listing: Listing) -> list[str]:
+    return document(sites=[asdict(site) for site in listing.sites], errors=_errors(listing.problems))
+
+
+def statistics(listing: Listing) -> list[str]:
+    return document(statistics=tally(listing), errors=_errors(listing.problems))
+
+
+def document(**keys: Any) -> list[str]:
+    """One item of a list to a line: it diffs and greps well, and is several times quicker to write than indentation."""
+    lines = [f'{{"version": {VERSION}']
+    for key, value in keys.items():
+        lines[-1] += ","
+        if isinstance(value, list) and value:
+            lines += [f' "{key}": [', *",\n".join(f"  {json.dumps(item)}" for item in value).split("\n"), " ]"]
+        else:
+            lines.append(f' "{key}": {json.dumps(value)}')
+    return [*lines, "}"]
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": finding.rule,
+        "message": finding.message,
+        "path": finding.path,
+        "line": finding.line,
+        "column": finding.column,
+        "end_line": finding.end_line or finding.line,
+        "end_column": finding.end_column or None,
+        "site": finding.site,
+        "owners": finding.owners,
+        "kind": finding.kind,
+        "api": finding.api,
+        "certainty": finding.certainty,
+        "route": [{"path": hop.path, "line": hop.line, "function": hop.function} for hop in finding.route],
+        "notes": [note.text for note in finding.notes],
+        "fix": finding.fix,
+    }
+
+
+def _errors(problems: Iterable[Problem]) -> list[dict[str, Any]]:
+    return [{"path": each.path or None, "line": each.line or None, "message": each.message} for each in problems]

@@ -1,0 +1,1 @@
+"""A toy decoder whose decode step is replayed from a CUDA graph."""
