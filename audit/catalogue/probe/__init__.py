@@ -1,0 +1,1 @@
+"""Checks the catalogue against the libraries on a GPU. Only its worker processes import them."""

@@ -1,0 +1,103 @@
+"""What the rows say of their statements, and whether a GPU agrees."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+import msgspec
+
+from audit.catalogue.probe.trials import Outcome, Result, Trial, Verdict
+from audit.catalogue.rows import Row, Sheet
+from audit.facts import Kind
+
+VERDICT_OF_EFFECT: dict[str, Verdict] = {"refused": "refused", "raises": "raises", "unnoticed": "captures"}
+
+FORMS = {
+    "host": {"host", "bool", "int", "float", "str", "none", "sequence", "object"},
+    "host_bool": {"bool"},
+    "host_float": {"float", "int", "bool"},
+    "host_int": {"int"},
+    "host_str": {"str", "none"},
+    "none": {"none"},
+    "shape": {"sequence"},
+    "true_under_capture": {"bool"},
+}
+
+
+class Claim(msgspec.Struct, frozen=True):
+    trial: Trial
+    row: Row
+    kind: Kind | None
+    """The kind of site that the statement is. None for an innocent one."""
+    verdict: Verdict
+
+
+def claims(sheet: Sheet) -> Iterator[Claim]:
+    for row in sheet.rows:
+        groups: list[tuple[tuple[str, ...], Kind | None, Verdict]] = [
+            (row.breaks, "d2h", "refused"),
+            (row.captures, None, "captures"),
+        ]
+        for rule in row.sites:
+            groups += [(rule.breaks, rule.kind, VERDICT_OF_EFFECT[rule.effect]), (rule.captures, None, "captures")]
+        for templates, kind, verdict in groups:
+            statements = dict.fromkeys(text.replace("$", name) for text in templates for name in row.names.split())
+            for bench in sheet.benches:
+                yield from (Claim(Trial(bench, statement), row, kind, verdict) for statement in statements)
+
+
+def disagreement(claim: Claim, outcome: Outcome) -> str | None:
+    if outcome.verdict != claim.verdict:
+        return f"expected {claim.verdict}, measured {outcome.verdict}" + (
+            f" ({outcome.error})" if outcome.error else ""
+        )
+    if (
+        outcome.result
+        and _ends_in_row(claim)
+        and not fits(ast.parse(claim.row.returns, mode="eval").body, outcome.result)
+    ):
+        return f"returns {outcome.result}, not {claim.row.returns}"
+    return None
+
+
+def fits(returns: ast.expr, result: Result) -> bool:
+    """Whether some arguments could make `returns` describe `result`."""
+    match returns:
+        case ast.IfExp(body=first, orelse=second) | ast.Call(func=ast.Name("either"), args=[first, second]):
+            return fits(first, result) or fits(second, result)
+        case ast.Name(name) if name in FORMS:
+            return result.form in FORMS[name]
+        case ast.Call(func=ast.Name("many"), args=[item]):
+            return result.form == "sequence" and all(fits(item, value) for value in result.items)
+        case ast.Call(func=ast.Name("tuple"), args=args, keywords=keywords):
+            items = [*args, *(keyword.value for keyword in keywords)]
+            return result.form == "sequence" and all(map(fits, items, result.items))
+        case ast.Call(func=ast.Name("array"), keywords=keywords):
+            options = {item.arg: item.value.value for item in keywords if isinstance(item.value, ast.Constant)}
+            return _array_fits(options, result)
+        case ast.Call(func=ast.Name("obj")):
+            return result.form == "object"
+    return True
+
+
+def _array_fits(options: dict[str | None, object], result: Result) -> bool:
+    if result.form in ("bool", "int", "float"):  # A NumPy scalar stands for a 0-d host array.
+        result = Result("host", result.form)
+    place = "host" if options.get("lib") == "numpy" else options.get("place")
+    dtype, rank = options.get("dtype"), options.get("rank")
+    return (
+        result.form in ("host", "device")
+        and (place not in ("host", "device") or place == result.form)
+        and (dtype not in ("bool", "int", "float") or dtype == result.dtype)
+        and (not isinstance(rank, int) or rank == result.rank)
+        and (rank not in ("some", "more") or result.rank > 0)
+    )
+
+
+def _ends_in_row(claim: Claim) -> bool:
+    """Whether the statement's value is the result of one of the row's names."""
+    match ast.parse(claim.trial.statement).body[-1]:
+        case ast.Expr(ast.Call(func=ast.Attribute(attr=name) | ast.Name(name)) | ast.Attribute(attr=name)):
+            return name in {own.rpartition(".")[2] for own in claim.row.names.split()}
+    return False
