@@ -106,13 +106,17 @@ def _add_options(parser: argparse.ArgumentParser, command: str) -> list[str]:
             parser.add_argument(name, help=help, **how)  # type: ignore[arg-type]
             flags.append(name)
 
-    parser.set_defaults(paths=[], root=[], certainty=None, strict=False, no_cache=False)
     everything = "check sites mutate init prune"
     option("check sites init", "paths", "files and folders to audit", nargs="*", metavar="PATH")
     option("explain", "rule", "without it, every rule", nargs="?", metavar="RULE")
     option(everything, "--allowlist", "instead of the nearest allowlist.toml", metavar="FILE")
     option(
-        "check sites mutate init", "--root", "captured code (repeatable)", action="append", metavar="'FILE.py::GLOB'"
+        "check sites mutate init",
+        "--root",
+        "captured code (repeatable)",
+        action="append",
+        default=[],
+        metavar="'FILE.py::GLOB'",
     )
     option(
         "check sites init", "--certainty", "the least to report (default: likely)", metavar="{certain,likely,possible}"

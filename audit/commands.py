@@ -89,12 +89,13 @@ def explain(arguments: Namespace) -> int:
 
 
 def _options(arguments: Namespace, progress: Callable[[int, int], None] | None) -> projects.Options:
+    given = vars(arguments)
     return projects.Options(
-        paths=tuple(arguments.paths),
+        paths=tuple(given.get("paths", ())),
         allowlist=arguments.allowlist,
-        roots=tuple(arguments.root),
-        certainty=arguments.certainty,
-        strict=arguments.strict,
+        roots=tuple(given.get("root", ())),
+        certainty=given.get("certainty"),
+        strict=given.get("strict", False),
         jobs=arguments.jobs,
         cache=not arguments.no_cache,
         progress=progress,

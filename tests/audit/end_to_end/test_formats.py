@@ -68,8 +68,16 @@ def test_json_has_the_keys_of_the_interface(clip):
     ]
     (site,) = clip.run("sites", "--format", "json").json["sites"]
     assert site == {
-        "path": "ops/bounds.py", "line": 2, "end_line": 2, "column": 12, "end_column": 24, "function": "as_scalar",
-        "kind": "d2h", "api": "cupy.ndarray.item", "certainty": "certain", "guarded": False,
+        "path": "ops/bounds.py",
+        "line": 2,
+        "end_line": 2,
+        "column": 12,
+        "end_column": 24,
+        "function": "as_scalar",
+        "kind": "d2h",
+        "api": "cupy.ndarray.item",
+        "certainty": "certain",
+        "guarded": False,
     }
 
 
