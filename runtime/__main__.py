@@ -31,7 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         session = Session(arguments.model, arguments.device, arguments.capture, bounds=dict(arguments.bound))
         feeds = _read_inputs(arguments.inputs, [port.name for port in session.get_inputs()])
         if arguments.command == "explain":
-            print(session.explain({**{name: feed.shape for name, feed in feeds.items()}, **dict(arguments.shape)}))
+            shapes = {**{name: feed.shape for name, feed in feeds.items()}, **dict(arguments.shape)}
+            print(session.explain(shapes))
+            if arguments.capture == "require":
+                session.require_capturable(shapes)
         else:
             _run(session, feeds, arguments.output)
         sys.stdout.flush()

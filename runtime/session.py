@@ -111,12 +111,17 @@ class Session:
 
         `shapes` are those of the inputs, by name. The default is those of the last run, or else the declared ones.
         """
+        return explain(self._plan_for(shapes), self.device, self._capture)
+
+    def require_capturable(self, shapes: Mapping[str, Sequence[int]] | None = None) -> None:
+        """Raise what a run with `capture="require"` would, with no feeds. `shapes` are as for `explain`."""
+        self._plan_for(shapes).require_capturable()
+
+    def _plan_for(self, shapes: Mapping[str, Sequence[int]] | None) -> Plan:
         with self._lock, self._machine.active():
             if shapes is None and self._programs:
-                plan = next(reversed(self._programs.values())).plan
-            else:
-                plan = self._plan_for_assumed(shapes or {})
-            return explain(plan, self.device, self._capture)
+                return next(reversed(self._programs.values())).plan
+            return self._plan_for_assumed(shapes or {})
 
     def _is_on_device(self, name: str, feed: Any) -> bool:
         device_id = interop.cuda_device_of(feed)

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from runtime.graph import kernels
 from runtime.graph.memory import plan_memory
-from runtime.graph.plan import Plan, Task, Value
+from runtime.graph.plan import Plan, Task
+from runtime.graph.values import Value
 
 
 def explain(plan: Plan, device: str, capture: str) -> str:

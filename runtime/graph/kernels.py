@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
-
 from runtime.cpu import nms as cpu_nms
 from runtime.cpu import nonzero as cpu_nonzero
 from runtime.cpu import unique as cpu_unique
@@ -14,8 +12,7 @@ from runtime.executor import allocate_outputs, run_kernel
 from runtime.graph.model import PlacedNode
 from runtime.kernel import Kernel, TensorSpec
 from runtime.ops import OPERATORS
-from runtime.ops.arrays import Array, Shape, normalize_axis
-from runtime.ops.attention import PAST_LENGTH, MultiHeadAttention
+from runtime.ops.arrays import Array
 from runtime.ops.base import Operand, Operator, Target
 from runtime.workspace import Workspace
 
@@ -105,21 +102,6 @@ def _bind_on_device(node: PlacedNode, specs: Sequence[TensorSpec | None]) -> Ker
 
 def _unique_options(node: PlacedNode) -> tuple[int | None, bool, list[bool]]:
     return node.attributes.get("axis"), bool(node.attributes["sorted"]), [bool(name) for name in node.outputs[:4]]
-
-
-def shapes_known_ahead(node: PlacedNode, operands: Sequence[Operand | None]) -> dict[int, Shape]:
-    """By slot, the output shapes of a declining kernel that are fixed although ONNX's inference can't tell."""
-    first = operands[0]
-    if node.op_type == "Unique" and first is not None:
-        axis = node.attributes.get("axis")
-        spec = TensorSpec(first.shape, first.dtype)
-        return {2: (spec.size if axis is None else spec.shape[normalize_axis(axis, len(spec.shape))],)}
-    if OPERATORS.get(node.op_type) is MultiHeadAttention:
-        no_past = np.zeros((), np.int32)
-        assumed = [*operands[:PAST_LENGTH], Operand((), no_past.dtype, no_past)]
-        specs = MultiHeadAttention(node, assumed).output_specs
-        return {slot: spec.shape for slot, spec in enumerate(specs[:3]) if spec is not None}
-    return {}
 
 
 def has_work(kernel: Kernel, outputs: Sequence[Array | None]) -> bool:

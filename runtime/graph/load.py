@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -58,7 +60,19 @@ def load(source: ModelSource) -> Model:
         raise TypeError(f"model must be a path, bytes or an onnx.ModelProto, not {type(source).__name__}")
     if not model.proto.graph.output:
         raise ModelError(f"{name} is not a valid ONNX model: it has no graph, or its graph has no outputs")
+    for text in _names(model.proto):
+        if isinstance(text, bytes):  # How protobuf hands over a string that is not UTF-8.
+            raise ModelError(f"{name} is not a valid ONNX model: the name {text!r} is not UTF-8")
     return model
+
+
+def _names(model: onnx.ModelProto) -> Iterator[str | bytes]:
+    graph = model.graph
+    yield from (port.name for port in [*graph.input, *graph.output])
+    yield from (tensor.name for tensor in graph.initializer)
+    for node in itertools.chain(graph.node, *(function.node for function in model.functions)):
+        yield from (node.op_type, node.domain, *node.input, *node.output)
+        yield from (attribute.name for attribute in node.attribute)
 
 
 def _parse(data: bytes, form: str, name: str) -> onnx.ModelProto:

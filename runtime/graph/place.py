@@ -165,7 +165,7 @@ class _Placer:
             raise _Declined("it must have one attribute and one output")
         attribute = node.attribute[0]
         formal = schema.attributes.get(attribute.name)
-        is_valid = formal is not None and formal.type.value == attribute.type
+        is_valid = formal is not None and formal.type.value == attribute.type  # type: ignore[attr-defined]
         if not is_valid or (attribute.name != "value" and attribute.name not in _CONSTANT_DTYPES):
             raise _Declined(f"its attribute {attribute.name!r} is not a dense, numeric value")
         self._add_constant(node.output[0], np.asarray(self._value(attribute), _CONSTANT_DTYPES.get(attribute.name)))

@@ -5,10 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from runtime.capture import require_subgraph_graph_capturable
 from runtime.graph import kernels, schemas
@@ -16,7 +12,8 @@ from runtime.graph.bounds import PaddedAxes
 from runtime.graph.fold import evaluate
 from runtime.graph.model import Graph, PlacedNode
 from runtime.graph.schemas import PartialShape
-from runtime.kernel import CaptureSupport, Kernel, TensorSpec
+from runtime.graph.values import Value, eager_shapes
+from runtime.kernel import CaptureSupport, Kernel
 from runtime.ops import OPERATORS
 from runtime.ops.arrays import Shape
 from runtime.ops.base import Operand, Target, run_time_reason
@@ -27,29 +24,6 @@ _DATA_DEPENDENT_REASON = (
     "its output size depends on the data: on a GPU that takes the two-phase path, with an 8-byte count D2H and a "
     "dynamic output allocation"
 )
-
-
-@dataclass(frozen=True)
-class Value:
-    dtype: np.dtype[Any]
-    shape: PartialShape
-    constant: NDArray[Any] | None = None
-    #: The segment that computes it, counting empty ones. Even ones are captured.
-    stage: int = 0
-    #: Whether it is arithmetic on data-dependent shapes, which the host does on every run.
-    on_host: bool = False
-
-    @functools.cached_property
-    def operand(self) -> Operand | None:
-        """`None` unless the shape is fixed."""
-        if self.shape is None or None in self.shape:
-            return None
-        return Operand(tuple(extent or 0 for extent in self.shape), self.dtype, self.constant)
-
-    @property
-    def spec(self) -> TensorSpec:
-        assert self.operand is not None
-        return TensorSpec(self.operand.shape, self.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +153,7 @@ class _Planner:
             shapes = fixed
         else:
             self._padded.forbid(node)
-            shapes = self._inferred_shapes(node, given, None if task.kernel is None else operands)
+            shapes = eager_shapes(node, given)
 
         stage = max(value.stage for value in given.values())
         stage += (stage % 2 == 0) != (task.reason is None)
@@ -205,23 +179,6 @@ class _Planner:
         slots = kernels.parameter_slots(node)
         unknown = [n for slot, n in enumerate(node.inputs) if n and slot in slots and self.values[n].constant is None]
         return run_time_reason(unknown) if unknown else None
-
-    def _inferred_shapes(
-        self, node: PlacedNode, given: Mapping[str, Value], operands: Sequence[Operand | None] | None
-    ) -> list[PartialShape]:
-        """What is known of the outputs of an eager node. This is how shapes come to be fixed again."""
-        types = {name: schemas.tensor_type(value.dtype, value.shape) for name, value in given.items()}
-        constants = {name: value.constant for name, value in given.items() if value.constant is not None}
-        try:
-            inferred = schemas.infer_types(node.schema, node.proto, types, constants)
-        except schemas.INFERENCE_ERRORS:
-            inferred = {}  # If the shapes are wrong, the kernel will say so.
-        with kernels.blaming(node):
-            known = {} if operands is None else kernels.shapes_known_ahead(node, operands)
-        return [
-            known[slot] if slot in known else schemas.shape_of(inferred[name]) if name in inferred else None
-            for slot, name in enumerate(node.outputs)
-        ]
 
 
 def _is_shape_arithmetic(node: PlacedNode, given: Sequence[Value]) -> bool:

@@ -1,0 +1,82 @@
+"""ONNX's own node tests, sorted into those that must pass and those that are excluded for a reason."""
+
+import functools
+import re
+import warnings
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+from runtime.graph import kernels
+
+#: Operators with no kernel of their own, whose definitions in ONNX use only operators that have one.
+DEFINED = {
+    "Attention",
+    "CastLike",
+    "CenterCropPad",
+    "Compress",
+    "Constant",
+    "DepthToSpace",
+    "GeGLU",
+    "GroupNormalization",
+    "MeanVarianceNormalization",
+    "NegativeLogLikelihoodLoss",
+    "RotaryEmbedding",
+    "SoftmaxCrossEntropyLoss",
+    "SpaceToDepth",
+    "SwiGLU",
+}
+#: By a pattern of their names. These are refused at load with a message that matches the second entry.
+DECLINED = {
+    r"test_training_dropout.*": "training mode is not supported",
+}
+EXCLUDED = {
+    r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?": (
+        "the expanded graph takes Log of a sum that has rounded to 1, so it can't give what it expects"
+    ),
+}
+#: An absolute tolerance in place of the case's own, and why.
+LOOSER = {
+    r"test_dft.*": (1e-6, "it expects NumPy's float32 rounding error where the exact value is 0"),
+    r"test_attention_.*fp16.*": (1e-3, "it allows one float16 ulp, after several operators that each round"),
+}
+_TAKEN_TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(code)) for code in "?bhiqBHIQefd"}
+
+
+@functools.cache
+def claimed_cases():
+    """Every case that is made of claimed operators."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        cases = load_model_tests(kind="node")
+    return [
+        case
+        for case in cases
+        if all(not n.domain and (kernels.implements(n.op_type) or n.op_type in DEFINED) for n in case.model.graph.node)
+    ]
+
+
+def matching(table, case):
+    return next((entry for pattern, entry in table.items() if re.fullmatch(pattern, case.name)), None)
+
+
+def expected_refusal(case):
+    graph = case.model.graph
+    if any(port.type.tensor_type.elem_type not in _TAKEN_TYPES for port in [*graph.input, *graph.output]):
+        return "unsupported type"
+    return matching(DECLINED, case)
+
+
+def runnable_cases():
+    return [case for case in claimed_cases() if not expected_refusal(case) and not matching(EXCLUDED, case)]
+
+
+def arrays(values):
+    return [numpy_helper.to_array(each) if isinstance(each, onnx.TensorProto) else np.asarray(each) for each in values]
+
+
+def tolerance(case):
+    looser = matching(LOOSER, case)
+    return {"rtol": case.rtol, "atol": case.atol if looser is None else looser[0]}

@@ -1,0 +1,48 @@
+"""ONNX's node tests, through `runtime.backend`."""
+
+import numpy as np
+import pytest
+from onnx import defs
+
+from runtime import ModelError, backend
+from runtime.graph.kernels import DATA_DEPENDENT
+from runtime.ops import OPERATORS
+from tests.runtime.onnx_models import node_cases
+from tests.runtime.onnx_models.models import reference_outputs
+from tests.runtime.oracle import assert_matches
+
+CLAIMED = node_cases.claimed_cases()
+
+
+def by_name(cases):
+    return pytest.mark.parametrize("case", cases, ids=[case.name for case in cases])
+
+
+@by_name(node_cases.runnable_cases())
+def test_case_passes(case, device):
+    prepared = backend.prepare(case.model, device.upper())
+    for inputs, expected in case.data_sets:
+        for _ in range(2):  # On a GPU, the second run is a replay.
+            results = prepared.run(node_cases.arrays(inputs))
+            assert_matches(results, node_cases.arrays(expected), **node_cases.tolerance(case))
+
+
+@by_name([case for case in CLAIMED if node_cases.expected_refusal(case)])
+def test_case_is_refused_at_load(case):
+    with pytest.raises(ModelError, match=node_cases.expected_refusal(case)):
+        backend.prepare(case.model)
+
+
+@by_name([case for case in CLAIMED if node_cases.matching(node_cases.EXCLUDED, case)])
+def test_excluded_case_gives_what_the_reference_evaluator_gives(case):
+    feeds = dict(
+        zip([port.name for port in case.model.graph.input], node_cases.arrays(case.data_sets[0][0]), strict=True)
+    )
+    reference = reference_outputs(case.model, feeds)
+    assert not np.allclose(reference[0], node_cases.arrays(case.data_sets[0][1])[0], case.rtol, case.atol)
+    assert_matches(backend.run_model(case.model, feeds), reference, rtol=case.rtol)
+
+
+def test_every_claimed_operator_has_a_passing_case():
+    covered = {node.op_type for case in node_cases.runnable_cases() for node in case.model.graph.node}
+    assert {name for name in [*OPERATORS, *DATA_DEPENDENT, *node_cases.DEFINED] if defs.has(name)} <= covered
