@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from runtime.errors import UnsupportedSignature
-
 if TYPE_CHECKING:
     import cupy
 
 _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
-_TORCH_DTYPES = {f"torch.{np.dtype(code).name}": np.dtype(code) for code in "?bhiqBHIQefd"}
 
 
 def cuda_device_of(value: Any) -> int | None:
     """The index of the GPU that holds `value`, or `None` for host data."""
+    # The DLPack methods of CuPy and PyTorch are slow enough to show in a small call.
+    loaded = sys.modules.get("cupy")
+    if loaded is not None and isinstance(value, loaded.ndarray):
+        return int(value.data.device_id)
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
         return None
-    if _is_torch(value):  # Its DLPack methods are slow enough to show in a small call.
+    if _is_torch(value):
         return int(value.get_device()) if value.is_cuda else None
     kind, index = value.__dlpack_device__()
     return int(index) if kind in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED) else None
@@ -43,16 +44,8 @@ def borrow(tensor: Any) -> cupy.ndarray:
         return tensor
     if not _is_torch(tensor):
         return cupy.from_dlpack(tensor)
-    dtype = _TORCH_DTYPES.get(str(tensor.dtype))
-    if dtype is None:
-        raise UnsupportedSignature(f"tensors must hold bool, integers or float16/32/64, not {tensor.dtype}")
-    if tensor.is_neg():
-        tensor = tensor.resolve_neg()
-    storage = tensor.untyped_storage()
-    memory = cupy.cuda.UnownedMemory(storage.data_ptr(), storage.nbytes(), tensor, tensor.get_device())
-    pointer = cupy.cuda.MemoryPointer(memory, tensor.storage_offset() * dtype.itemsize)
-    strides = None if tensor.is_contiguous() else [stride * dtype.itemsize for stride in tensor.stride()]
-    return cupy.ndarray(tuple(tensor.shape), dtype, pointer, strides)
+    # A bare capsule skips the protocol's exchange of streams.
+    return cupy.from_dlpack(sys.modules["torch"].to_dlpack(tensor.resolve_neg() if tensor.is_neg() else tensor))
 
 
 def stream_for(tensor: Any, stream: Any = None) -> cupy.cuda.Stream:
@@ -64,9 +57,13 @@ def stream_for(tensor: Any, stream: Any = None) -> cupy.cuda.Stream:
     import cupy
 
     if stream is None:
-        if not _is_torch(tensor):
-            return cupy.cuda.get_current_stream()
-        stream = sys.modules["torch"].cuda.current_stream(tensor.get_device())
+        current = cupy.cuda.get_current_stream()
+        if isinstance(tensor, cupy.ndarray) or not _is_torch(tensor):
+            return current
+        # What Triton and Inductor call. `torch.cuda.current_stream` takes twenty times as long.
+        stream = sys.modules["torch"]._C._cuda_getCurrentRawStream(tensor.get_device())
+        if stream == current.ptr:
+            return current
     if isinstance(stream, (cupy.cuda.Stream, cupy.cuda.ExternalStream)):
         return stream
     if hasattr(stream, "cuda_stream"):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from runtime.errors import OutputError
 
 INT64_MAX = 2**63 - 1
+_INTEGERS = (int, np.integer)
 
 
 class KernelSizedOutput(NamedTuple):
@@ -42,7 +43,7 @@ def check_outputs(
             continue
         if dtype is None:
             raise OutputError(f"output {slot} was omitted but the kernel returned it")
-        if output.dtype != dtype:
+        if output.dtype is not dtype and output.dtype != dtype:
             raise OutputError(f"output {slot} has dtype {output.dtype}, expected {dtype}")
         nbytes = _byte_length(slot, output.shape, dtype.itemsize)
         if with_data:
@@ -55,7 +56,7 @@ def _byte_length(slot: int, shape: tuple[int, ...], itemsize: int) -> int:
     # Zero extents are left out of the product, as NumPy does: the strides of an empty array must fit too.
     elements = 1
     for extent in shape:
-        if not isinstance(extent, (int, np.integer)) or not 0 <= extent <= INT64_MAX:
+        if not isinstance(extent, _INTEGERS) or not 0 <= extent <= INT64_MAX:
             raise OutputError(f"output {slot} has extent {extent!r}, which is not a non-negative int64")
         elements *= int(extent) or 1
     if elements > INT64_MAX:

@@ -60,15 +60,16 @@ class UniqueSignature:
         self.width = math.prod(self.before + self.after)
         self.inner = math.prod(self.after)
         self.wanted = tuple(bool(flag) for flag in wanted)
+        self._inverse = KernelSizedOutput((self.length,), INT64) if self.wanted[2] else None
         self.output_dtypes = [None if output is None else output.dtype for output in self.describe(0)]
 
     def describe(self, groups: int) -> list[KernelSizedOutput | None]:
-        values, indices, inverse_indices, counts = self.wanted
+        values, indices, _, counts = self.wanted
         per_group = KernelSizedOutput((groups,), INT64)
         return [
             KernelSizedOutput((*self.before, groups, *self.after), self.dtype) if values else None,
             per_group if indices else None,
-            KernelSizedOutput((self.length,), INT64) if inverse_indices else None,
+            self._inverse,
             per_group if counts else None,
         ]
 

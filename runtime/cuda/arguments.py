@@ -1,29 +1,39 @@
-"""The structs that the CUDA sources take by value."""
+"""The parameters that the CUDA sources take, and their `struct` formats."""
 
 from __future__ import annotations
 
 import functools
+import struct
 from collections.abc import Sequence
-from typing import Any
 
 import cupy
-import numpy as np
-from numpy.typing import NDArray
 
-# As in keys.cuh.
+# As in keys.cuh and radix_sort.cuh.
 MAX_VIEW_RANK = 32
 KINDS = {"b": 0, "u": 0, "i": 1, "f": 2}
+SORT_TILE = 4096
+RADIX = 256
 
 
-def struct_of(words: Sequence[int]) -> NDArray[Any]:
-    """A struct whose fields are all `i64`."""
-    return np.array(words, np.int64).view(np.dtype([("words", np.int64, (len(words),))]))
+def struct_format(words: int) -> str:
+    return f"{8 * words}s"
 
 
-CONTIGUOUS = struct_of([0] * (1 + 2 * MAX_VIEW_RANK))
+def struct_of(words: Sequence[int]) -> bytes:
+    """A struct whose fields are all `i64`. Those left off the end are zero."""
+    return struct.pack(f"{len(words)}q", *words)
 
 
-def view_of(x: cupy.ndarray, outermost: int = 0) -> NDArray[Any]:
+POINTER, I64, DOUBLE = "Q", "q", "d"
+VIEW = struct_format(1 + 2 * MAX_VIEW_RANK)
+CONTIGUOUS = struct_of([0])
+
+
+def tile_starts_bytes(items: int) -> int:
+    return -(-items // SORT_TILE) * RADIX * 4
+
+
+def view_of(x: cupy.ndarray, outermost: int = 0) -> bytes:
     """The `View` that reads `x` in C order, as if the axis `outermost` had been moved to the front."""
     if outermost == 0 and x.flags.c_contiguous:
         return CONTIGUOUS
@@ -31,7 +41,7 @@ def view_of(x: cupy.ndarray, outermost: int = 0) -> NDArray[Any]:
 
 
 @functools.lru_cache(256)
-def _strided_view(shape: tuple[int, ...], strides: tuple[int, ...], outermost: int) -> NDArray[Any]:
+def _strided_view(shape: tuple[int, ...], strides: tuple[int, ...], outermost: int) -> bytes:
     innermost_first = [*(axis for axis in reversed(range(len(shape))) if axis != outermost), outermost]
     axes = [axis for axis in innermost_first if shape[axis] > 1] if 0 not in shape else []
     unused = [0] * (MAX_VIEW_RANK - len(axes))

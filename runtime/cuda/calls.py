@@ -24,6 +24,7 @@ from runtime.workspace import stream_workspace
 Signature = tuple[tuple[int, ...], np.dtype[Any]]
 Build = Callable[..., Kernel]
 CACHED_KERNELS = 1024
+_READY = (cupy.ndarray, np.ndarray, type(None))
 
 #: Plans made for bounded calls inside a caller's capture. Nothing says when that graph dies, so they never do.
 _recorded: list[Plan] = []
@@ -92,8 +93,13 @@ def _record(
 
 
 def _borrow_all(tensors: list[Any], scalars: list[Any]) -> tuple[list[Any], tuple[Signature | None, ...]]:
-    inputs = [value if value is None or isinstance(value, np.ndarray) else borrow(value) for value in tensors + scalars]
-    return inputs, tuple([None if value is None else (value.shape, value.dtype) for value in inputs])
+    inputs = tensors + scalars
+    signatures: list[Signature | None] = []
+    for position, value in enumerate(inputs):
+        if not isinstance(value, _READY):
+            value = inputs[position] = borrow(value)
+        signatures.append(None if value is None else (value.shape, value.dtype))
+    return inputs, tuple(signatures)
 
 
 def _specs(signatures: Sequence[Signature | None]) -> list[TensorSpec | None]:

@@ -38,6 +38,32 @@ template <class Key> DEVICE u32 find_slot(const Key* keys, Key key, u32 seed) {
     return ABSENT;
 }
 
+// Estimates the number of distinct keys from a sample of one per thread, by how many of them occur once and twice
+// (Chao's estimator). It takes a tenth of the time that finding out from a full table does.
+template <class Key> struct KeySample {
+    static constexpr u32 SLOTS = 8 * THREADS;
+    u32 owners[SLOTS];
+    u32 repeats[THREADS];
+    Key keys[THREADS];
+
+    DEVICE u32 estimate_distinct(Key key, bool present, u32 seed) {
+        for (u32 slot = threadIdx.x; slot < SLOTS; slot += THREADS) owners[slot] = 0;
+        repeats[threadIdx.x] = 0;
+        keys[threadIdx.x] = key;
+        __syncthreads();
+        // A key that loses its slot to another tries a second one.
+        u32 hash = hash_key(key, seed), first = hash % SLOTS, second = hash / SLOTS % SLOTS;
+        if (present) atomicMax(&owners[first], threadIdx.x), atomicMax(&owners[second], threadIdx.x);
+        __syncthreads();
+        u32 owner = keys[owners[first]] == key ? owners[first] : keys[owners[second]] == key ? owners[second] : threadIdx.x;
+        if (present) atomicAdd(&repeats[owner], 1);
+        __syncthreads();
+        u32 count = repeats[threadIdx.x];
+        u32 seen = __syncthreads_count(count > 0), once = __syncthreads_count(count == 1);
+        return seen + once * once / (2 * __syncthreads_count(count == 2) + 2);
+    }
+};
+
 template <class Key> struct alignas(16) KeyTable {
     Key keys[TABLE_SLOTS];
     u32 counts[TABLE_SLOTS];
@@ -60,23 +86,23 @@ template <class Key> struct alignas(16) KeyTable {
             reinterpret_cast<uint4*>(this)[index] = reinterpret_cast<const uint4*>(&other)[index];
     }
 
-    // Returns the key's slot, or ABSENT if there would be more than `limit` entries or the keys collide too much.
+    // Returns the key's slot, or ABSENT if there would be too many entries or the keys collide too much.
     // The whole grid can flood the table in global memory at once, so there each probe checks that it is still of use.
-    template <bool GLOBAL> DEVICE u32 insert(Key key, u32 first, u32 seed, u32 limit) {
+    template <bool GLOBAL> DEVICE u32 insert(Key key, u32 first, u32 seed) {
         Probe<Key> probe(key, seed);
 #pragma unroll 1
         for (int probes = 0; probes < MAX_PROBES; ++probes, probe.advance()) {
             Key found = atomicCAS(&keys[probe.slot], Key(0), probe.stored);
             if (found == 0) {
                 u32 entry = atomicAdd(&entries, 1);
-                if (entry >= limit) break;
+                if (entry >= TABLE_ENTRIES) break;
                 occupied[entry] = probe.slot;
             }
             if (found == 0 || found == probe.stored) {
                 atomicMax(&inverted_firsts[probe.slot], ~first);
                 return probe.slot;
             }
-            if (GLOBAL && *(volatile u32*)&entries > limit) break;
+            if (GLOBAL && *(volatile u32*)&entries > TABLE_ENTRIES) break;
         }
         return ABSENT;
     }
@@ -84,7 +110,7 @@ template <class Key> struct alignas(16) KeyTable {
     // Counts a block's tile of keys into a table in shared memory, and says whether they fitted. Item `i` is at
     // `position + i * THREADS`, and counts if bit `i` of `pending` is set. Tiles must come in order: only then is a
     // key's first position final once it is in the table.
-    template <int ITEMS> DEVICE bool add_tile(const Key (&tile)[ITEMS], u32 pending, u32 position, u32 seed, u32 limit) {
+    template <int ITEMS> DEVICE bool add_tile(const Key (&tile)[ITEMS], u32 pending, u32 position, u32 seed) {
         while (true) {
 #pragma unroll
             for (int item = 0; item < ITEMS; ++item) {
@@ -101,7 +127,7 @@ template <class Key> struct alignas(16) KeyTable {
                 // A run of equal keys would queue up at one slot.
                 bool repeats = __shfl_up_sync(ALL_LANES, tile[item], 1) == tile[item] && lane_index() > 0;
                 if (pending >> item & 1 && !repeats && !failed)
-                    failed = insert<false>(tile[item], position + item * THREADS, seed, limit) == ABSENT;
+                    failed = insert<false>(tile[item], position + item * THREADS, seed) == ABSENT;
             }
             if (__syncthreads_or(failed)) return false;
         }
@@ -112,7 +138,7 @@ template <class Key> struct alignas(16) KeyTable {
         bool failed = false;
         for (u32 entry = threadIdx.x; entry < block.entries && !failed; entry += THREADS) {
             u32 theirs = block.occupied[entry];
-            u32 slot = insert<true>(block.key_at(theirs), block.first_at(theirs), seed, TABLE_ENTRIES);
+            u32 slot = insert<true>(block.key_at(theirs), block.first_at(theirs), seed);
             failed = slot == ABSENT;
             if (!failed) atomicAdd(&counts[slot], block.counts[theirs]);
         }

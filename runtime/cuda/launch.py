@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import hashlib
+import itertools
+import secrets
+import struct
+import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
+from cupy.cuda import driver
 
 from runtime.counters import totals
 
@@ -18,6 +24,8 @@ OPTIONS = ("--std=c++17", "--fmad=false", f"-I{SOURCES}")
 # As in team.cuh.
 THREADS = 512
 MAX_BLOCKS = 512
+#: For `MeetingPoint`. Never zero.
+PASSWORD = secrets.randbits(63) | 1
 
 
 class CudaFunction:
@@ -32,24 +40,59 @@ class CudaFunction:
         totals().launches += 1
 
 
-class TeamFunction:
-    """A function written with team.cuh: it runs on any number of blocks, all resident at once."""
+class _Parameters(threading.local):
+    """Room for one launch's parameters, and the table of pointers to them that the driver takes."""
 
-    def __init__(self, kernel: cupy.RawKernel, shared_bytes: int, cooperative: bool) -> None:
+    def __init__(self, formats: tuple[str, ...]) -> None:
+        *offsets, size = itertools.accumulate(map(struct.calcsize, formats), initial=0)
+        self.values = ctypes.create_string_buffer(size)
+        self._table = (ctypes.c_void_p * len(offsets))(*(ctypes.addressof(self.values) + at for at in offsets))
+        self.address = ctypes.addressof(self._table)
+        # The driver needs a current context, and a new thread has none.
+        cupy.cuda.runtime.setDevice(cupy.cuda.runtime.getDevice())
+
+
+class TeamFunction:
+    """A function written with team.cuh: it runs on any number of blocks, all resident at once.
+
+    It goes straight to the driver, because CuPy takes longer to convert a struct than the launch itself takes.
+    `formats` has a `struct` format for each parameter.
+    """
+
+    def __init__(self, kernel: cupy.RawKernel, formats: tuple[str, ...], shared_bytes: int, cooperative: bool) -> None:
         kernel.max_dynamic_shared_size_bytes = shared_bytes
         self._function: cupy.cuda.Function = kernel.kernel
+        self._handle: int = self._function.ptr
+        self._packing = struct.Struct("=" + "".join(formats))
+        self._parameters = _Parameters(formats)
         self._shared_bytes = shared_bytes
         self._cooperative = cooperative
-        occupancy = cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(kernel.kernel.ptr, THREADS, shared_bytes)
+        occupancy = driver.occupancyMaxActiveBlocksPerMultiprocessor(self._handle, THREADS, shared_bytes)
         self._resident: int = min(occupancy * cupy.cuda.Device().attributes["MultiProcessorCount"], MAX_BLOCKS)
 
     def blocks_for(self, items: int, per_block: int) -> int:
         return max(min(-(-items // per_block), self._resident), 1)
 
-    def launch(self, blocks: int, arguments: tuple[Any, ...]) -> None:
-        """Launch on the current stream. A one-element structured array arrives by value, and `None` as null."""
-        self._function((blocks,), (THREADS,), arguments, self._shared_bytes, None, self._cooperative and blocks > 1)
+    def launch(self, blocks: int, *arguments: bytes | int | float) -> None:
+        """Launch on the current stream."""
+        parameters, shared, stream = self._parameters, self._shared_bytes, cupy.cuda.get_current_stream().ptr
+        self._packing.pack_into(parameters.values, 0, *arguments)
+        if self._cooperative and blocks > 1:
+            driver.launchCooperativeKernel(
+                self._handle, blocks, 1, 1, THREADS, 1, 1, shared, stream, parameters.address
+            )
+        else:
+            driver.launchKernel(self._handle, blocks, 1, 1, THREADS, 1, 1, shared, stream, parameters.address, 0)
         totals().launches += 1
+
+
+class Source(NamedTuple):
+    """`<name>.cu`, and the parameters of its `<name>_prepare` and `<name>_materialize`."""
+
+    name: str
+    prepare: tuple[str, ...]
+    materialize: tuple[str, ...]
+    shared_bytes: int = 0
 
 
 def load_function(source: str, name: str, defines: tuple[str, ...] = ()) -> CudaFunction:
@@ -57,22 +100,17 @@ def load_function(source: str, name: str, defines: tuple[str, ...] = ()) -> Cuda
     return CudaFunction(_module(source, defines).get_function(name))
 
 
-def load_phases(name: str, defines: tuple[str, ...] = (), shared_bytes: int = 0) -> tuple[TeamFunction, TeamFunction]:
-    """`<name>_prepare` and `<name>_materialize` from `<name>.cu`. Only the blocks of the first wait for each other."""
-    return _phases(cupy.cuda.runtime.getDevice(), name, defines, shared_bytes)
-
-
-def clear(workspace: cupy.ndarray, nbytes: int) -> None:
-    """Zero the first `nbytes`, on the current stream."""
-    workspace.data.memset_async(0, nbytes)
+def load_phases(source: Source, defines: tuple[str, ...] = ()) -> tuple[TeamFunction, TeamFunction]:
+    """Both functions of `source`. Only the blocks of the first wait for each other."""
+    return _phases(cupy.cuda.runtime.getDevice(), source, defines)
 
 
 @functools.cache
-def _phases(device_id: int, name: str, defines: tuple[str, ...], shared: int) -> tuple[TeamFunction, TeamFunction]:
-    module = _module(f"{name}.cu", defines)
+def _phases(device_id: int, source: Source, defines: tuple[str, ...]) -> tuple[TeamFunction, TeamFunction]:
+    module = _module(f"{source.name}.cu", defines)
     return (
-        TeamFunction(module.get_function(f"{name}_prepare"), shared, cooperative=True),
-        TeamFunction(module.get_function(f"{name}_materialize"), 0, cooperative=False),
+        TeamFunction(module.get_function(f"{source.name}_prepare"), source.prepare, source.shared_bytes, True),
+        TeamFunction(module.get_function(f"{source.name}_materialize"), source.materialize, 0, False),
     )
 
 

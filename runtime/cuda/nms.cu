@@ -7,7 +7,6 @@
 #include "ranked_bits.cuh"
 #include "suppress.cuh"
 
-constexpr int NMS_CLEARED_BYTES = 67840;
 constexpr int NMS_STATE_BYTES = 592128;
 constexpr int NMS_SHARED_BYTES = 58368;
 constexpr int SORTED_PER_BLOCK = 2048;
@@ -17,21 +16,19 @@ constexpr int BAD_THRESHOLD = -1;
 struct NmsPlan {
     i64 scores, classes, boxes, center_point_box;
     i64 limit_bytes, iou_threshold_bytes, score_threshold_bytes;  // Each scalar's width. 0 if it is omitted.
-    i64 side_stride;
-    i64 keys, positions, passing, kept, published;  // Offsets into the workspace.
+    i64 password, side_stride;
+    i64 keys, positions, passing, kept, published, tile_starts;  // Offsets into the workspace.
 };
 
-// The start of the workspace, cleared before each launch.
+// The start of the workspace.
 struct State {
     i64 count;
     u32 candidates;
-    u32 arrivals[4];
+    MeetingPoint meeting;
     KeyRange<u32> range;
     u32 block_totals[MAX_BLOCKS];
-    GroupCounts group_counts;
-    u32 block_counts[MAX_BLOCKS * RADIX];  // Need not be cleared.
+    DigitCounts digit_counts;
 };
-static_assert(sizeof(State) - sizeof(State::block_counts) <= NMS_CLEARED_BYTES, "");
 static_assert(sizeof(State) <= NMS_STATE_BYTES && sizeof(SortTile<u64>) <= NMS_SHARED_BYTES, "");
 
 struct Job {
@@ -81,8 +78,8 @@ DEVICE RadixSort<u64> stage_sort(const Job& job, const Team& grid, Tensor<u32> s
                            score_bits + bit_length((u32)job.plan.scores / boxes - 1),
                            {job.at<u64>(job.plan.keys), job.positions()},
                            (u32)job.plan.side_stride,
-                           job.state().group_counts,
-                           job.state().block_counts};
+                           job.state().digit_counts,
+                           job.at<u32>(job.plan.tile_starts)};
     Pairs<u64> input = sort.before(0);
     job.passing().for_each(grid, (u32)job.plan.scores, [&](u32 position, u32 index) {
         input.keys[index] = u64(position / boxes) << score_bits | (highest - score_key(scores[position]));
@@ -133,13 +130,16 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     i64 limit = min(integer_scalar(limit_on_device, plan.limit_bytes, limit_from_host), plan.boxes);
     double iou_threshold = real_scalar(iou_on_device, plan.iou_threshold_bytes, iou_from_host);
     float score_threshold = ieee_narrow(real_scalar(score_on_device, plan.score_threshold_bytes, score_from_host));
-    if (!(iou_threshold >= 0 && iou_threshold <= 1)) {
-        if (grid_thread() == 0) state.count = BAD_THRESHOLD;
-        return;
+    bool valid = iou_threshold >= 0 && iou_threshold <= 1;
+    if (grid_thread() == 0) {
+        state.count = valid ? 0 : BAD_THRESHOLD;
+        state.candidates = 0;
+        state.range = {};
     }
-    if (limit <= 0 || plan.scores == 0) return;
+    if (!valid || limit <= 0 || plan.scores == 0) return;
 
-    Team grid = {gridDim.x, &state.arrivals[0]};
+    state.digit_counts.clear();
+    Team grid = state.meeting.assemble(plan.password);
     u32 floor = plan.score_threshold_bytes ? score_key(__float_as_uint(score_threshold)) : 0;
     u32 candidates = filter_scores(job, grid, {scores, scores_view}, floor);
     if (candidates == 0) return;
@@ -147,8 +147,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     grid.sync();
 
     // Fewer blocks meet sooner, so only as many go on as the candidates can keep busy.
-    Team team = {min(grid.size, divide_up(candidates, NMS_TILE)), &state.arrivals[1]};
-    Team sorters = {min(grid.size, divide_up(candidates, SORTED_PER_BLOCK)), &state.arrivals[2]};
+    Team team = {min(grid.size, divide_up(candidates, NMS_TILE)), &state.meeting.arrivals[1]};
+    Team sorters = {min(grid.size, divide_up(candidates, SORTED_PER_BLOCK)), &state.meeting.arrivals[2]};
     if (blockIdx.x >= team.size) return;
     if (blockIdx.x < sorters.size) sort.run_from(sorters, 0);
     team.sync();
@@ -158,7 +158,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     suppression.run(team);
     team.sync();
 
-    Team counters = {min(team.size, divide_up(candidates, 128 * THREADS)), &state.arrivals[3]};
+    Team counters = {min(team.size, divide_up(candidates, 128 * THREADS)), &state.meeting.arrivals[3]};
     if (blockIdx.x >= counters.size) return;
     u32 count = job.kept().count(counters, candidates, state.block_totals);
     if (grid_thread() == 0) {

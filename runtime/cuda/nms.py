@@ -14,19 +14,25 @@ from numpy.typing import NDArray
 
 from runtime import device
 from runtime.counters import totals
-from runtime.cuda.arguments import struct_of, view_of
-from runtime.cuda.launch import clear, load_phases
+from runtime.cuda.arguments import DOUBLE, I64, POINTER, VIEW, struct_format, struct_of, tile_starts_bytes, view_of
+from runtime.cuda.launch import PASSWORD, Source, load_phases
 from runtime.kernel import CaptureSupport, Kernel, OutputPolicy, SizedKernel, TensorSpec
 from runtime.outputs import KernelSizedOutput
 from runtime.signatures import INT64, NmsSignature, host_iou_threshold, host_limit, nms_scalars
 from runtime.workspace import Layout
 
 # As in nms.cu and suppress.cuh.
-NMS_CLEARED_BYTES = 67840
 NMS_STATE_BYTES = 592128
 NMS_SHARED_BYTES = 58368
 NMS_TILE = 128
 BAD_THRESHOLD = -1
+_PLAN = struct_format(15)
+SOURCE = Source(
+    "nms",
+    (_PLAN, VIEW, POINTER, VIEW, POINTER, POINTER, I64, POINTER, DOUBLE, POINTER, DOUBLE, POINTER),
+    (_PLAN, POINTER, POINTER, POINTER, I64),
+    NMS_SHARED_BYTES,
+)
 
 WRITES_PER_BLOCK = 2048
 
@@ -63,7 +69,7 @@ class NonMaxSuppression(SizedKernel):
 
     def materialize(self, inputs: Sequence[Any], outputs: Sequence[cupy.ndarray], workspace: cupy.ndarray) -> None:
         if outputs[0].size:
-            self._phases.write(workspace, outputs[0], None)
+            self._phases.write(workspace, outputs[0], 0)
 
 
 class BoundedNonMaxSuppression(Kernel):
@@ -88,16 +94,16 @@ class BoundedNonMaxSuppression(Kernel):
 
     def execute(self, inputs: Sequence[Any], outputs: Sequence[cupy.ndarray], workspace: cupy.ndarray) -> None:
         self._phases.select(inputs[0], inputs[1], _scalar_arguments(inputs), workspace)
-        self._phases.write(workspace, outputs[0], outputs[1])
+        self._phases.write(workspace, outputs[0], outputs[1].data.ptr)
 
 
 def _scalar_arguments(inputs: Sequence[Any]) -> tuple[Any, ...]:
-    """For each scalar, a device array or `None`, then the value to use in its absence."""
+    """For each scalar, its address on the device or 0, then the value to use if that is 0."""
     limit, iou, score = nms_scalars(inputs)
     return (
-        *((None, host_limit(limit)) if limit is None or isinstance(limit, np.ndarray) else (limit, 0)),
-        *((None, host_iou_threshold(iou)) if iou is None or isinstance(iou, np.ndarray) else (iou, 0.0)),
-        *((None, _host_score(score)) if score is None or isinstance(score, np.ndarray) else (score, 0.0)),
+        *((0, host_limit(limit)) if limit is None or isinstance(limit, np.ndarray) else (limit.data.ptr, 0)),
+        *((0, host_iou_threshold(iou)) if iou is None or isinstance(iou, np.ndarray) else (iou.data.ptr, 0.0)),
+        *((0, _host_score(score)) if score is None or isinstance(score, np.ndarray) else (score.data.ptr, 0.0)),
     )
 
 
@@ -116,24 +122,25 @@ class _Phases:
         layout = Layout(NMS_STATE_BYTES)
         keys, positions = layout.add(8 * 2 * side), layout.add(4 * 2 * side)
         passing, kept, published = layout.add(side // 4), layout.add(side // 4), layout.add(side // 4)
+        offsets = [keys, positions, passing, kept, published, layout.add(tile_starts_bytes(side))]
         self.workspace_bytes = layout.nbytes
 
         shape = [signature.scores, signature.classes, signature.boxes, signature.center_point_box]
         scalar_bytes = [0 if scalar is None else scalar.dtype.itemsize for scalar in nms_scalars(inputs)]
-        self._plan = struct_of([*shape, *scalar_bytes, side, keys, positions, passing, kept, published])
+        self._plan = struct_of([*shape, *scalar_bytes, PASSWORD, side, *offsets])
 
     def load(self) -> None:
-        self._prepare, self._materialize = load_phases("nms", (), NMS_SHARED_BYTES)
+        self._prepare, self._materialize = load_phases(SOURCE)
         self._prepare_blocks = self._prepare.blocks_for(self._scores, NMS_TILE)
         self._materialize_blocks = self._materialize.blocks_for(self._written, WRITES_PER_BLOCK)
 
     def select(
         self, boxes: cupy.ndarray, scores: cupy.ndarray, scalars: tuple[Any, ...], workspace: cupy.ndarray
     ) -> None:
-        clear(workspace, NMS_CLEARED_BYTES)
-        arguments = (self._plan, view_of(boxes), boxes, view_of(scores), scores, *scalars, workspace)
-        self._prepare.launch(self._prepare_blocks, arguments)
+        tensors = (view_of(boxes), boxes.data.ptr, view_of(scores), scores.data.ptr)
+        self._prepare.launch(self._prepare_blocks, self._plan, *tensors, *scalars, workspace.data.ptr)
         totals().algorithm_passes += 1
 
-    def write(self, workspace: cupy.ndarray, rows: cupy.ndarray, count: cupy.ndarray | None) -> None:
-        self._materialize.launch(self._materialize_blocks, (self._plan, workspace, rows, count, rows.shape[0]))
+    def write(self, workspace: cupy.ndarray, rows: cupy.ndarray, count_address: int) -> None:
+        pointers = (workspace.data.ptr, rows.data.ptr, count_address)
+        self._materialize.launch(self._materialize_blocks, self._plan, *pointers, rows.shape[0])

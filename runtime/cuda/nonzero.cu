@@ -9,31 +9,29 @@
 
 typedef Codec<BYTES>::Bits Bits;
 
-constexpr int NONZERO_CLEARED_BYTES = 16;
 constexpr int NONZERO_STATE_BYTES = 2304;
 constexpr int MAX_RANK = 64;
 
 struct NonZeroPlan {
-    i64 length, kind, rank;
+    i64 password, length, kind, rank;
     i64 extents[MAX_RANK];
 };
 
 // The start of the workspace. The bitmap follows.
 struct State {
     i64 count;
-    u32 arrivals;
+    MeetingPoint meeting;
     u32 block_totals[MAX_BLOCKS];
 };
 static_assert(sizeof(State) <= NONZERO_STATE_BYTES, "");
 
 DEVICE RankedBits bitmap(char* workspace) { return {reinterpret_cast<uint2*>(workspace + NONZERO_STATE_BYTES)}; }
 
-// The first NONZERO_CLEARED_BYTES of the workspace must be zero.
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
     nonzero_prepare(const __grid_constant__ NonZeroPlan plan, const __grid_constant__ View view, const Bits* x,
                     char* workspace) {
     State& state = *reinterpret_cast<State*>(workspace);
-    Team team = {gridDim.x, &state.arrivals};
+    Team team = state.meeting.assemble(plan.password);
     Tensor<Bits> input = {x, view};
     Bits significant = plan.kind == FLOATING ? Bits(Codec<BYTES>::SIGN - 1) : Bits(~0ull);
     bitmap(workspace).mark(

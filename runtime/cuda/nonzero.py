@@ -8,16 +8,17 @@ import cupy
 
 from runtime import device
 from runtime.counters import totals
-from runtime.cuda.arguments import KINDS, struct_of, view_of
-from runtime.cuda.launch import clear, load_phases
+from runtime.cuda.arguments import KINDS, POINTER, VIEW, struct_format, struct_of, view_of
+from runtime.cuda.launch import PASSWORD, Source, load_phases
 from runtime.kernel import CaptureSupport, OutputPolicy, SizedKernel, TensorSpec
 from runtime.outputs import KernelSizedOutput
 from runtime.signatures import INT64, require_indexable, require_real_dtype
 
 # As in nonzero.cu.
-NONZERO_CLEARED_BYTES = 16
 NONZERO_STATE_BYTES = 2304
 MAX_RANK = 64
+_PLAN = struct_format(4 + MAX_RANK)
+SOURCE = Source("nonzero", (_PLAN, VIEW, POINTER, POINTER), (_PLAN, POINTER, POINTER))
 
 ITEMS_PER_BLOCK = 4096
 
@@ -33,7 +34,7 @@ class NonZero(SizedKernel):
         require_real_dtype("NonZero", x)
         require_indexable("NonZero's input", x.size)
         self._length, self._rank, self._itemsize = x.size, len(x.shape), x.dtype.itemsize
-        self._plan = struct_of([x.size, KINDS[x.dtype.kind], self._rank, *x.shape, *[0] * (MAX_RANK - self._rank)])
+        self._plan = struct_of([PASSWORD, x.size, KINDS[x.dtype.kind], self._rank, *x.shape])
         self.workspace_bytes = NONZERO_STATE_BYTES + 8 * -(-x.size // 32)
 
     def capture_support(self) -> CaptureSupport:
@@ -42,15 +43,13 @@ class NonZero(SizedKernel):
         )
 
     def warm_up(self) -> None:
-        self._prepare, self._materialize = load_phases("nonzero", (f"BYTES={self._itemsize}",))
+        self._prepare, self._materialize = load_phases(SOURCE, (f"BYTES={self._itemsize}",))
         self._blocks = self._prepare.blocks_for(self._length, ITEMS_PER_BLOCK)
 
     def prepare(self, inputs: Sequence[cupy.ndarray], workspace: cupy.ndarray) -> list[KernelSizedOutput | None]:
         if self._length == 0:
             return [KernelSizedOutput((self._rank, 0), INT64)]
-        if self._blocks > 1:
-            clear(workspace, NONZERO_CLEARED_BYTES)
-        self._prepare.launch(self._blocks, (self._plan, view_of(inputs[0]), inputs[0], workspace))
+        self._prepare.launch(self._blocks, self._plan, view_of(inputs[0]), inputs[0].data.ptr, workspace.data.ptr)
         totals().algorithm_passes += 1
         return [KernelSizedOutput((self._rank, device.read_count(workspace)), INT64)]
 
@@ -58,4 +57,4 @@ class NonZero(SizedKernel):
         self, inputs: Sequence[cupy.ndarray], outputs: Sequence[cupy.ndarray], workspace: cupy.ndarray
     ) -> None:
         if outputs[0].size:
-            self._materialize.launch(self._blocks, (self._plan, workspace, outputs[0]))
+            self._materialize.launch(self._blocks, self._plan, workspace.data.ptr, outputs[0].data.ptr)

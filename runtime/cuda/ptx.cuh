@@ -24,6 +24,16 @@ DEVICE u32 load_acquire(const u32* address) {
     return value;
 }
 
+DEVICE void store_release(u64* address, u64 value) {
+    asm volatile("st.release.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+}
+
+DEVICE u64 load_acquire(const u64* address) {
+    u64 value;
+    asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+    return value;
+}
+
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // The lanes whose `value & bit` equals this lane's. Written out, it takes half the instructions that the compiler needs.

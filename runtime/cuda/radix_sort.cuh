@@ -1,27 +1,40 @@
 // A stable, least-significant-digit radix sort of (key, position) pairs, inside one cooperative launch.
 //
-// Each block owns a contiguous share of the input. In a pass the blocks count their digits, exchange the counts, then
-// reorder a tile at a time in shared memory, so that what they write to each digit's run is contiguous.
+// In a pass the blocks count their digits, exchange the counts, then reorder a tile at a time in shared memory, so that
+// what they write to each digit's run is contiguous.
 #pragma once
 #include "team.cuh"
 
 constexpr int RADIX_BITS = 8;
-constexpr int RADIX = 1 << RADIX_BITS;
-constexpr int SORT_ITEMS = 8;
-constexpr int SORT_TILE = SORT_ITEMS * THREADS;
+constexpr int RADIX = 256;
+constexpr int SORT_TILE = 4096;
+constexpr int SORT_ITEMS = SORT_TILE / THREADS;
+static_assert(RADIX == 1 << RADIX_BITS, "");
 // Counts are also summed by groups of blocks, so that a block reads about 2 sqrt(blocks) rows and not all of them.
 constexpr int GROUP_BLOCKS = 16;
 
-// Starts cleared. Passes alternate between the halves.
-struct GroupCounts {
-    u32 counts[2][MAX_BLOCKS / GROUP_BLOCKS][RADIX];
+// Tiles whose digits a block counts between two barriers.
+constexpr int COUNTED_TILES = 16;
+
+// How often each digit occurs in each block, and in each group of blocks. Passes alternate between the two `groups`.
+struct DigitCounts {
+    u32 groups[2][MAX_BLOCKS / GROUP_BLOCKS][RADIX];
+    u32 blocks[MAX_BLOCKS][RADIX];
+
+    // By the whole grid, at least one barrier before the first pass.
+    DEVICE void clear() {
+        if (blockIdx.x % GROUP_BLOCKS == 0 && threadIdx.x < RADIX) groups[0][blockIdx.x / GROUP_BLOCKS][threadIdx.x] = 0;
+    }
 };
 
 template <class Key> struct SortTile {
     u16 warp_counts[WARPS][RADIX];
     u32 per_digit[RADIX];
     Key keys[SORT_TILE];
-    u32 positions[SORT_TILE];
+    union {
+        u32 positions[SORT_TILE];
+        u32 tile_counts[COUNTED_TILES][RADIX];
+    };
 };
 
 // One of the two buffers that passes alternate between. Like any source of a pass, it fetches first and makes the key
@@ -46,8 +59,8 @@ template <class Key> struct RadixSort {
     int shift, bits;
     Pairs<Key> side_0;
     u32 side_stride;  // Elements from side 0 to side 1.
-    GroupCounts& groups;
-    u32* block_counts;  // RADIX per block.
+    DigitCounts& counts;
+    u32* tile_starts;  // RADIX per tile: where its first key with each digit goes.
 
     DEVICE int passes() const { return max(1, (bits + RADIX_BITS - 1) / RADIX_BITS); }
 
@@ -67,19 +80,21 @@ template <class Key> struct RadixSort {
 
     template <class Source> DEVICE void run_pass(Team& team, int pass, Source source) const {
         SortTile<Key>& tile = dynamic_shared<SortTile<Key>>();
-        Range own = team.share(length);
-        bool one_tile = team.largest_share(length) <= SORT_TILE;
-        u32 next = 0;  // Where this block's next key with digit `threadIdx.x` goes.
-        if (!one_tile || own.begin == own.end) next = exchange(team, pass, count_digits(tile, pass, source, own));
+        // With a tile each, the blocks get their counts from reordering it. With more, they count first, and then
+        // take the tiles in turn: writes that are close in time are then close in memory, which DRAM needs.
+        u32 tile_size = min(team.largest_share(length), (u32)SORT_TILE), stride = team.size * tile_size;
+        bool one_each = stride >= length;
+        if (!one_each) locate_tiles(team, tile, pass, source);
+        else if (blockIdx.x * tile_size >= length) exchange(team, pass, 0);
 
         Pairs<Key> target = before(pass + 1);
-        for (u32 begin = own.begin; begin < own.end; begin += SORT_TILE) {
-            u32 size = min(own.end - begin, (u32)SORT_TILE), ahead = begin + SORT_TILE + threadIdx.x * SORT_ITEMS;
-            if (ahead < own.end) source.expect(ahead);
+        for (u32 begin = blockIdx.x * tile_size; begin < length; begin += stride) {
+            u32 size = min(length - begin, tile_size), ahead = begin + stride + threadIdx.x * SORT_ITEMS;
+            if (ahead < length) source.expect(ahead);
+            u32 next = one_each ? 0 : tile_starts[begin / SORT_TILE * RADIX + threadIdx.x % RADIX];
             Range run = reorder(tile, pass, source, begin, size);
-            if (one_tile) next = exchange(team, pass, run.end - run.begin);
+            if (one_each) next = exchange(team, pass, run.end - run.begin);
             if (threadIdx.x < RADIX) tile.per_digit[threadIdx.x] = next - run.begin;
-            next += run.end - run.begin;
             __syncthreads();
 #pragma unroll
             for (int item = 0; item < SORT_ITEMS; ++item) {
@@ -96,21 +111,41 @@ template <class Key> struct RadixSort {
 
     DEVICE u32 digit(Key key, int pass) const { return u32((key - lowest) >> (shift + pass * RADIX_BITS)) % RADIX; }
 
-    // How often digit `threadIdx.x` occurs in `own`.
-    template <class Source> DEVICE u32 count_digits(SortTile<Key>& tile, int pass, Source source, Range own) const {
+    // Fills in `tile_starts`.
+    template <class Source> DEVICE void locate_tiles(Team& team, SortTile<Key>& tile, int pass, Source source) const {
+        Range own = team.split(divide_up(length, SORT_TILE));
+        u32 total = 0;
+        for (u32 first = own.begin; first < own.end; first += COUNTED_TILES) {
+            u32 tiles = min(own.end - first, (u32)COUNTED_TILES);
+            count_digits(tile, pass, source, first * SORT_TILE, min((first + tiles) * SORT_TILE, length));
+            for (u32 index = 0; index < tiles && threadIdx.x < RADIX; ++index) {
+                tile_starts[(first + index) * RADIX + threadIdx.x] = total;
+                total += tile.tile_counts[index][threadIdx.x];
+            }
+            __syncthreads();
+        }
+        u32 start = exchange(team, pass, total);
+        for (u32 index = own.begin; index < own.end && threadIdx.x < RADIX; ++index)
+            atomicAdd(&tile_starts[index * RADIX + threadIdx.x], start);  // Unlike +=, this does not wait.
+        team.sync();
+    }
+
+    template <class Source> DEVICE void count_digits(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 end) const {
         constexpr int DEPTH = 64 / sizeof(Key);
-        if (threadIdx.x < RADIX) tile.per_digit[threadIdx.x] = 0;
+        for (u32 index = threadIdx.x; index < COUNTED_TILES * RADIX; index += THREADS)
+            tile.tile_counts[index / RADIX][index % RADIX] = 0;
         __syncthreads();
-        for (u32 base = own.begin + threadIdx.x; base < own.end; base += DEPTH * THREADS) {
+        for (u32 base = begin + threadIdx.x; base < end; base += DEPTH * THREADS) {
             Key fetched[DEPTH];
 #pragma unroll
-            for (int step = 0; step < DEPTH; ++step) fetched[step] = source.fetch(min(base + step * THREADS, own.end - 1));
+            for (int step = 0; step < DEPTH; ++step) fetched[step] = source.fetch(min(base + step * THREADS, end - 1));
 #pragma unroll
-            for (int step = 0; step < DEPTH; ++step)
-                if (base + step * THREADS < own.end) atomicAdd(&tile.per_digit[digit(source.key(fetched[step]), pass)], 1);
+            for (int step = 0; step < DEPTH; ++step) {
+                u32* row = tile.tile_counts[(base - begin) / SORT_TILE + step / SORT_ITEMS];
+                if (base + step * THREADS < end) atomicAdd(&row[digit(source.key(fetched[step]), pass)], 1);
+            }
         }
         __syncthreads();
-        return threadIdx.x < RADIX ? tile.per_digit[threadIdx.x] : 0;
     }
 
     // Takes this block's count of digit `threadIdx.x`, and returns where the first of those keys goes.
@@ -118,22 +153,21 @@ template <class Key> struct RadixSort {
         if (team.size == 1) return block_scan(count).before;
         u32 group = blockIdx.x / GROUP_BLOCKS, earlier = 0, total = 0;
         if (threadIdx.x < RADIX) {
-            block_counts[blockIdx.x * RADIX + threadIdx.x] = count;
-            if (count != 0) atomicAdd(&groups.counts[pass % 2][group][threadIdx.x], count);
+            counts.blocks[blockIdx.x][threadIdx.x] = count;
+            if (count != 0) atomicAdd(&counts.groups[pass % 2][group][threadIdx.x], count);
         }
         team.sync();
         if (threadIdx.x < RADIX) {
 #pragma unroll
             for (u32 other = 0; other < GROUP_BLOCKS - 1; ++other)
-                if (other < blockIdx.x % GROUP_BLOCKS)
-                    earlier += block_counts[(group * GROUP_BLOCKS + other) * RADIX + threadIdx.x];
+                if (other < blockIdx.x % GROUP_BLOCKS) earlier += counts.blocks[group * GROUP_BLOCKS + other][threadIdx.x];
 #pragma unroll
             for (u32 other = 0; other < MAX_BLOCKS / GROUP_BLOCKS; ++other) {
-                u32 theirs = other * GROUP_BLOCKS < team.size ? groups.counts[pass % 2][other][threadIdx.x] : 0;
+                u32 theirs = other * GROUP_BLOCKS < team.size ? counts.groups[pass % 2][other][threadIdx.x] : 0;
                 total += theirs;
                 if (other < group) earlier += theirs;
             }
-            if (blockIdx.x % GROUP_BLOCKS == 0) groups.counts[(pass + 1) % 2][group][threadIdx.x] = 0;
+            if (blockIdx.x % GROUP_BLOCKS == 0) counts.groups[(pass + 1) % 2][group][threadIdx.x] = 0;
         }
         return block_scan(total).before + earlier;
     }
@@ -152,8 +186,8 @@ template <class Key> struct RadixSort {
             positions[item] = source.position(index);
         }
 
-        u16* counts = tile.warp_counts[warp_index()];
-        reinterpret_cast<uint4*>(counts)[lane_index()] = make_uint4(0, 0, 0, 0);
+        u16* own_counts = tile.warp_counts[warp_index()];
+        reinterpret_cast<uint4*>(own_counts)[lane_index()] = make_uint4(0, 0, 0, 0);
         static_assert(RADIX * sizeof(u16) == 32 * sizeof(uint4), "one store per lane clears a warp's counts");
         __syncwarp();
 #pragma unroll
@@ -164,9 +198,9 @@ template <class Key> struct RadixSort {
             u32 value = digit(keys[item], pass), peers = __ballot_sync(ALL_LANES, present);
 #pragma unroll
             for (int bit = 0; bit < RADIX_BITS; ++bit) peers &= lanes_that_agree(value, 1u << bit);
-            u32 earlier = counts[value], lower_peers = __popc(peers & low_bits(lane_index()));
+            u32 earlier = own_counts[value], lower_peers = __popc(peers & low_bits(lane_index()));
             __syncwarp();
-            if (present && lower_peers == 0) counts[value] = earlier + __popc(peers);
+            if (present && lower_peers == 0) own_counts[value] = earlier + __popc(peers);
             __syncwarp();
             slots[item] = earlier + lower_peers;
         }
@@ -191,7 +225,7 @@ template <class Key> struct RadixSort {
 #pragma unroll
         for (int item = 0; item < SORT_ITEMS; ++item) {
             if (item < items && first + item * 32 < size) {
-                u32 slot = counts[digit(keys[item], pass)] + slots[item];
+                u32 slot = own_counts[digit(keys[item], pass)] + slots[item];
                 tile.keys[slot] = keys[item];
                 tile.positions[slot] = positions[item];
             }

@@ -12,6 +12,11 @@ struct RankedBits {
         return word.y + __popc(word.x & low_bits(position % 32));
     }
 
+    DEVICE u32 rank_through(u32 position) const {
+        uint2 word = words[position / 32];
+        return word.y + __popc(word.x << (31 - position % 32));
+    }
+
     // Sets this block's share of the bits to `decide(fetch(position))`. The two are apart to keep loads in flight.
     template <class Fetch, class Decide> DEVICE void mark(const Team& team, u32 length, Fetch fetch, Decide decide) {
         constexpr int DEPTH = 8;

@@ -106,6 +106,7 @@ struct Range {
 struct Team {
     u32 size;
     u32* arrivals;  // Zero at the start, and used by this team alone.
+    u64* latch = nullptr;
     u32 expected = 0;
 
     DEVICE void sync() {
@@ -116,6 +117,7 @@ struct Team {
             increment_release(arrivals);
             while (load_acquire(arrivals) < expected) {
             }
+            if (latch && expected == size && blockIdx.x == 0) *latch = 0;
         }
         __syncthreads();
     }
@@ -133,4 +135,28 @@ struct Team {
     }
 
     DEVICE u32 largest_share(u32 count) const { return divide_up(divide_up(count, 32), size) * 32; }
+};
+
+// Lets the blocks meet in memory that nobody cleared, which saves the host a memset for each launch.
+//
+// Block 0 clears the counters and sets the latch to a random `password`, which stale data will not match. The first
+// `sync` resets it for the next launch, so every block must get that far.
+struct MeetingPoint {
+    u64 latch;
+    u32 arrivals[4];  // For up to four teams. The whole grid has the first.
+
+    // What block 0 wrote before this, every block sees after it.
+    DEVICE Team assemble(u64 password) {
+        __syncthreads();
+        if (gridDim.x > 1 && threadIdx.x == 0) {
+            if (blockIdx.x == 0) {
+                for (u32& counter : arrivals) counter = 0;
+                store_release(&latch, password);
+            }
+            while (blockIdx.x != 0 && load_acquire(&latch) != password) {
+            }
+        }
+        __syncthreads();
+        return {gridDim.x, &arrivals[0], &latch};
+    }
 };

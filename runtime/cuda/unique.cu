@@ -1,7 +1,8 @@
 // ONNX Unique, for elements of BYTES bytes.
 //
-// `unique_prepare` groups the input in one cooperative launch. It tries a small hash table while it scans the keys'
-// range, and if they don't fit, sorts on just the bits that vary. `unique_materialize` writes the outputs.
+// `unique_prepare` groups the input in one cooperative launch. If a sample shows few distinct keys, it counts them in a
+// hash table. If not, or if they turn out not to fit, it sorts on just the bits that vary. `unique_materialize` writes
+// the outputs.
 //
 // variant: BYTES=1
 // variant: BYTES=2
@@ -12,36 +13,41 @@
 #include "radix_sort.cuh"
 #include "ranked_bits.cuh"
 #include "row_sort.cuh"
+#include "scatter.cuh"
 
 typedef Codec<BYTES>::Bits Bits;
 typedef Codec<BYTES>::Key Key;
 
-constexpr int UNIQUE_CLEARED_BYTES = 131072;
 constexpr int UNIQUE_STATE_BYTES = 667648;
 constexpr int UNIQUE_SHARED_BYTES = 61696;
 
 struct UniquePlan {
     i64 length, width, inner;  // `length` items of `width` elements, of which `inner` come after the axis.
-    i64 kind, in_order, seed, windows;
-    i64 side_stride;
-    i64 keys, positions, heads, firsts;  // Offsets into the workspace.
+    i64 kind, in_order, binned;  // `binned`: inverse indices are wanted, and too many to scatter directly.
+    i64 password, seed, side_stride;
+    i64 keys, pairs, positions, heads, firsts, tile_starts;  // Offsets into the workspace.
 };
 
 // The start of the workspace.
 struct State {
     i64 count;
-    u32 arrivals;
+    MeetingPoint meeting;
     KeyRange<Key> range;
     KeyTable<Key> table;
-    GroupCounts group_counts;
-    // The rest need not be cleared.
+    DigitCounts digit_counts;
     u32 block_totals[MAX_BLOCKS];
-    alignas(16) u16 group_of_slot[TABLE_SLOTS];
-    u32 block_counts[MAX_BLOCKS * RADIX];
+    u32 filled_bins[BINS];
+    u16 group_of_slot[TABLE_SLOTS];
 };
 static_assert(sizeof(State) <= UNIQUE_STATE_BYTES, "");
-static_assert(256 + sizeof(KeyTable<Key>) + sizeof(GroupCounts) <= UNIQUE_CLEARED_BYTES, "");
-static_assert(sizeof(KeyTable<Key>) <= UNIQUE_SHARED_BYTES && sizeof(SortTile<Key>) <= UNIQUE_SHARED_BYTES, "");
+
+union Shared {
+    KeySample<Key> sample;
+    KeyTable<Key> table;
+    SortTile<Key> sort_tile;
+    BinTile bin_tile;
+};
+static_assert(sizeof(Shared) <= UNIQUE_SHARED_BYTES, "");
 
 // The input as the source of a sort's first pass.
 struct Input {
@@ -74,6 +80,10 @@ struct Job {
     // The sort is stable, so a run begins with its first occurrence.
     DEVICE u32 first_of_run(u32 run) const { return positions()[run_starts()[run]]; }
     DEVICE u32 group_of_run(u32 run) const { return plan.in_order ? run : firsts().rank(first_of_run(run)); }
+    DEVICE u32 group_at(u32 index) const { return group_of_run(heads().rank_through(index) - 1); }
+
+    // Takes the place of the sort's spare keys.
+    DEVICE BinnedScatter inverse() const { return {length(), at<uint2>(plan.pairs), state().filled_bins}; }
 };
 
 constexpr int SCAN_ITEMS = 8;
@@ -91,18 +101,27 @@ DEVICE u32 load_keys(const Input& input, u32 position, u32 end, Key (&keys)[SCAN
     return present;
 }
 
-// Finds the range of the keys, and puts them in the table if they fit.
-DEVICE void survey(const Job& job, Team& team) {
+// Every block takes the same sample, so they all agree. A wrong guess costs only time.
+DEVICE bool is_worth_hashing(const Job& job) {
+    u32 stratum = max(job.length() / THREADS, 1u), seed = (u32)job.plan.seed;
+    u32 position = threadIdx.x * stratum + hash_key(threadIdx.x, seed) % stratum;
+    Key key = job.input.key(job.input.fetch(min(position, job.length() - 1)));
+    u32 estimate = dynamic_shared<KeySample<Key>>().estimate_distinct(key, position < job.length(), seed);
+    // Numbering the entries takes quadratic time, which a small grid cannot hide.
+    return estimate <= min(gridDim.x * THREADS, (u32)TABLE_ENTRIES) * 5 / 4;
+}
+
+// Finds the range of the keys and, if `hashing`, puts them in the table if they fit.
+DEVICE void survey(const Job& job, Team& team, bool hashing) {
     KeyTable<Key>& table = dynamic_shared<KeyTable<Key>>();
     State& state = job.state();
-    table.clear();
+    if (hashing) table.clear();
     __syncthreads();
 
-    // A block that sees hardly any repeats is not going to fit beside the others.
-    u32 limit = min((u32)TABLE_ENTRIES, team.largest_share(job.length()) / 8 * 7), seed = (u32)job.plan.seed;
+    u32 seed = (u32)job.plan.seed;
     Range own = team.share(job.length());
     KeyRange<Key> range = {};
-    bool fits = true;
+    bool fits = hashing;
     for (u32 begin = own.begin; begin < own.end; begin += SCAN_ITEMS * THREADS) {
         u32 ahead = begin + (2 * THREADS + threadIdx.x) * SCAN_ITEMS;
         if (ahead < own.end) job.input.expect(ahead);
@@ -110,16 +129,12 @@ DEVICE void survey(const Job& job, Team& team) {
         u32 present = load_keys(job.input, begin + threadIdx.x, own.end, keys);
 #pragma unroll
         for (int item = 0; item < SCAN_ITEMS; ++item) range.add(keys[item]);
-        if (fits) fits = table.add_tile(keys, present, begin + threadIdx.x, seed, limit);
+        if (fits) fits = table.add_tile(keys, present, begin + threadIdx.x, seed);
     }
 
-    if (!fits) {
-        if (threadIdx.x == 0) state.table.give_up();
-    } else if (team.size == 1) {
-        state.table.copy_from(table);
-    } else {
-        state.table.merge(table, seed);
-    }
+    if (fits && team.size == 1) state.table.copy_from(table);
+    else if (fits) state.table.merge(table, seed);
+    else if (hashing && threadIdx.x == 0) state.table.give_up();
     if (!fits || team.size > 1) range.publish(state.range);
     team.sync();
 }
@@ -133,8 +148,8 @@ DEVICE void sort_elements(const Job& job, Team& team) {
                            bit_length((range.highest - range.lowest()) >> shift),
                            {job.keys(), job.positions()},
                            (u32)job.plan.side_stride,
-                           job.state().group_counts,
-                           job.state().block_counts};
+                           job.state().digit_counts,
+                           job.at<u32>(job.plan.tile_starts)};
     sort.run_pass(team, 0, job.input);
     sort.run_from(team, 1);
     team.sync();
@@ -174,27 +189,34 @@ DEVICE u32 number_runs(const Job& job, Team& team) {
     return runs;
 }
 
-// With more than one block, the first UNIQUE_CLEARED_BYTES of the workspace must be zero.
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
     unique_prepare(const __grid_constant__ UniquePlan plan, const __grid_constant__ View view, const Bits* x,
                    char* workspace) {
     Job job = {plan, {{x, view}, {(int)plan.kind}}, workspace};
     State& state = job.state();
-    Team team = {gridDim.x, &state.arrivals};
-    if (team.size == 1 && threadIdx.x == 0) {
-        state.range = {};
-        state.table.entries = 0;
+    bool elements = plan.width == 1 && plan.length > 0, hashing = elements && is_worth_hashing(job);
+    state.digit_counts.clear();
+    if (blockIdx.x == 0) {
+        if (hashing && gridDim.x > 1) state.table.clear();
+        else if (threadIdx.x == 0) state.table.entries = hashing ? 0 : TABLE_ENTRIES + 1;
+        if (threadIdx.x == 0) state.range = {};
+        if (threadIdx.x < BINS) state.filled_bins[threadIdx.x] = 0;
     }
+    Team team = state.meeting.assemble(plan.password);
 
-    if (plan.width == 1) survey(job, team);
+    if (elements) survey(job, team, hashing);
     u32 groups;
-    if (plan.width == 1 && state.table.holds_all()) {
+    if (hashing && state.table.holds_all()) {
         groups = state.table.entries;
         state.table.number_entries(plan.in_order, state.group_of_slot);
     } else {
-        if (plan.width == 1) sort_elements(job, team);
+        if (elements) sort_elements(job, team);
         else sort_rows(job, team);
         groups = number_runs(job, team);
+        if (plan.binned) {
+            team.sync();
+            job.inverse().bin(job.positions(), [&](u32 index) { return job.group_at(index); });
+        }
     }
     if (grid_thread() == 0) state.count = groups;
 }
@@ -239,21 +261,11 @@ DEVICE void write_from_table(const Job& job, const Outputs& out) {
     }
 }
 
-// Random writes are slow once they miss the L2 cache, so a large output is filled one window at a time.
 DEVICE void scatter_inverse(const Job& job, i64* inverse) {
-    u32 window = divide_up(job.length(), (u32)job.plan.windows);
-    for (u32 low = 0; low < job.length(); low += window) {
-        for (u32 base = grid_thread() * 4; base < job.length(); base += grid_threads() * 4) {
-            uint4 loaded = *reinterpret_cast<const uint4*>(job.positions() + base);
-            uint2 word = job.heads().words[base / 32];
-            u32 positions[] = {loaded.x, loaded.y, loaded.z, loaded.w};
-#pragma unroll
-            for (int item = 0; item < 4; ++item) {
-                if (base + item >= job.length() || positions[item] - low >= window) continue;
-                inverse[positions[item]] = job.group_of_run(word.y + __popc(word.x & low_bits(base % 32 + item + 1)) - 1);
-            }
-        }
-    }
+    if (job.plan.binned) return job.inverse().write(inverse);
+#pragma unroll 4
+    for (u32 index = grid_thread(); index < job.length(); index += grid_threads())
+        inverse[job.positions()[index]] = job.group_at(index);
 }
 
 DEVICE void write_from_runs(const Job& job, const Outputs& out, u32 runs) {
@@ -291,7 +303,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     Job job = {plan, {{x, view}, {(int)plan.kind}}, workspace};
     u32 groups = (u32)job.state().count;
     Outputs out = {values, indices, inverse, counts, capacity < 0 ? groups : (u32)capacity};
-    if (plan.width == 1 && job.state().table.holds_all()) write_from_table(job, out);
+    if (job.state().table.holds_all()) write_from_table(job, out);
     else write_from_runs(job, out, groups);
     if (values) write_rows(job, out, plan.width == 1 ? groups : 0, groups, (Bits)fill);
 

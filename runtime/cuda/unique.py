@@ -2,34 +2,34 @@
 
 from __future__ import annotations
 
-import random
+import secrets
 from collections.abc import Sequence
 
 import cupy
 
 from runtime import device
 from runtime.counters import totals
-from runtime.cuda.arguments import KINDS, struct_of, view_of
-from runtime.cuda.launch import clear, load_phases
+from runtime.cuda.arguments import I64, KINDS, POINTER, VIEW, struct_format, struct_of, tile_starts_bytes, view_of
+from runtime.cuda.launch import PASSWORD, Source, load_phases
 from runtime.kernel import CaptureSupport, Kernel, OutputPolicy, SizedKernel, TensorSpec
 from runtime.outputs import KernelSizedOutput
 from runtime.signatures import ALL_FOUR, UniqueSignature, require_indexable
 from runtime.workspace import Layout
 
 # As in unique.cu.
-UNIQUE_CLEARED_BYTES = 131072
 UNIQUE_STATE_BYTES = 667648
 UNIQUE_SHARED_BYTES = 61696
+_COMMON = (struct_format(15), VIEW, POINTER, POINTER)
+SOURCE = Source("unique", _COMMON, (*_COMMON, *[POINTER] * 5, I64, I64), UNIQUE_SHARED_BYTES)
 
-#: Up to here one block does it all, and needs neither cleared memory nor a cooperative launch.
-ONE_BLOCK_ITEMS = 4096
-ITEMS_PER_BLOCK = 2048
+#: Up to here one block does it all, and needs no cooperative launch.
+ONE_BLOCK_ITEMS = 1024
+ITEMS_PER_BLOCK = 512
 WRITES_PER_BLOCK = 1024
-#: Inverse indices are scattered into this many elements at a time, which then stay in the L2 cache.
-WINDOW_ITEMS = 2**21
-MAX_WINDOWS = 16
+#: Past this many, inverse indices outgrow the L2 cache, and are binned before they are scattered.
+DIRECT_SCATTER_ITEMS = 2**21
 #: No fixed input collides in the hash table of every process. Results do not depend on the seed.
-HASH_SEED = random.SystemRandom().getrandbits(32)
+HASH_SEED = secrets.randbits(32)
 
 
 class Unique(SizedKernel):
@@ -66,7 +66,7 @@ class Unique(SizedKernel):
         self, inputs: Sequence[cupy.ndarray], outputs: Sequence[cupy.ndarray | None], workspace: cupy.ndarray
     ) -> None:
         if self._signature.length:
-            self._phases.write(inputs[0], workspace, outputs, None, _ALL_GROUPS, 0)
+            self._phases.write(inputs[0], workspace, (*outputs, None), _ALL_GROUPS, 0)
 
 
 class BoundedUnique(Kernel):
@@ -87,7 +87,6 @@ class BoundedUnique(Kernel):
         self.output_specs = signature.bounded_specs(size)
         self._size = int(size)
         require_indexable("Unique's padded values", self._size * signature.width)
-        self._empty = signature.length == 0
         self._fill_bits = int(signature.fill(fill_value).view(f"i{x.dtype.itemsize}"))
         self._phases = _Phases(signature, sorted, self._size)
         self.workspace_bytes = self._phases.workspace_bytes
@@ -101,11 +100,8 @@ class BoundedUnique(Kernel):
     def execute(
         self, inputs: Sequence[cupy.ndarray], outputs: Sequence[cupy.ndarray | None], workspace: cupy.ndarray
     ) -> None:
-        if self._empty:
-            clear(workspace, UNIQUE_CLEARED_BYTES)
-        else:
-            self._phases.group(inputs[0], workspace)
-        self._phases.write(inputs[0], workspace, outputs[:4], outputs[4], self._size, self._fill_bits)
+        self._phases.group(inputs[0], workspace)
+        self._phases.write(inputs[0], workspace, outputs, self._size, self._fill_bits)
 
 
 _ALL_GROUPS = -1
@@ -125,26 +121,24 @@ class _Phases:
         side = -(-length // 64) * 64
         key_bytes = max(self._itemsize, 4)
         layout = Layout(UNIQUE_STATE_BYTES)
-        keys = layout.add(key_bytes * (2 * side if width == 1 else length * width))
-        positions = layout.add(4 * 2 * side)
-        heads, firsts = layout.add(side // 4), layout.add(side // 4)
+        # The pairs come right after the keys, so that they can be the sort's second side until they are needed.
+        keys, pairs = layout.add(key_bytes * length * width), layout.add(8 * side)
+        positions, heads, firsts = layout.add(4 * 2 * side), layout.add(side // 4), layout.add(side // 4)
+        offsets = [keys, pairs, positions, heads, firsts, layout.add(tile_starts_bytes(length))]
         self.workspace_bytes = layout.nbytes
 
-        windows = -(-length // WINDOW_ITEMS) if 0 < length <= WINDOW_ITEMS * MAX_WINDOWS else 1
-        how = [KINDS[signature.dtype.kind], bool(in_order), HASH_SEED, windows]
-        self._plan = struct_of([length, width, signature.inner, *how, side, keys, positions, heads, firsts])
+        binned = signature.wanted[2] and length > DIRECT_SCATTER_ITEMS
+        how = [KINDS[signature.dtype.kind], bool(in_order), binned, PASSWORD, HASH_SEED, side]
+        self._plan = struct_of([length, width, signature.inner, *how, *offsets])
 
     def load(self) -> None:
-        defines = (f"BYTES={self._itemsize}",)
-        self._prepare, self._materialize = load_phases("unique", defines, UNIQUE_SHARED_BYTES)
+        self._prepare, self._materialize = load_phases(SOURCE, (f"BYTES={self._itemsize}",))
         many = self._elements > ONE_BLOCK_ITEMS
         self._prepare_blocks = self._prepare.blocks_for(self._elements, ITEMS_PER_BLOCK) if many else 1
         self._materialize_blocks = self._materialize.blocks_for(self._written, WRITES_PER_BLOCK)
 
     def group(self, x: cupy.ndarray, workspace: cupy.ndarray) -> None:
-        if self._prepare_blocks > 1:
-            clear(workspace, UNIQUE_CLEARED_BYTES)
-        self._prepare.launch(self._prepare_blocks, (self._plan, view_of(x, self._axis), x, workspace))
+        self._prepare.launch(self._prepare_blocks, self._plan, view_of(x, self._axis), x.data.ptr, workspace.data.ptr)
         totals().algorithm_passes += 1
 
     def write(
@@ -152,9 +146,10 @@ class _Phases:
         x: cupy.ndarray,
         workspace: cupy.ndarray,
         outputs: Sequence[cupy.ndarray | None],
-        count: cupy.ndarray | None,
         capacity: int,
         fill_bits: int,
     ) -> None:
-        arguments = (self._plan, view_of(x, self._axis), x, workspace, *outputs, count, capacity, fill_bits)
-        self._materialize.launch(self._materialize_blocks, arguments)
+        """`outputs` are the four of Unique, then the count."""
+        pointers = [0 if array is None else array.data.ptr for array in (x, workspace, *outputs)]
+        view = view_of(x, self._axis)
+        self._materialize.launch(self._materialize_blocks, self._plan, view, *pointers, capacity, fill_bits)

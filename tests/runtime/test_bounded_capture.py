@@ -96,7 +96,7 @@ def assert_replays(case, put, tensors, replay, outputs):
             tensor[...] = put(values)
         replay()
         assert_matches(outputs, case.call(*fresh, *case.scalars, size=SIZE), bits=True)
-    assert all((bystander == 7).all() for bystander in bystanders)
+    assert all((bystander.get() == 7).all() for bystander in bystanders)
 
 
 @each_case

@@ -53,7 +53,7 @@ def test_replay_writes_to_no_memory_that_was_allocated_later(stream):
     gc.collect()
     bystanders = [cupy.full(1000, -7, np.float32) for _ in range(64)]
     graph.replay()
-    assert all((bystander == -7).all() for bystander in bystanders)
+    assert all((bystander.get() == -7).all() for bystander in bystanders)
 
 
 def test_temporaries_may_outgrow_the_first_run(stream):

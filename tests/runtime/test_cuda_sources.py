@@ -53,5 +53,5 @@ def test_python_and_cuda_agree_on_their_constants():
     in_cuda = {name: int(value) for name, value in re.findall(r"^constexpr int (\w+) = (-?\d+);", text, re.MULTILINE)}
     in_python = {**vars(arguments), **vars(launch), **vars(nms), **vars(nonzero), **vars(unique)}
     shared = in_cuda.keys() & in_python.keys()
-    assert len(shared) >= 14
+    assert len(shared) >= 13
     assert {name: in_python[name] for name in shared} == {name: in_cuda[name] for name in shared}

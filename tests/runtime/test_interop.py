@@ -113,3 +113,11 @@ def test_threads_get_their_own_answers(own_stream):
 
     with ThreadPoolExecutor(3) as threads:
         list(threads.map(work, range(3)))
+
+
+@pytest.mark.gpu
+def test_a_plan_runs_on_a_thread_that_has_not_used_cuda():
+    x = to_device(X)
+    plan = runtime.plan_unique(to_device(np.zeros_like(X)), size=9)
+    with ThreadPoolExecutor(1) as thread:
+        assert_matches(thread.submit(plan.run, x).result(), runtime.unique(X, size=9), bits=True)

@@ -64,7 +64,7 @@ def test_every_dtype_equals_numpy(put, dtype, in_order):
 
 @on_both_devices
 @in_both_orders
-@pytest.mark.parametrize("length", [2, 31, 32, 33, 511, 512, 513, 2048, 2049, 4095, 4096, 4097, 32768, 32769])
+@pytest.mark.parametrize("length", [2, 31, 32, 33, 511, 512, 513, 1024, 1025, 4096, 4097, 8192, 8193, 40001])
 def test_lengths_around_a_warp_a_block_and_a_tile(put, length, in_order):
     rng = np.random.default_rng(length)
     for dtype, distinct in itertools.product("fq", [1, 7, length // 2, 100 * length]):
@@ -73,43 +73,58 @@ def test_lengths_around_a_warp_a_block_and_a_tile(put, length, in_order):
 
 @on_both_devices
 @in_both_orders
-@pytest.mark.parametrize("distinct", [1791, 1792, 1793, 2047, 2048, 2049])
+@pytest.mark.parametrize("distinct", [2047, 2048, 2049, 9000])
 def test_distinct_counts_around_the_hash_tables_capacity(put, distinct, in_order):
     rng = np.random.default_rng(distinct)
-    for length in (2048, 4096, 20000):
-        x = np.arange(length, dtype=np.int32) % distinct * 4099
-        check(put, rng.permutation(x), None, in_order)
-        check(put, np.sort(x), None, in_order)  # Every block's keys fit, but not all of them together.
+    # So few are not the commonest value that a sample always promises a fit.
+    x = np.concatenate([np.arange(distinct, dtype=np.int32) * 4099, np.zeros(20 * distinct, np.int32)])
+    check(put, rng.permutation(x), None, in_order)  # Every block's keys fit, but perhaps not all of them together.
+    check(put, x, None, in_order)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("length", [1000, 20000])
+def test_keys_that_collide_in_the_hash_table(length):
+    from benchmarks.unique_and_nms import colliding_keys
+
+    for count in (96, 97, 200):
+        x = np.concatenate([colliding_keys(count), np.full(length, 5, np.int32)])
+        check(to_device, np.random.default_rng(count).permutation(x)[:length])
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", "fq")
 @pytest.mark.parametrize("past", [0, 1])
-@pytest.mark.parametrize("threshold", ["every block in use", "one tile per block", "one window"])
+@pytest.mark.parametrize("threshold", ["every block in use", "one tile per block", "direct scatter"])
 def test_lengths_that_fill_the_device(threshold, past, dtype):
     import cupy
 
-    from runtime.cuda.unique import ITEMS_PER_BLOCK, WINDOW_ITEMS
+    from runtime.cuda.unique import DIRECT_SCATTER_ITEMS, ITEMS_PER_BLOCK
 
     blocks = 2 * cupy.cuda.Device().attributes["MultiProcessorCount"]
     lengths = {"every block in use": blocks * ITEMS_PER_BLOCK, "one tile per block": blocks * 4096}
-    length = lengths.get(threshold, WINDOW_ITEMS) + past
+    length = lengths.get(threshold, DIRECT_SCATTER_ITEMS) + past
     rng = np.random.default_rng(length)
     for distinct in (1000, length // 2):
         check(to_device, draw(rng, dtype, length, distinct), None, in_order=bool(past))
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("past", [0, 1])
-def test_lengths_around_the_most_windows(past):
+def test_more_tiles_than_a_block_counts_at_once():
     import cupy
 
-    from runtime.cuda.unique import MAX_WINDOWS, WINDOW_ITEMS
+    blocks = 2 * cupy.cuda.Device().attributes["MultiProcessorCount"]
+    length = 16 * blocks * 4096 + 1
+    x = np.random.default_rng(0).integers(-length, length, length, np.int32)
+    assert_matches(runtime.unique(to_device(x)), runtime.unique(x))
 
-    length = MAX_WINDOWS * WINDOW_ITEMS + past
-    x = cupy.random.default_rng(0).integers(-length, length, length, np.int32)
-    expected = cupy.unique(x, return_index=True, return_inverse=True, return_counts=True)
-    assert all(cupy.array_equal(got, want) for got, want in zip(runtime.unique(x), expected, strict=True))
+
+@pytest.mark.gpu
+def test_many_rows():
+    x = np.random.default_rng(0).integers(0, 40, (2**21 + 1, 2), np.int8)
+    values, *rest = runtime.unique(to_device(x), 0, sorted=False)
+    indices, inverse, counts = numpy_unique(x.view(np.int16), None, in_order=False)[1:]
+    assert_matches([values, *rest], [x[indices], indices, inverse, counts])
 
 
 @on_both_devices
@@ -211,7 +226,8 @@ def test_equals_the_onnx_implementations(put, axis, in_order):
     results = runtime.unique(put(x), axis, in_order)
     session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
     assert_matches(results, session.run(None, {"x": x}))
-    assert_matches(results, onnx.reference.ReferenceEvaluator(model).run(None, {"x": x}))
+    if in_order:  # Before onnx 1.24, the reference is wrong in first-seen order.
+        assert_matches(results, onnx.reference.ReferenceEvaluator(model).run(None, {"x": x}))
 
 
 @on_both_devices

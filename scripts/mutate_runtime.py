@@ -1,0 +1,234 @@
+"""Breaks the runtime in known ways, one at a time in a copy of the tree, and fails if its tests miss one.
+
+python scripts/mutate_runtime.py                  # the CPU mutants
+python scripts/mutate_runtime.py --device cuda    # the CUDA mutants, on a GPU
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+TESTS = "tests/runtime"
+
+
+class Mutant(NamedTuple):
+    name: str
+    path: str
+    #: Each regular expression must match `path` exactly once.
+    edits: dict[str, str]
+    #: The tests that must notice.
+    tests: str
+
+
+def replace(old: str, new: str) -> dict[str, str]:
+    return {re.escape(old): new}
+
+
+def twice(line: str) -> dict[str, str]:
+    return {rf"(?m)^( +{re.escape(line)}.*\n)": r"\1\1"}
+
+
+CPU = [
+    Mutant(
+        "Unique: force sorted order",
+        "runtime/cpu/unique.py",
+        replace("None if in_order else np.argsort(indices)", "None"),
+        "test_unique.py::test_the_onnx_example",
+    ),
+    Mutant(
+        "Unique: stop grouping NaNs",
+        "runtime/cpu/unique.py",
+        replace("heads[1:] &= ~np.isnan(ascending[:-1])", "pass"),
+        "test_unique.py::test_nans_and_zeros_are_one_group_each_and_keep_their_first_bits",
+    ),
+    Mutant(
+        "Unique: skip inverse and counts",
+        "runtime/cpu/unique.py",
+        replace("else None, inverse, counts]", "else None, np.zeros_like(inverse), np.zeros_like(counts)]"),
+        "test_unique.py::test_the_onnx_example",
+    ),
+    Mutant(
+        "Unique: run the algorithm twice",
+        "runtime/cpu/unique.py",
+        twice("_, results = _unique("),
+        "test_outputs.py",
+    ),
+    Mutant(
+        "NMS: invert the IoU test",
+        "runtime/cpu/nms.py",
+        replace("out=intersection) > threshold", "out=intersection) <= threshold"),
+        "test_nms.py::test_an_iou_at_the_threshold_is_kept",
+    ),
+    Mutant(
+        "NMS: ignore the score threshold",
+        "runtime/cpu/nms.py",
+        replace("if threshold is None else", "if True else"),
+        "test_nms.py::test_a_score_at_the_threshold_is_dropped",
+    ),
+    Mutant(
+        "NMS: swap centre width and height",
+        "runtime/cpu/nms.py",
+        replace("half = second / 2", "half = second[::-1] / 2"),
+        "test_nms.py::test_centre_boxes_are_x_y_width_height",
+    ),
+    Mutant(
+        "NMS: select twice",
+        "runtime/cpu/nms.py",
+        replace("owning(_select(", "owning([_select(inputs, self._signature)] and _select("),
+        "test_outputs.py",
+    ),
+    Mutant(
+        "outputs: skip materialization",
+        "runtime/executor.py",
+        replace("np.copyto(result.reshape(data.shape), data)", "result.fill(0)"),
+        "test_outputs.py",
+    ),
+    Mutant(
+        "outputs: disable the byte-length check",
+        "runtime/outputs.py",
+        replace("if length != nbytes:", "if False:"),
+        "test_outputs.py",
+    ),
+    Mutant(
+        "census: drop a kernel",
+        f"{TESTS}/test_census.py",
+        replace('"runtime.cuda.unique.Unique": "DeviceWorkspace",', ""),
+        "test_census.py",
+    ),
+    Mutant(
+        "census: empty it",
+        f"{TESTS}/test_census.py",
+        {r"CENSUS = \{[^}]*\}": "CENSUS = {}", **replace("in descendants(SizedKernel)", "in ()")},
+        "test_census.py",
+    ),
+]
+
+CUDA = [
+    Mutant(
+        "Unique: force sorted order",
+        "runtime/cuda/unique.py",
+        replace("bool(in_order)", "True"),
+        "test_unique.py::test_the_onnx_example",
+    ),
+    Mutant(
+        "Unique: stop grouping NaNs",
+        "runtime/cuda/keys.cuh",
+        replace("magnitude > INFINITE ? NAN_KEY : ", ""),
+        "test_unique.py::test_nans_and_zeros_are_one_group_each_and_keep_their_first_bits[f-cuda]",
+    ),
+    Mutant(
+        "Unique: skip inverse and counts",
+        "runtime/cuda/unique.cu",
+        replace("{values, indices, inverse, counts,", "{values, indices, nullptr, nullptr,"),
+        "test_unique.py::test_the_onnx_example",
+    ),
+    Mutant(
+        "Unique: run the algorithm twice",
+        "runtime/cuda/unique.py",
+        twice("self._prepare.launch("),
+        "test_two_phase.py::test_one_pass_two_launches_and_one_count[Unique, hashed]",
+    ),
+    Mutant(
+        "Unique: copy the whole input to the host",
+        "runtime/cuda/unique.py",
+        replace("signature = self._signature\n", "signature = self._signature; device.download(inputs[0])\n"),
+        "test_two_phase.py::test_one_pass_two_launches_and_one_count[Unique, hashed]",
+    ),
+    Mutant(
+        "NMS: invert the IoU test",
+        "runtime/cuda/suppress.cuh",
+        replace("return ieee_greater(ieee_div(", "return !ieee_greater(ieee_div("),
+        "test_nms.py::test_an_iou_at_the_threshold_is_kept",
+    ),
+    Mutant(
+        "NMS: ignore the score threshold",
+        "runtime/cuda/nms.cu",
+        replace("key > floor && ", ""),
+        "test_nms.py::test_a_score_at_the_threshold_is_dropped",
+    ),
+    Mutant(
+        "NMS: swap centre width and height",
+        "runtime/cuda/nms.cu",
+        replace("(c, 0.5f), half_height = ieee_mul(d,", "(d, 0.5f), half_height = ieee_mul(c,"),
+        "test_nms.py::test_centre_boxes_are_x_y_width_height",
+    ),
+    Mutant(
+        "NMS: select twice",
+        "runtime/cuda/nms.py",
+        twice("self._phases.select(inputs[0], inputs[1], scalars"),
+        "test_two_phase.py::test_one_pass_two_launches_and_one_count[NMS]",
+    ),
+    Mutant(
+        "outputs: skip materialization",
+        "runtime/executor.py",
+        replace("kernel.materialize(inputs, outputs, scratch)", "pass"),
+        "test_unique.py::test_the_onnx_example",
+    ),
+]
+
+
+def mutated(mutant: Mutant) -> str:
+    text = (ROOT / mutant.path).read_text(encoding="utf-8")
+    for pattern, replacement in mutant.edits.items():
+        text, matches = re.subn(pattern, replacement, text)
+        if matches != 1:
+            raise SystemExit(f"{mutant.name!r} no longer applies: {pattern} matches {mutant.path} {matches} times")
+    return text
+
+
+def run_tests(device: str, tests: list[str], changes: dict[str, str]) -> subprocess.CompletedProcess[str]:
+    selection = ["-m", "gpu", "--require-gpu"] if device == "cuda" else ["-m", "not gpu"]
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder)
+        for tree in ("runtime", TESTS):
+            shutil.copytree(ROOT / tree, copy / tree, ignore=shutil.ignore_patterns("__pycache__"))
+        for name in ("pyproject.toml", "tests/conftest.py"):
+            shutil.copy(ROOT / name, copy / name)
+        for name, text in changes.items():
+            (copy / name).write_text(text, encoding="utf-8")
+        command = [sys.executable, "-m", "pytest", "-xq", "--tb=line", *selection, *(f"{TESTS}/{t}" for t in tests)]
+        environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        return subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
+
+
+def verdict(device: str, mutant: Mutant) -> str:
+    result = run_tests(device, [mutant.tests], {mutant.path: mutated(mutant)})
+    if result.returncode == 0:
+        return "SURVIVED"
+    # A mutant that does not even run says nothing about the tests.
+    invalid = result.returncode != 1 or re.search("CompileException|NameError|SyntaxError", result.stdout)
+    return "INVALID" if invalid else "killed"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    device = parser.parse_args().device
+    for mutant in CPU + CUDA:  # So that a machine with no GPU still notices a stale CUDA mutant.
+        mutated(mutant)
+    mutants = CUDA if device == "cuda" else CPU
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        unmutated = threads.submit(run_tests, device, sorted({mutant.tests for mutant in mutants}), {})
+        verdicts = list(threads.map(partial(verdict, device), mutants))
+    if unmutated.result().returncode != 0:
+        raise SystemExit(f"the tests fail with no mutation:\n{unmutated.result().stdout}{unmutated.result().stderr}")
+    for mutant, outcome in zip(mutants, verdicts, strict=True):
+        print(f"{outcome:9}{mutant.name}")
+    print(f"{verdicts.count('killed')} of {len(mutants)} {device.upper()} mutants killed")
+    return 0 if set(verdicts) == {"killed"} else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

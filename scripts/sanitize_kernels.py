@@ -1,0 +1,64 @@
+"""Runs every path of the Unique, NonMaxSuppression and NonZero kernels under compute-sanitizer. Needs a GPU.
+
+python scripts/sanitize_kernels.py
+"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+
+import cupy
+import numpy as np
+
+import runtime
+from runtime.cuda.nonzero import NonZero
+from runtime.executor import run_kernel
+from runtime.kernel import TensorSpec
+
+TOOLS = ("memcheck", "racecheck")
+
+
+def exercise() -> None:
+    # A pool would hide a write past the end of an array, and so would a workspace left over from a larger call.
+    cupy.cuda.set_allocator(None)
+    rng = np.random.default_rng(0)
+    calls = []
+    for dtype in (np.int32, np.int64):
+        for length, distinct in [(0, 1), (1001, 50), (1001, 10**6), (9001, 900), (9001, 10**6)]:
+            x = rng.integers(0, distinct, length, dtype)
+            calls += [(x, None, True, None), (x, None, False, 100)]
+    overflowing = np.concatenate([np.arange(3000, dtype=np.int32), np.zeros(30000, np.int32)])
+    calls += [(overflowing, None, True, None), (rng.integers(0, 2**16, 2**21 + 1, np.int32), None, True, None)]
+    calls += [(rng.integers(0, 2, shape, np.int32), 0, False, 7) for shape in [(701, 3), (51, 40), (3, 0)]]
+    for x, axis, in_order, size in calls:
+        runtime.release_workspaces()
+        results = runtime.unique(cupy.asarray(x), axis, in_order, size=size)
+        for got, want in zip(results, runtime.unique(x, axis, in_order, size=size), strict=True):
+            np.testing.assert_array_equal(got.get(), want)
+
+    for batches, classes, count in [(1, 1, 100), (1, 1, 2100), (2, 5, 301)]:
+        runtime.release_workspaces()
+        boxes, scores = rng.random((batches, count, 4), np.float32), rng.random((batches, classes, count), np.float32)
+        rows, _ = runtime.non_max_suppression(cupy.asarray(boxes), cupy.asarray(scores), 500, 0.5, size=900)
+        np.testing.assert_array_equal(rows.get(), runtime.non_max_suppression(boxes, scores, 500, 0.5, size=900)[0])
+
+    for shape in [(33,), (101, 101)]:
+        x = rng.integers(0, 2, shape, np.int32)
+        kernel = NonZero(TensorSpec(x.shape, x.dtype))
+        kernel.warm_up()
+        np.testing.assert_array_equal(run_kernel(kernel, [cupy.asarray(x)])[0].get(), np.nonzero(x))
+    print("every result equals the CPU's")
+
+
+def main() -> int:
+    if sys.argv[1:] == ["--exercise"]:
+        exercise()
+        return 0
+    target = ["--error-exitcode=1", sys.executable, __file__, "--exercise"]
+    runs = [subprocess.Popen(["compute-sanitizer", f"--tool={tool}", *target]) for tool in TOOLS]
+    return max(abs(run.wait()) for run in runs)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
