@@ -47,18 +47,18 @@ template <class Key> struct KeySample {
     Key keys[THREADS];
 
     DEVICE u32 estimate_distinct(Key key, bool present, u32 seed) {
-        for (u32 slot = threadIdx.x; slot < SLOTS; slot += THREADS) owners[slot] = 0;
-        repeats[threadIdx.x] = 0;
-        keys[threadIdx.x] = key;
+        for (u32 slot = thread_index(); slot < SLOTS; slot += THREADS) owners[slot] = 0;
+        repeats[thread_index()] = 0;
+        keys[thread_index()] = key;
         __syncthreads();
         // A key that loses its slot to another tries a second one.
         u32 hash = hash_key(key, seed), first = hash % SLOTS, second = hash / SLOTS % SLOTS;
-        if (present) atomicMax(&owners[first], threadIdx.x), atomicMax(&owners[second], threadIdx.x);
+        if (present) atomicMax(&owners[first], thread_index()), atomicMax(&owners[second], thread_index());
         __syncthreads();
-        u32 owner = keys[owners[first]] == key ? owners[first] : keys[owners[second]] == key ? owners[second] : threadIdx.x;
+        u32 owner = keys[owners[first]] == key ? owners[first] : keys[owners[second]] == key ? owners[second] : thread_index();
         if (present) atomicAdd(&repeats[owner], 1);
         __syncthreads();
-        u32 count = repeats[threadIdx.x];
+        u32 count = repeats[thread_index()];
         u32 seen = __syncthreads_count(count > 0), once = __syncthreads_count(count == 1);
         return seen + once * once / (2 * __syncthreads_count(count == 2) + 2);
     }
@@ -77,12 +77,12 @@ template <class Key> struct alignas(16) KeyTable {
     DEVICE void give_up() { atomicAdd(&entries, TABLE_ENTRIES + 1); }
 
     DEVICE void clear() {
-        for (u32 index = threadIdx.x; index < sizeof(KeyTable) / sizeof(uint4); index += THREADS)
+        for (u32 index = thread_index(); index < sizeof(KeyTable) / sizeof(uint4); index += THREADS)
             reinterpret_cast<uint4*>(this)[index] = make_uint4(0, 0, 0, 0);
     }
 
     DEVICE void copy_from(const KeyTable& other) {
-        for (u32 index = threadIdx.x; index < sizeof(KeyTable) / sizeof(uint4); index += THREADS)
+        for (u32 index = thread_index(); index < sizeof(KeyTable) / sizeof(uint4); index += THREADS)
             reinterpret_cast<uint4*>(this)[index] = reinterpret_cast<const uint4*>(&other)[index];
     }
 
@@ -136,13 +136,13 @@ template <class Key> struct alignas(16) KeyTable {
     // Adds a block's table to this one, which is in global memory.
     DEVICE void merge(const KeyTable& block, u32 seed) {
         bool failed = false;
-        for (u32 entry = threadIdx.x; entry < block.entries && !failed; entry += THREADS) {
+        for (u32 entry = thread_index(); entry < block.entries && !failed; entry += THREADS) {
             u32 theirs = block.occupied[entry];
             u32 slot = insert<true>(block.key_at(theirs), block.first_at(theirs), seed);
             failed = slot == ABSENT;
             if (!failed) atomicAdd(&counts[slot], block.counts[theirs]);
         }
-        if (__syncthreads_or(failed) && threadIdx.x == 0) give_up();
+        if (__syncthreads_or(failed) && thread_index() == 0) give_up();
     }
 
     // Numbers the entries by key or by first position. With so few, counting the smaller ones beats sorting.
@@ -151,7 +151,7 @@ template <class Key> struct alignas(16) KeyTable {
         u32 total = entries;
         if (blockIdx.x * WARPS * AT_ONCE >= total) return;
         Key* order = &dynamic_shared<Key>();
-        for (u32 entry = threadIdx.x; entry < total; entry += THREADS)
+        for (u32 entry = thread_index(); entry < total; entry += THREADS)
             order[entry] = by_key ? key_at(occupied[entry]) : first_at(occupied[entry]);
         __syncthreads();
         for (u32 base = grid_thread() / 32 * AT_ONCE; base < total; base += gridDim.x * WARPS * AT_ONCE) {

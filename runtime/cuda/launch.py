@@ -21,7 +21,7 @@ SOURCES = Path(__file__).parent
 #: Fused multiply-add rounds once where NumPy rounds twice, which would move an IoU across its threshold.
 OPTIONS = ("--std=c++17", "--fmad=false", f"-I{SOURCES}")
 
-# As in team.cuh.
+# As in ptx.cuh and team.cuh.
 THREADS = 512
 MAX_BLOCKS = 512
 #: For `MeetingPoint`. Never zero.

@@ -9,9 +9,20 @@ typedef long long i64;
 
 #define DEVICE __device__ __forceinline__
 
+constexpr int THREADS = 512;
+
 template <class T> DEVICE T& dynamic_shared() {
     extern __shared__ uint4 dynamic_shared_memory[];
     return *reinterpret_cast<T*>(dynamic_shared_memory);
+}
+
+// `threadIdx.x`, read anew each time. Otherwise the compiler hoists all that depends on it out of the outer loops, and
+// then spills it.
+DEVICE u32 thread_index() {
+    u32 index;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    __builtin_assume(index < THREADS);
+    return index;
 }
 
 DEVICE void increment_release(u32* counter) {

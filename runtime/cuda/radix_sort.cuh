@@ -23,7 +23,7 @@ struct DigitCounts {
 
     // By the whole grid, at least one barrier before the first pass.
     DEVICE void clear() {
-        if (blockIdx.x % GROUP_BLOCKS == 0 && threadIdx.x < RADIX) groups[0][blockIdx.x / GROUP_BLOCKS][threadIdx.x] = 0;
+        if (blockIdx.x % GROUP_BLOCKS == 0 && thread_index() < RADIX) groups[0][blockIdx.x / GROUP_BLOCKS][thread_index()] = 0;
     }
 };
 
@@ -80,31 +80,37 @@ template <class Key> struct RadixSort {
 
     template <class Source> DEVICE void run_pass(Team& team, int pass, Source source) const {
         SortTile<Key>& tile = dynamic_shared<SortTile<Key>>();
-        // With a tile each, the blocks get their counts from reordering it. With more, they count first, and then
-        // take the tiles in turn: writes that are close in time are then close in memory, which DRAM needs.
-        u32 tile_size = min(team.largest_share(length), (u32)SORT_TILE), stride = team.size * tile_size;
-        bool one_each = stride >= length;
-        if (!one_each) locate_tiles(team, tile, pass, source);
-        else if (blockIdx.x * tile_size >= length) exchange(team, pass, 0);
-
-        Pairs<Key> target = before(pass + 1);
-        for (u32 begin = blockIdx.x * tile_size; begin < length; begin += stride) {
-            u32 size = min(length - begin, tile_size), ahead = begin + stride + threadIdx.x * SORT_ITEMS;
+        // With a tile each, the blocks get their counts from reordering it.
+        if (team.largest_share(length) <= SORT_TILE) {
+            Range own = team.share(length), run = {0, 0};
+            if (own.begin < own.end) run = reorder(tile, pass, source, own.begin, own.end - own.begin);
+            u32 start = exchange(team, pass, run.end - run.begin);
+            return write_runs(tile, pass, start - run.begin, own.end - own.begin);
+        }
+        // With more, they take the tiles in turn: writes close in time are then close in memory, which DRAM needs.
+        locate_tiles(team, tile, pass, source);
+        for (u32 begin = blockIdx.x * SORT_TILE; begin < length; begin += team.size * SORT_TILE) {
+            u32 size = min(length - begin, (u32)SORT_TILE);
+            u32 ahead = begin + team.size * SORT_TILE + thread_index() * SORT_ITEMS;
             if (ahead < length) source.expect(ahead);
-            u32 next = one_each ? 0 : tile_starts[begin / SORT_TILE * RADIX + threadIdx.x % RADIX];
-            Range run = reorder(tile, pass, source, begin, size);
-            if (one_each) next = exchange(team, pass, run.end - run.begin);
-            if (threadIdx.x < RADIX) tile.per_digit[threadIdx.x] = next - run.begin;
-            __syncthreads();
+            u32 start = tile_starts[begin / SORT_TILE * RADIX + thread_index() % RADIX];
+            write_runs(tile, pass, start - reorder(tile, pass, source, begin, size).begin, size);
+        }
+    }
+
+    // Copies out a reordered tile. The run of digit `thread_index()` moves by `offset`.
+    DEVICE void write_runs(SortTile<Key>& tile, int pass, u32 offset, u32 size) const {
+        Pairs<Key> target = before(pass + 1);
+        if (thread_index() < RADIX) tile.per_digit[thread_index()] = offset;
+        __syncthreads();
 #pragma unroll
-            for (int item = 0; item < SORT_ITEMS; ++item) {
-                u32 index = item * THREADS + threadIdx.x;
-                if (index < size) {
-                    Key key = tile.keys[index];
-                    u32 destination = tile.per_digit[digit(key, pass)] + index;
-                    target.keys[destination] = key;
-                    target.positions[destination] = tile.positions[index];
-                }
+        for (int item = 0; item < SORT_ITEMS; ++item) {
+            u32 index = item * THREADS + thread_index();
+            if (index < size) {
+                Key key = tile.keys[index];
+                u32 destination = tile.per_digit[digit(key, pass)] + index;
+                target.keys[destination] = key;
+                target.positions[destination] = tile.positions[index];
             }
         }
     }
@@ -118,24 +124,24 @@ template <class Key> struct RadixSort {
         for (u32 first = own.begin; first < own.end; first += COUNTED_TILES) {
             u32 tiles = min(own.end - first, (u32)COUNTED_TILES);
             count_digits(tile, pass, source, first * SORT_TILE, min((first + tiles) * SORT_TILE, length));
-            for (u32 index = 0; index < tiles && threadIdx.x < RADIX; ++index) {
-                tile_starts[(first + index) * RADIX + threadIdx.x] = total;
-                total += tile.tile_counts[index][threadIdx.x];
+            for (u32 index = 0; index < tiles && thread_index() < RADIX; ++index) {
+                tile_starts[(first + index) * RADIX + thread_index()] = total;
+                total += tile.tile_counts[index][thread_index()];
             }
             __syncthreads();
         }
         u32 start = exchange(team, pass, total);
-        for (u32 index = own.begin; index < own.end && threadIdx.x < RADIX; ++index)
-            atomicAdd(&tile_starts[index * RADIX + threadIdx.x], start);  // Unlike +=, this does not wait.
+        for (u32 index = own.begin; index < own.end && thread_index() < RADIX; ++index)
+            atomicAdd(&tile_starts[index * RADIX + thread_index()], start);  // Unlike +=, this does not wait.
         team.sync();
     }
 
     template <class Source> DEVICE void count_digits(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 end) const {
         constexpr int DEPTH = 64 / sizeof(Key);
-        for (u32 index = threadIdx.x; index < COUNTED_TILES * RADIX; index += THREADS)
+        for (u32 index = thread_index(); index < COUNTED_TILES * RADIX; index += THREADS)
             tile.tile_counts[index / RADIX][index % RADIX] = 0;
         __syncthreads();
-        for (u32 base = begin + threadIdx.x; base < end; base += DEPTH * THREADS) {
+        for (u32 base = begin + thread_index(); base < end; base += DEPTH * THREADS) {
             Key fetched[DEPTH];
 #pragma unroll
             for (int step = 0; step < DEPTH; ++step) fetched[step] = source.fetch(min(base + step * THREADS, end - 1));
@@ -148,31 +154,31 @@ template <class Key> struct RadixSort {
         __syncthreads();
     }
 
-    // Takes this block's count of digit `threadIdx.x`, and returns where the first of those keys goes.
+    // Takes this block's count of digit `thread_index()`, and returns where the first of those keys goes.
     DEVICE u32 exchange(Team& team, int pass, u32 count) const {
         if (team.size == 1) return block_scan(count).before;
         u32 group = blockIdx.x / GROUP_BLOCKS, earlier = 0, total = 0;
-        if (threadIdx.x < RADIX) {
-            counts.blocks[blockIdx.x][threadIdx.x] = count;
-            if (count != 0) atomicAdd(&counts.groups[pass % 2][group][threadIdx.x], count);
+        if (thread_index() < RADIX) {
+            counts.blocks[blockIdx.x][thread_index()] = count;
+            if (count != 0) atomicAdd(&counts.groups[pass % 2][group][thread_index()], count);
         }
         team.sync();
-        if (threadIdx.x < RADIX) {
+        if (thread_index() < RADIX) {
 #pragma unroll
             for (u32 other = 0; other < GROUP_BLOCKS - 1; ++other)
-                if (other < blockIdx.x % GROUP_BLOCKS) earlier += counts.blocks[group * GROUP_BLOCKS + other][threadIdx.x];
+                if (other < blockIdx.x % GROUP_BLOCKS) earlier += counts.blocks[group * GROUP_BLOCKS + other][thread_index()];
 #pragma unroll
             for (u32 other = 0; other < MAX_BLOCKS / GROUP_BLOCKS; ++other) {
-                u32 theirs = other * GROUP_BLOCKS < team.size ? counts.groups[pass % 2][other][threadIdx.x] : 0;
+                u32 theirs = other * GROUP_BLOCKS < team.size ? counts.groups[pass % 2][other][thread_index()] : 0;
                 total += theirs;
                 if (other < group) earlier += theirs;
             }
-            if (blockIdx.x % GROUP_BLOCKS == 0) counts.groups[(pass + 1) % 2][group][threadIdx.x] = 0;
+            if (blockIdx.x % GROUP_BLOCKS == 0) counts.groups[(pass + 1) % 2][group][thread_index()] = 0;
         }
         return block_scan(total).before + earlier;
     }
 
-    // Sorts `size` pairs by digit into `tile`, and returns the run of digit `threadIdx.x` there.
+    // Sorts `size` pairs by digit into `tile`, and returns the run of digit `thread_index()` there.
     template <class Source> DEVICE Range reorder(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 size) const {
         // Each warp takes consecutive pairs, so ranking by (warp, item, lane) is stable.
         int items = divide_up(size, THREADS);
@@ -207,17 +213,17 @@ template <class Key> struct RadixSort {
         __syncthreads();
 
         u32 total = 0;
-        if (threadIdx.x < RADIX) {
+        if (thread_index() < RADIX) {
 #pragma unroll
-            for (int warp = 0; warp < WARPS; ++warp) total += tile.warp_counts[warp][threadIdx.x];
+            for (int warp = 0; warp < WARPS; ++warp) total += tile.warp_counts[warp][thread_index()];
         }
         u32 start = block_scan(total).before;
-        if (threadIdx.x < RADIX) {
+        if (thread_index() < RADIX) {
             u32 running = start;
 #pragma unroll
             for (int warp = 0; warp < WARPS; ++warp) {
-                u32 count = tile.warp_counts[warp][threadIdx.x];
-                tile.warp_counts[warp][threadIdx.x] = running;
+                u32 count = tile.warp_counts[warp][thread_index()];
+                tile.warp_counts[warp][thread_index()] = running;
                 running += count;
             }
         }

@@ -42,16 +42,16 @@ struct RankedBits {
         Range own = team.split(divide_up(length, 32));
         u32 before = 0, total = 0;
         if (team.size > 1) {
-            for (u32 word = own.begin + threadIdx.x; word < own.end; word += THREADS) total += __popc(words[word].x);
+            for (u32 word = own.begin + thread_index(); word < own.end; word += THREADS) total += __popc(words[word].x);
             total = block_scan(total).total;
-            if (threadIdx.x == 0) block_totals[blockIdx.x] = total;
+            if (thread_index() == 0) block_totals[blockIdx.x] = total;
             team.sync();
-            u32 theirs = threadIdx.x < team.size ? block_totals[threadIdx.x] : 0;
-            before = block_scan(threadIdx.x < blockIdx.x ? theirs : 0).total;
+            u32 theirs = thread_index() < team.size ? block_totals[thread_index()] : 0;
+            before = block_scan(thread_index() < blockIdx.x ? theirs : 0).total;
             total = block_scan(theirs).total;
         }
         for (u32 base = own.begin; base < own.end; base += THREADS) {
-            u32 word = base + threadIdx.x;
+            u32 word = base + thread_index();
             Scan scan = block_scan(word < own.end ? __popc(words[word].x) : 0);
             if (word < own.end) words[word].y = before + scan.before;
             before += scan.total;

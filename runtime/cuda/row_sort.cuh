@@ -14,7 +14,7 @@ template <class Key, int LANES> struct RowSort {
     // Negative, zero or positive, as row `a` is before, equal to or after row `b`.
     DEVICE int compare(u32 a, u32 b) const {
         for (u32 base = 0; base < width; base += LANES) {
-            u32 column = min(base + threadIdx.x % LANES, width - 1);
+            u32 column = min(base + thread_index() % LANES, width - 1);
             Key left = rows[a * width + column], right = rows[b * width + column];
             int order = (left > right) - (left < right);
             if (LANES > 1) {
@@ -29,7 +29,7 @@ template <class Key, int LANES> struct RowSort {
     // Leaves the rows' positions in sorted order in `order`, and in `is_head` whether each differs from the one before.
     DEVICE void run(Team& team, u32* order, u32* is_head) const {
         u32 first = grid_thread() / LANES, stride = grid_threads() / LANES;
-        bool leads = threadIdx.x % LANES == 0;
+        bool leads = thread_index() % LANES == 0;
         bool odd_rounds = length > 1 && bit_length(length - 1) % 2;
         u32 *source = odd_rounds ? is_head : order, *target = odd_rounds ? order : is_head;
         for (u32 index = grid_thread(); index < length; index += grid_threads()) source[index] = index;

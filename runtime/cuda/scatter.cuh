@@ -29,28 +29,28 @@ struct BinnedScatter {
             uint2 own[BIN_ITEMS];
 #pragma unroll
             for (int item = 0; item < BIN_ITEMS; ++item) {
-                u32 index = begin + min(item * THREADS + threadIdx.x, size - 1);
+                u32 index = begin + min(item * THREADS + thread_index(), size - 1);
                 own[item] = make_uint2(positions[index], value_at(index));
             }
-            if (threadIdx.x < BINS) tile.counts[threadIdx.x] = 0;
+            if (thread_index() < BINS) tile.counts[thread_index()] = 0;
             __syncthreads();
 #pragma unroll
             for (int item = 0; item < BIN_ITEMS; ++item)
-                if (item * THREADS + threadIdx.x < size) places[item] = atomicAdd(&tile.counts[own[item].x >> shift], 1);
+                if (item * THREADS + thread_index() < size) places[item] = atomicAdd(&tile.counts[own[item].x >> shift], 1);
             __syncthreads();
 
-            u32 count = threadIdx.x < BINS ? tile.counts[threadIdx.x] : 0;
-            u32 earlier = count ? atomicAdd(&filled[threadIdx.x], count) : 0, start = block_scan(count).before;
-            if (threadIdx.x < BINS) tile.starts[threadIdx.x] = start;
+            u32 count = thread_index() < BINS ? tile.counts[thread_index()] : 0;
+            u32 earlier = count ? atomicAdd(&filled[thread_index()], count) : 0, start = block_scan(count).before;
+            if (thread_index() < BINS) tile.starts[thread_index()] = start;
             __syncthreads();
 #pragma unroll
             for (int item = 0; item < BIN_ITEMS; ++item)
-                if (item * THREADS + threadIdx.x < size) tile.pairs[tile.starts[own[item].x >> shift] + places[item]] = own[item];
-            if (threadIdx.x < BINS) tile.destinations[threadIdx.x] = (threadIdx.x << shift) + earlier - start;
+                if (item * THREADS + thread_index() < size) tile.pairs[tile.starts[own[item].x >> shift] + places[item]] = own[item];
+            if (thread_index() < BINS) tile.destinations[thread_index()] = (thread_index() << shift) + earlier - start;
             __syncthreads();
 #pragma unroll
             for (int item = 0; item < BIN_ITEMS; ++item) {
-                u32 index = item * THREADS + threadIdx.x;
+                u32 index = item * THREADS + thread_index();
                 if (index < size) pairs[tile.destinations[tile.pairs[index].x >> shift] + index] = tile.pairs[index];
             }
         }
@@ -58,7 +58,7 @@ struct BinnedScatter {
 
     DEVICE void write(i64* out) const {
         constexpr int DEPTH = 2;
-        for (u32 base = blockIdx.x * DEPTH * THREADS + threadIdx.x; base < length; base += DEPTH * grid_threads()) {
+        for (u32 base = blockIdx.x * DEPTH * THREADS + thread_index(); base < length; base += DEPTH * grid_threads()) {
             uint2 own[DEPTH];
 #pragma unroll
             for (int step = 0; step < DEPTH; ++step) own[step] = pairs[min(base + step * THREADS, length - 1)];

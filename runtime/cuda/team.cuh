@@ -2,15 +2,14 @@
 #pragma once
 #include "ptx.cuh"
 
-constexpr int THREADS = 512;
 constexpr int MAX_BLOCKS = 512;
 constexpr int WARPS = THREADS / 32;
 constexpr u32 ALL_LANES = 0xffffffffu;
 static_assert(MAX_BLOCKS <= THREADS, "a block reads one total per block in a single step");
 
-DEVICE u32 lane_index() { return threadIdx.x % 32; }
-DEVICE u32 warp_index() { return threadIdx.x / 32; }
-DEVICE u32 grid_thread() { return blockIdx.x * THREADS + threadIdx.x; }
+DEVICE u32 lane_index() { return thread_index() % 32; }
+DEVICE u32 warp_index() { return thread_index() / 32; }
+DEVICE u32 grid_thread() { return blockIdx.x * THREADS + thread_index(); }
 DEVICE u32 grid_threads() { return gridDim.x * THREADS; }
 DEVICE u32 divide_up(u32 value, u32 divisor) { return (value + divisor - 1) / divisor; }
 
@@ -113,7 +112,7 @@ struct Team {
         __syncthreads();
         if (size == 1) return;
         expected += size;
-        if (threadIdx.x == 0) {
+        if (thread_index() == 0) {
             increment_release(arrivals);
             while (load_acquire(arrivals) < expected) {
             }
@@ -148,7 +147,7 @@ struct MeetingPoint {
     // What block 0 wrote before this, every block sees after it.
     DEVICE Team assemble(u64 password) {
         __syncthreads();
-        if (gridDim.x > 1 && threadIdx.x == 0) {
+        if (gridDim.x > 1 && thread_index() == 0) {
             if (blockIdx.x == 0) {
                 for (u32& counter : arrivals) counter = 0;
                 store_release(&latch, password);

@@ -104,7 +104,7 @@ DEVICE u32 load_keys(const Input& input, u32 position, u32 end, Key (&keys)[SCAN
 // Every block takes the same sample, so they all agree. A wrong guess costs only time.
 DEVICE bool is_worth_hashing(const Job& job) {
     u32 stratum = max(job.length() / THREADS, 1u), seed = (u32)job.plan.seed;
-    u32 position = threadIdx.x * stratum + hash_key(threadIdx.x, seed) % stratum;
+    u32 position = thread_index() * stratum + hash_key(thread_index(), seed) % stratum;
     Key key = job.input.key(job.input.fetch(min(position, job.length() - 1)));
     u32 estimate = dynamic_shared<KeySample<Key>>().estimate_distinct(key, position < job.length(), seed);
     // Numbering the entries takes quadratic time, which a small grid cannot hide.
@@ -123,18 +123,18 @@ DEVICE void survey(const Job& job, Team& team, bool hashing) {
     KeyRange<Key> range = {};
     bool fits = hashing;
     for (u32 begin = own.begin; begin < own.end; begin += SCAN_ITEMS * THREADS) {
-        u32 ahead = begin + (2 * THREADS + threadIdx.x) * SCAN_ITEMS;
+        u32 ahead = begin + (2 * THREADS + thread_index()) * SCAN_ITEMS;
         if (ahead < own.end) job.input.expect(ahead);
         Key keys[SCAN_ITEMS];
-        u32 present = load_keys(job.input, begin + threadIdx.x, own.end, keys);
+        u32 present = load_keys(job.input, begin + thread_index(), own.end, keys);
 #pragma unroll
         for (int item = 0; item < SCAN_ITEMS; ++item) range.add(keys[item]);
-        if (fits) fits = table.add_tile(keys, present, begin + threadIdx.x, seed);
+        if (fits) fits = table.add_tile(keys, present, begin + thread_index(), seed);
     }
 
     if (fits && team.size == 1) state.table.copy_from(table);
     else if (fits) state.table.merge(table, seed);
-    else if (hashing && threadIdx.x == 0) state.table.give_up();
+    else if (hashing && thread_index() == 0) state.table.give_up();
     if (!fits || team.size > 1) range.publish(state.range);
     team.sync();
 }
@@ -198,9 +198,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     state.digit_counts.clear();
     if (blockIdx.x == 0) {
         if (hashing && gridDim.x > 1) state.table.clear();
-        else if (threadIdx.x == 0) state.table.entries = hashing ? 0 : TABLE_ENTRIES + 1;
-        if (threadIdx.x == 0) state.range = {};
-        if (threadIdx.x < BINS) state.filled_bins[threadIdx.x] = 0;
+        else if (thread_index() == 0) state.table.entries = hashing ? 0 : TABLE_ENTRIES + 1;
+        if (thread_index() == 0) state.range = {};
+        if (thread_index() < BINS) state.filled_bins[thread_index()] = 0;
     }
     Team team = state.meeting.assemble(plan.password);
 
@@ -242,12 +242,12 @@ DEVICE void write_from_table(const Job& job, const Outputs& out) {
     __shared__ Key table_keys[TABLE_SLOTS];
     __shared__ u16 groups[TABLE_SLOTS];
 #pragma unroll
-    for (u32 slot = threadIdx.x; slot < TABLE_SLOTS; slot += THREADS) {
+    for (u32 slot = thread_index(); slot < TABLE_SLOTS; slot += THREADS) {
         table_keys[slot] = state.table.keys[slot];
         groups[slot] = state.group_of_slot[slot];
     }
     __syncthreads();
-    for (u32 base = blockIdx.x * SCAN_ITEMS * THREADS + threadIdx.x; base < job.length();
+    for (u32 base = blockIdx.x * SCAN_ITEMS * THREADS + thread_index(); base < job.length();
          base += SCAN_ITEMS * grid_threads()) {
         Key keys[SCAN_ITEMS];
         u32 present = load_keys(job.input, base, job.length(), keys);
