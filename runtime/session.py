@@ -16,6 +16,7 @@ from runtime.graph import feeds
 from runtime.graph.bounds import apply_bounds
 from runtime.graph.explain import explain
 from runtime.graph.fold import fold_constants
+from runtime.graph.fuse import fuse
 from runtime.graph.load import ModelSource, load
 from runtime.graph.machine import Machine
 from runtime.graph.model import Port
@@ -58,7 +59,7 @@ class Session:
         self._machine: Machine = Machine() if self._gpu is None else self._gpu
         self._capture = capture
         with np.errstate(all="ignore"):
-            self._graph = fold_constants(apply_bounds(place(load(model)), bounds or {}))
+            self._graph = fold_constants(fuse(apply_bounds(place(load(model)), bounds or {})))
         self._output_names = [port.name for port in self._graph.outputs]
         self._weights = Weights(self._graph, self._machine)
         self._cache_size = cache_size

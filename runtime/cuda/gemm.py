@@ -48,9 +48,9 @@ class _Cublas:
         library = ctypes.CDLL(load_nvidia_dynamic_lib("cublas").abs_path)
         library.cublasSetStream_v2.argtypes = [c_void_p, c_void_p]
         library.cublasSetWorkspace_v2.argtypes = [c_void_p, c_void_p, c_size_t]
-        head = [c_void_p, c_int, c_int, c_int64, c_int64, c_int64, c_void_p]
-        matrix = [c_void_p, c_int, c_int64]
-        stack = [*matrix, c_int64]
+        head: list[Any] = [c_void_p, c_int, c_int, c_int64, c_int64, c_int64, c_void_p]
+        matrix: list[Any] = [c_void_p, c_int, c_int64]
+        stack: list[Any] = [*matrix, c_int64]
         library.cublasGemmEx_64.argtypes = [*head, *matrix, *matrix, c_void_p, *matrix, c_int, c_int]
         library.cublasGemmStridedBatchedEx_64.argtypes = [
             *head,

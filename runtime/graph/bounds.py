@@ -11,7 +11,6 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from onnx import defs, helper
 
 from runtime.graph import kernels
 from runtime.graph.model import Graph, PlacedNode, Port
@@ -54,7 +53,7 @@ def _bounded(graph: Graph, name: str, size: int) -> Graph:
     safe, zero = f"{indices}#safe", f"{indices}#zero"
     nodes = [*graph.nodes[:position], bounded]
     if indices:
-        nodes.append(_maximum(node, (indices, zero), safe))
+        nodes.append(node.standing_in("Max", 13, (indices, zero), safe, INT64))
     padded = set(filter(None, _padded_outputs(node)))
     for later in graph.nodes[position + 1 :]:
         if not padded.isdisjoint(later.inputs):
@@ -69,19 +68,6 @@ def _bounded(graph: Graph, name: str, size: int) -> Graph:
         nodes=nodes,
         constants={**graph.constants, zero: np.zeros((), INT64)},
         outputs=[*graph.outputs, Port(count, "tensor(int64)", [], INT64, True)],
-    )
-
-
-def _maximum(origin: PlacedNode, inputs: tuple[str, str], output: str) -> PlacedNode:
-    return dataclasses.replace(
-        origin,
-        op_type="Max",
-        inputs=inputs,
-        outputs=(output,),
-        attributes={},
-        output_dtypes=(INT64,),
-        proto=helper.make_node("Max", inputs, [output]),
-        schema=defs.get_schema("Max", 13),
     )
 
 

@@ -33,6 +33,31 @@ class PlacedNode(Node):
     #: For Unique and NonMaxSuppression in their bounded forms, whose last output is the true count.
     bound: int | None = None
 
+    def standing_in(
+        self,
+        op_type: str,
+        opset: int,
+        inputs: tuple[str, ...],
+        output: str,
+        dtype: np.dtype[Any] | None,
+        **attributes: Any,
+    ) -> PlacedNode:
+        """Another node that is reported as this one. Its one output has `dtype`."""
+        schema = onnx.defs.get_schema(op_type, opset)
+        omitted = len(schema.outputs) - 1
+        return PlacedNode(
+            index=self.index,
+            label=self.label,
+            op_type=op_type,
+            opset=opset,
+            inputs=inputs,
+            outputs=(output, *[""] * omitted),
+            attributes=attributes,
+            output_dtypes=(dtype, *[None] * omitted),
+            proto=onnx.helper.make_node(op_type, inputs, [output], **attributes),
+            schema=schema,
+        )
+
 
 @dataclass(frozen=True)
 class Graph:

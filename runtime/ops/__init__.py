@@ -37,6 +37,7 @@ OPERATORS: dict[str, type[Operator]] = {
     "Gather": gather.Gather,
     "GatherElements": gather.GatherElements,
     "GatherND": gather.GatherND,
+    "Gelu": activations.Gelu,
     "Gemm": matmul.Gemm,
     "Hardmax": normalization.Hardmax,
     "Identity": views.Identity,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from runtime.ops.arrays import Array, as_float, store
 from runtime.ops.base import Node
 from runtime.ops.elementwise import Elementwise
 from runtime.ops.erf import erf
+from runtime.ops.normalization import fused_kernels
+
+if TYPE_CHECKING:
+    from runtime.cuda.fused import FusedKernels
 
 Attributes: TypeAlias = Mapping[str, Any]
 
@@ -100,10 +104,24 @@ FORMULAS: dict[str, Callable[[Array, Attributes], Array]] = {
 
 
 class Activation(Elementwise):
-    @staticmethod
-    def why_declined(node: Node) -> str | None:
-        approximate = node.attributes.get("approximate", "none")
-        return None if approximate in ("none", "tanh") else f"approximate is {approximate!r}, not 'none' or 'tanh'"
-
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
         store(outputs[0], FORMULAS[self.node.op_type](as_float(inputs[0]), self.node.attributes))
+
+
+class Gelu(Activation):
+    _fused: FusedKernels | None = None
+
+    @staticmethod
+    def why_declined(node: Node) -> str | None:
+        approximate = node.attributes["approximate"]
+        return None if approximate in ("none", "tanh") else f"approximate is {approximate!r}, not 'none' or 'tanh'"
+
+    def warm_up(self) -> None:
+        if self.node.attributes["approximate"] == "none":
+            self._fused = fused_kernels(np.dtype(self.node.output_dtypes[0]), self.on_device)
+
+    def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
+        if self._fused is None:
+            super().execute(inputs, outputs, workspace)
+        else:
+            self._fused.gelu(inputs[0], outputs[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,10 @@ from runtime.kernel import CaptureSupport
 from runtime.ops.arrays import Array, Shape, array_module, require_broadcast_to, store, working_dtype
 from runtime.ops.base import Node, Operands, ParametricOperator
 from runtime.ops.matmul import Multiplier
-from runtime.ops.normalization import softmax
+from runtime.ops.normalization import fused_kernels, softmax
+
+if TYPE_CHECKING:
+    from runtime.cuda.fused import FusedKernels
 
 QUERY, KEY, VALUE, BIAS, MASK, ATTENTION_BIAS, PAST_KEY, PAST_VALUE, PAST_LENGTH, CACHE_INDIRECTION = range(10)
 
@@ -50,6 +54,7 @@ class MultiHeadAttention(ParametricOperator):
 
     def _plan(self) -> None:
         self._multiplier = Multiplier(self._dtype, self.on_device)
+        self._fused: FusedKernels | None = fused_kernels(self._dtype, self.on_device, self._scores[3])
 
     def _bind(self, inputs: Operands) -> Sequence[Shape]:
         self._dtype = working_dtype(inputs.at(QUERY).dtype)
@@ -123,8 +128,15 @@ class MultiHeadAttention(ParametricOperator):
 
         batch, heads, queries, _ = self._scores
         context = xp.empty((batch, heads, queries, self._value_size), self._dtype)
-        self._multiplier.multiply(softmax(scores, 3), value, context)
+        self._multiplier.multiply(self._weights(scores), value, context)
         store(out.reshape(batch, queries, heads, self._value_size), context.swapaxes(1, 2))
+
+    def _weights(self, scores: Array) -> Array:
+        if self._fused is None:
+            return softmax(scores, 3)
+        weights = array_module(scores).empty(scores.shape, scores.dtype)
+        self._fused.softmax(scores, weights, scores.shape[3])
+        return weights
 
     def _by_head(self, inputs: Sequence[Array]) -> tuple[Array, Array, Array]:
         query, key, value, bias = inputs[QUERY], inputs[KEY], inputs[VALUE], inputs[BIAS]

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from runtime.cuda.check_indices import IndexCheck
 
 
+def out_of_range(index: int, extent: int) -> str:
+    return f"index {index} is out of range for an axis of size {extent}"
+
+
 class IndexingOperator(Operator):
     """A bad index raises `IndexError` on the host, and the target's fault flag on the device."""
 
@@ -25,54 +29,50 @@ class IndexingOperator(Operator):
         if self.on_device:
             from runtime.cuda.check_indices import IndexCheck
 
-            self._device_check = IndexCheck(self._index_dtype, self.target.fault_flag, self.node.index + 1)
+            flag, code = self.target.fault_flag, self.node.index + 1
+            self._device_check = IndexCheck(self._index_dtype, self._extents, flag, code)
 
-    def _start(self, inputs: Operands) -> None:
-        self._index_dtype = inputs.at(1).dtype
-        super()._start(inputs)
+    def _index_into(self, extents: Shape, indices: Operand, batch: int, per_batch: int) -> None:
+        """See the indices as `batch` times `per_batch` tuples into `extents`. What is known to be bad raises now."""
+        self._extents, self._index_dtype = extents, indices.dtype
+        self._tuples = (batch, per_batch, len(extents))
+        if 0 in extents and batch * per_batch:
+            raise IndexError("every index is out of range for an axis of size 0")
+        if indices.value is not None:
+            _positions_on_host(indices.value.reshape(self._tuples), extents)
 
-    def _positions(self, indices: Array, extent: int) -> Array:
-        if isinstance(indices, np.ndarray):
-            return _positions_on_host(indices, extent)
+    def _positions(self, indices: Array) -> Array:
+        """Where each tuple points to in an array of the shape (batch, *extents), flattened."""
+        tuples = indices.reshape(self._tuples)
+        if isinstance(tuples, np.ndarray):
+            return _positions_on_host(tuples, self._extents)
         assert self._device_check is not None, "warm_up comes first"
-        return self._device_check.positions(indices, extent)
+        return self._device_check.positions(tuples)
 
 
-def out_of_range(index: int, extent: int) -> str:
-    return f"index {index} is out of range for an axis of size {extent}"
-
-
-def _positions_on_host(indices: NDArray[Any], extent: int) -> NDArray[Any]:
-    positions = indices.astype(np.int64)
-    bad = (positions < -extent) | (positions >= extent)
-    if bad.any():
-        raise IndexError(out_of_range(positions[bad][0], extent))
-    positions[positions < 0] += extent
+def _positions_on_host(tuples: NDArray[Any], extents: Shape) -> NDArray[Any]:
+    positions = np.arange(tuples.shape[0]).repeat(tuples.shape[1])
+    for component, extent in enumerate(extents):
+        indices = tuples[:, :, component].ravel().astype(np.int64)
+        bad = (indices < -extent) | (indices >= extent)
+        if bad.any():
+            raise IndexError(out_of_range(indices[bad][0], extent))
+        positions = positions * extent + np.where(indices < 0, indices + extent, indices)
     return positions
-
-
-def _check_ahead(indices: Operand, extents: Shape) -> None:
-    """Raise now for what is known to be a bad index. `indices` holds runs of one index for each of `extents`."""
-    if 0 in extents and 0 not in indices.shape:
-        raise IndexError("every index is out of range for an axis of size 0")
-    if indices.value is not None:
-        for component, extent in enumerate(extents):
-            _positions_on_host(indices.value.reshape(-1)[component :: len(extents)], extent)
 
 
 class Gather(IndexingOperator):
     def _bind(self, inputs: Operands) -> Sequence[Shape]:
         data, indices = inputs.shapes()
         axis = normalize_axis(self.node.attributes["axis"], len(data))
-        _check_ahead(inputs.at(1), data[axis : axis + 1])
+        self._index_into((data[axis],), inputs.at(1), 1, math.prod(indices))
         self._grouped = (math.prod(data[:axis]), data[axis], math.prod(data[axis + 1 :]))
         return [data[:axis] + indices + data[axis + 1 :]]
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
         data, indices = inputs
-        positions = self._positions(indices.reshape(-1), self._grouped[1])
         out = outputs[0].reshape(with_extent(self._grouped, 1, indices.size))
-        data.reshape(self._grouped).take(positions, axis=1, out=out)
+        data.reshape(self._grouped).take(self._positions(indices), axis=1, out=out)
 
 
 class GatherElements(IndexingOperator):
@@ -81,13 +81,13 @@ class GatherElements(IndexingOperator):
         self._axis = axis = normalize_axis(self.node.attributes["axis"], len(data))
         if len(data) != len(indices) or any(indices[i] > data[i] for i in range(len(data)) if i != axis):
             raise ValueError(f"indices of shape {list(indices)} do not fit data of shape {list(data)}")
-        _check_ahead(inputs.at(1), data[axis : axis + 1])
+        self._index_into((data[axis],), inputs.at(1), 1, math.prod(indices))
         self._reached = tuple(slice(extent) for extent in with_extent(indices, axis, data[axis]))
         return [indices]
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
         data, indices = inputs
-        positions = self._positions(indices, data.shape[self._axis])
+        positions = self._positions(indices).reshape(indices.shape)
         store(outputs[0], array_module(data).take_along_axis(data[self._reached], positions, self._axis))
 
 
@@ -103,18 +103,12 @@ class GatherND(IndexingOperator):
             raise ValueError(
                 f"indices of shape {list(indices)} do not fit data of shape {list(data)} with batch_dims={batch_rank}"
             )
-        self._extents = data[batch_rank : batch_rank + indices[-1]]
-        _check_ahead(inputs.at(1), self._extents)
-        self._tuples = (math.prod(data[:batch_rank]), math.prod(indices[batch_rank:-1]), indices[-1])
-        element = data[batch_rank + indices[-1] :]
+        extents, element = data[batch_rank : batch_rank + indices[-1]], data[batch_rank + indices[-1] :]
+        self._index_into(extents, inputs.at(1), math.prod(data[:batch_rank]), math.prod(indices[batch_rank:-1]))
         self._element_size = math.prod(element)
         return [indices[:-1] + element]
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
-        data, tuples = inputs[0], inputs[1].reshape(self._tuples)
-        xp = array_module(data)
-        rows = xp.broadcast_to(xp.arange(self._tuples[0]).reshape(-1, 1), self._tuples[:2])
-        for component, extent in enumerate(self._extents):
-            rows = rows * extent + self._positions(tuples[:, :, component], extent)
+        data, indices = inputs
         out = outputs[0].reshape(-1, self._element_size)
-        data.reshape(-1, self._element_size).take(rows.reshape(-1), axis=0, out=out)
+        data.reshape(-1, self._element_size).take(self._positions(indices), axis=0, out=out)

@@ -4,11 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from runtime.ops.arrays import Array, Shape, array_module, normalize_axis, require_broadcast_to, store, widened
+from runtime.ops.arrays import Array, Shape, array_module, broadcast_shape, normalize_axis, store, widened
 from runtime.ops.base import Node, Operands, Operator
+
+if TYPE_CHECKING:
+    from runtime.cuda.fused import FusedKernels
+
+#: The fused kernels give a row to one block. Past this width, a few rows would leave most of the GPU idle.
+_WIDEST_FUSED_ROW = 1 << 15
+
+
+def fused_kernels(dtype: np.dtype[Any], on_device: bool, width: int = 1) -> FusedKernels | None:
+    """The one-launch forms, where they apply. It compiles, so it is part of warming up."""
+    if not on_device or width > _WIDEST_FUSED_ROW:
+        return None
+    from runtime.cuda.fused import FusedKernels
+
+    return FusedKernels(dtype)
 
 
 def softmax(x: Array, axis: int) -> Array:
@@ -20,7 +36,7 @@ class AlongAxis(Operator):
     """Works on axis 1 of the input seen as `_grouped`."""
 
     def _bind(self, inputs: Operands) -> Sequence[Shape]:
-        shape = inputs.at(0).shape
+        shape, self._dtype = inputs.at(0).shape, inputs.at(0).dtype
         axis = normalize_axis(self.node.attributes["axis"], len(shape))
         outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
         if inner == 1 or self._spans_later_axes():
@@ -40,6 +56,18 @@ class AlongAxis(Operator):
 
 
 class Softmax(AlongAxis):
+    _fused: FusedKernels | None = None
+
+    def warm_up(self) -> None:
+        if len(self._grouped) == 2:
+            self._fused = fused_kernels(self._dtype, self.on_device, self._grouped[1])
+
+    def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
+        if self._fused is None:
+            super().execute(inputs, outputs, workspace)
+        else:
+            self._fused.softmax(inputs[0], outputs[0], self._grouped[1])
+
     def _apply(self, x: Array) -> Array:
         return softmax(x, 1)
 
@@ -80,21 +108,30 @@ class TrailingNormalization(Operator):
 
     def _bind(self, inputs: Operands) -> Sequence[Shape]:
         shape, *weights = inputs.shapes()
-        for weight in weights:
-            require_broadcast_to(weight, shape, "the scale or bias")
         axis = normalize_axis(self.node.attributes["axis"], len(shape))
         self._rows = (math.prod(shape[:axis]), math.prod(shape[axis:]))
+        self._dtype = inputs.at(0).dtype
+        self._weights_are_rows = all(weight == shape[axis:] for weight in weights)
         statistics = shape[:axis] + (1,) * (len(shape) - axis)
-        return [shape, statistics, statistics]
+        return [broadcast_shape(shape, *weights), statistics, statistics]
 
     def _inverse_root_mean_square(self, rows: Array) -> Array:
         return 1 / np.sqrt((rows * rows).mean(axis=1, keepdims=True) + self.node.attributes["epsilon"])
 
 
 class LayerNormalization(TrailingNormalization):
+    _fused: FusedKernels | None = None
+
+    def warm_up(self) -> None:
+        if self._weights_are_rows and not any(self.node.outputs[1:]):
+            self._fused = fused_kernels(self._dtype, self.on_device, self._rows[1])
+
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
         x, scale, bias = inputs
         y, mean_out, inverse_deviation_out = outputs
+        if self._fused is not None:
+            self._fused.layer_norm(x, scale, bias, y, self.node.attributes["epsilon"])
+            return
         rows = widened(x).reshape(self._rows)
         mean = rows.mean(axis=1, keepdims=True)
         centered = rows - mean

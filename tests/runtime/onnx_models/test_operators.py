@@ -170,3 +170,10 @@ def test_shapes_that_do_not_fit_name_the_node(op_type, inputs, options, message)
     model, feeds = one_node(op_type, inputs, **options)
     with pytest.raises(ValueError, match=rf"^node 0 \({op_type} -> 'y'\): .*{message}"):
         Session(model, "cpu").run(None, feeds)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((1_000_003,), 0), ((3, 70_001), 1), ((3000, 5), 0)])
+def test_cumsum_at_size(device, shape, axis):
+    x = np.rint(normal(*shape))
+    results = run_twice(*one_node("CumSum", [x, np.int64(axis)], constant=[1]), device)
+    assert_matches(results, [x.cumsum(axis)])
