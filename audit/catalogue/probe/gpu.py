@@ -12,7 +12,7 @@ class Gpu(Protocol):
         """Captures `work` on the current stream. Raises if that fails, with the capture ended."""
 
     def settle(self) -> None:
-        """Waits for the device."""
+        """Waits for the device, and makes the stream that is captured the current one."""
 
     def exercise(self) -> None:
         """Uses what a failed capture may leave broken."""
@@ -21,17 +21,20 @@ class Gpu(Protocol):
 class CupyGpu:
     def __init__(self) -> None:
         self._cupy: Any = importlib.import_module("cupy")
-        self._stream = self._cupy.cuda.Stream(non_blocking=True).use()
+        self._stream = self._cupy.cuda.Stream(non_blocking=True)
 
     def capture(self, work: Callable[[], object]) -> None:
         self._stream.begin_capture(self._cupy.cuda.runtime.streamCaptureModeGlobal)
         try:
             work()
+            if self._cupy.cuda.get_current_stream().ptr != self._stream.ptr:
+                raise RuntimeError("the statement left the stream that is being captured")
         finally:
             self._stream.end_capture()
 
     def settle(self) -> None:
         self._cupy.cuda.Device().synchronize()
+        self._stream.__enter__()  # `use` would last only until the end of the next `with stream` block.
 
     def exercise(self) -> None:
         values = self._cupy.array([1.0, 2.0])
@@ -44,7 +47,6 @@ class TorchGpu:
         self._torch: Any = importlib.import_module("torch")
         self._driver: Any = importlib.import_module("cuda.bindings.driver")
         self._stream = self._torch.cuda.Stream()
-        self._torch.cuda.set_stream(self._stream)
 
     def capture(self, work: Callable[[], object]) -> None:
         self._torch.cuda.empty_cache()  # Each capture leaves a memory pool behind.
@@ -65,6 +67,7 @@ class TorchGpu:
 
     def settle(self) -> None:
         self._torch.cuda.synchronize()
+        self._torch.cuda.set_stream(self._stream)
 
     def exercise(self) -> None:
         values = self._torch.randn(2, 2, device="cuda")

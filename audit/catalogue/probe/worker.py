@@ -9,6 +9,7 @@ import gc
 import inspect
 import io
 import numbers
+import re
 import traceback
 import warnings
 from collections.abc import Callable
@@ -22,6 +23,8 @@ from audit.catalogue.probe.trials import Outcome, Result, Trial
 WARM_UP_RUNS = 3
 ITEMS_DESCRIBED = 4
 FRAMES_SHOWN = 3
+BROKEN_HANDLE = re.compile("CU[A-Z]+_STATUS_|CUFFT_")
+"""After such an error, the library that raised it can fail on sound input."""
 OWN_FILES = {"<statement>", __file__, inspect.getfile(Gpu)}
 
 
@@ -32,11 +35,12 @@ def attempt(trial: Trial) -> tuple[Outcome, bool]:
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         with contextlib.redirect_stderr(io.StringIO()):
             outcome = measure(trial, gpu)
-        return outcome, outcome.verdict == "captures" or _is_healthy(gpu)
+        return outcome, outcome.verdict == "captures" or (not BROKEN_HANDLE.search(outcome.error) and _is_healthy(gpu))
 
 
 def measure(trial: Trial, gpu: Gpu) -> Outcome:
     try:
+        gpu.settle()
         run = _prepare(trial)
         gpu.settle()
         for _ in range(WARM_UP_RUNS):
