@@ -79,5 +79,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     declarations: tuple[Declaration, ...] = ()
     edges: tuple[Edge, ...] = ()
     extension_calls: tuple[ExtensionCall, ...] = ()
+    partial: bool = False
+    """Only some of the files that the allowlist covers are audited."""
     find_owners: bool = True
     """False when only the list of sites is wanted."""

@@ -351,7 +351,9 @@ class Lowering(ExpressionLowering):
         bases, _ = self.arguments([*node.bases, *node.keywords])
         enclosing, index = self.scope, len(self.classes)
         qualified = enclosing.qualify(name)
-        definition = tree.ClassDef(qualified, start, start + len(name), enclosing.in_function, bases, decorators, [], [])
+        definition = tree.ClassDef(
+            qualified, start, start + len(name), enclosing.in_function, bases, decorators, [], []
+        )
         self.classes.append(definition)
         self.scope = Scope(qualified, "class", in_function=enclosing.in_function, owner=index)
         definition.body = self.block(node.body.body)

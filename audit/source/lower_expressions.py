@@ -69,7 +69,9 @@ class ExpressionLowering:
             "Ellipsis": lambda _: tree.Opaque(self.take("..."), self.cursor.position, "ellipsis"),
             **dict.fromkeys(("Integer", "Float", "Imaginary"), self._number),
             **dict.fromkeys(("Tuple", "List", "Set"), self._display),
-            **dict.fromkeys(("ListComp", "SetComp", "DictComp", "StarredDictComp", "GeneratorExp"), self._comprehension),
+            **dict.fromkeys(
+                ("ListComp", "SetComp", "DictComp", "StarredDictComp", "GeneratorExp"), self._comprehension
+            ),
         }
         self.outer_start = 0
         """Where the expression just lowered starts, with its parentheses."""
@@ -136,6 +138,7 @@ class ExpressionLowering:
         name = ""
         if type(callee) is tree.Attribute:
             name = callee.name
+            self.scope.note_use(callee.value, f"{name}()")
             if name in tree.MUTATORS:
                 self.scope.change(callee.value)
         elif type(callee) is tree.Name:
@@ -157,7 +160,9 @@ class ExpressionLowering:
         items = [self._index(element.slice) for element in node.slice]
         end = self.take("]")
         is_tuple = len(items) > 1 or isinstance(node.slice[0].comma, cst.Comma)
-        return tree.Subscript(start, end + 1, value, tree.Display(inside, end, "tuple", items) if is_tuple else items[0])
+        return tree.Subscript(
+            start, end + 1, value, tree.Display(inside, end, "tuple", items) if is_tuple else items[0]
+        )
 
     def _index(self, node: Any) -> tree.Expr:
         if type(node) is cst.Index:
@@ -302,7 +307,9 @@ class ExpressionLowering:
 
     def _dictionary(self, node: cst.Dict) -> tree.Expr:
         start = self.take("{")
-        entries = [(self.optional(getattr(entry, "key", None)), self.expression(entry.value)) for entry in node.elements]
+        entries = [
+            (self.optional(getattr(entry, "key", None)), self.expression(entry.value)) for entry in node.elements
+        ]
         return tree.DictDisplay(start, self.take("}") + 1, entries)
 
     def _comprehension(self, node: Any) -> tree.Expr:

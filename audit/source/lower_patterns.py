@@ -47,7 +47,9 @@ class PatternLowering:
                 return tree.Logic(start, end, "and", [is_kind, undecided]) if node.patterns or node.kwds else is_kind
             case cst.MatchMapping():
                 for entry in node.elements:
-                    self.test(entry.pattern, tree.Subscript(start, end, subject, self._expressions.expression(entry.key)))
+                    self.test(
+                        entry.pattern, tree.Subscript(start, end, subject, self._expressions.expression(entry.key))
+                    )
                 if node.rest:
                     self._capture(node.rest, subject)
             case _:

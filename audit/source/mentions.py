@@ -12,8 +12,11 @@ STORED = "stored:"
 BASE = "base:"
 ALIAS = "alias:"
 OPERATOR = "operator:"
+DECORATOR = "decorator:"
 
-_ASSIGNED = r"(?:\[[^\]\n]*\])*(?:[ \t]*[-+|&*/]?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |\.(?:update|append|extend|setdefault)\()"
+_ASSIGNED = (
+    r"(?:\[[^\]\n]*\])*(?:[ \t]*[-+|&*/]?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |\.(?:update|append|extend|setdefault)\()"
+)
 _STORED_ATTRIBUTE = re.compile(rf"\.(?<!\bself\.)(\w+)(?={_ASSIGNED})")
 _STORED_CONSTANT = re.compile(rf"\n[ \t]*([A-Z_][A-Z0-9_]+)(?=[.\[])(?={_ASSIGNED})")
 _SETATTR = re.compile(r"setattr\(\s*[\w.]+,\s*[\"'](\w+)")
@@ -22,6 +25,7 @@ _IMPORT_ALIAS = re.compile(r"\b(_*[A-Z]\w*) as (\w+)")
 _ASSIGNED_ALIAS = re.compile(r"\n[ \t]*(_*[A-Z]\w*) = (?:\w+\.)*(_*[A-Z]\w*)(?:\[.*\])?[ \t]*(?:#.*)?(?=\n)")
 _REGISTERS = re.compile(r"custom_op|triton_op|\bimpl\(|register_kernel")
 _OPERATOR_NAME = re.compile(r"[\"':](\w+)[\"'(.]|def (\w+)")
+_DECORATOR = re.compile(r"\n@(?:\w+\.)*(\w+)")
 _WORD = re.compile(r"\w+")
 
 
@@ -30,6 +34,7 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     text = f"\n{text}\n"
     keys = {STORED + name for found in (_STORED_ATTRIBUTE, _STORED_CONSTANT, _SETATTR) for name in found.findall(text)}
     keys.update(BASE + word for bases in _BASES.findall(text) for word in _WORD.findall(bases))
+    keys.update(DECORATOR + name for name in _DECORATOR.findall(text))
     if _REGISTERS.search(text):
         keys.update(OPERATOR + (quoted or defined) for quoted, defined in _OPERATOR_NAME.findall(text))
     aliases = {(ALIAS + name, alias) for name, alias in _IMPORT_ALIAS.findall(text)}

@@ -226,9 +226,7 @@ class Jump(Node, tag=44):
     leaves_loop: bool
 
 
-Stmt = (
-    Evaluate | Assign | Update | Return | Raise | Assert | Delete | If | Loop | With | Try | Define | Import | Jump
-)
+Stmt = Evaluate | Assign | Update | Return | Raise | Assert | Delete | If | Loop | With | Try | Define | Import | Jump
 
 
 class Parameter(msgspec.Struct, array_like=True, gc=False):
@@ -238,7 +236,7 @@ class Parameter(msgspec.Struct, array_like=True, gc=False):
     annotation: Expr | None
     default: Expr | None
     uses: list[str]
-    """Attributes read from it before it is rebound, and the marks below."""
+    """Attributes read and `methods()` called on it before it is rebound, and the marks below."""
 
 
 TESTED_FOR_NONE = "<none>"
@@ -307,6 +305,25 @@ decode_body = msgspec.msgpack.Decoder(list[Stmt]).decode
 decode_summary = msgspec.msgpack.Decoder(Summary).decode
 
 
+def blocks(statement: Stmt) -> list[list[Stmt]]:
+    """The blocks directly inside a statement."""
+    match statement:
+        case If():
+            return [*(block for _, block in statement.branches), statement.otherwise]
+        case Loop():
+            return [statement.body, statement.otherwise]
+        case With():
+            return [statement.body]
+        case Try():
+            return [
+                statement.body,
+                *(block for _, _, block in statement.handlers),
+                statement.otherwise,
+                statement.final,
+            ]
+    return []
+
+
 def dotted(node: Expr | None) -> str:
     """`a.b.c` for a chain of names, else empty."""
     if type(node) is Name:
@@ -321,6 +338,13 @@ def root_name(node: Expr) -> str:
     while type(node) is Attribute or type(node) is Subscript:
         node = node.value
     return node.id if type(node) is Name else ""
+
+
+def bound_names(target: Expr) -> list[str]:
+    """The variables that an assignment to `target` binds."""
+    if type(target) is Display:
+        return [name for item in target.items for name in bound_names(item)]
+    return bound_names(target.value) if type(target) is Starred else [target.id] if type(target) is Name else []
 
 
 def sketch(node: Expr | None, depth: int = 6) -> str:

@@ -1,0 +1,92 @@
+"""What a field of an instance can hold: what its constructor set, and what any of its methods may have set since."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from audit.analysis import classes, construction, functions, parameters, types
+from audit.analysis.interpreter import Interpreter
+from audit.analysis.lattice import aged, join, join_all, loosen, stored, surely, widen
+from audit.analysis.modules import Definition
+from audit.analysis.values import (
+    AGED,
+    FRESH,
+    NOTHING,
+    SEALED,
+    UNKNOWN,
+    Class,
+    Function,
+    Instance,
+    Value,
+    plain,
+)
+from audit.source.mentions import STORED
+
+CONSTRUCTORS = ("__init__", "__post_init__")
+
+
+class _Field(NamedTuple):
+    writers: tuple[Definition, ...]
+    """Other than constructors."""
+    constructed: bool
+    declared: Value
+    stable: bool
+
+
+def value_of(interpreter: Interpreter, instance: Instance, name: str) -> tuple[Value | None, bool, bool]:
+    """The value if there is such a field, whether every instance has it, and whether nothing changes it."""
+    cls, memo = instance.cls, interpreter.memo
+    field = memo.ask(("field", cls, name), _Field((), False, UNKNOWN, False), _describe, interpreter, cls, name)
+    first = None
+    if instance.born is not None and name in instance.born:
+        first = instance.born[name]
+    elif (
+        instance.age != FRESH
+        and (field.constructed or field.writers)
+        and (instance.born is None or not interpreter.thorough)
+    ):
+        first = construction.generic_fields(interpreter, cls).get(name)
+    always_set = first is not None and surely(first) is first
+    value = None if first is None else stored(aged(surely(first)))
+    if field.writers and instance.age == AGED:
+        written = memo.ask(("written", cls, name), UNKNOWN, _written, interpreter, cls, name, field.writers)
+        if written is not NOTHING:
+            value = join(plain(value or NOTHING), written)
+    if value is None:
+        declared_only = field.declared is not UNKNOWN and not classes.defines(cls, name)
+        return field.declared if declared_only else UNKNOWN if field.writers else None, False, field.stable
+    if not field.stable or not interpreter.thorough:
+        value = loosen(value) if instance.age == AGED else widen(value)
+    return types.refine(value, field.declared), always_set, field.stable
+
+
+def _describe(interpreter: Interpreter, cls: Class, name: str) -> _Field:
+    lineage = [each.definition for each in classes.lineage(cls)]
+    writers = [method for definition in lineage for method in definition.writers.get(name, ())]
+    later = tuple([method for method in writers if method.short_name not in CONSTRUCTORS])
+    declared = UNKNOWN
+    declaring = next((definition for definition in lineage if name in definition.annotated), None)
+    if declaring is not None and (annotation := declaring.annotated[name].annotation) is not None:
+        declared = types.annotated(interpreter, declaring.module, annotation)  # type: ignore[assignment]
+    stable = not later and not (interpreter.thorough and interpreter.project.mentioning(STORED + name))
+    constructed = interpreter.thorough or len(later) < len(writers) or declaring is not None
+    return _Field(later, constructed, declared, stable)
+
+
+def _written(interpreter: Interpreter, cls: Class, name: str, writers: tuple[Definition, ...]) -> Value:
+    values = []
+    for method in writers:
+        function = Function(method)
+        generic = parameters.generic(interpreter, function)
+        receiver = generic[0]
+        if type(receiver) is not Instance:
+            values.append(UNKNOWN)
+            continue
+        sealed = Instance(cls if interpreter.thorough and not method.node.nested else receiver.cls, False, SEALED)
+        outcome = functions.summarise(interpreter, function, (sealed, *generic[1:]))
+        after = None if outcome is None else plain(outcome.outputs.get(method.node.parameters[0].name, sealed))
+        if type(after) is not Instance:
+            values.append(UNKNOWN)
+        elif name in after.fields:
+            values.append(stored(surely(after.fields[name])))
+    return join_all(values)

@@ -1,0 +1,199 @@
+"""Runs a function on what is known of its arguments, and applies the outcome to its caller."""
+
+from __future__ import annotations
+
+from audit.analysis import edges, gate, namespaces, parameters, statements, stores, types
+from audit.analysis.arguments import Arguments
+from audit.analysis.conditions import ALWAYS, NEVER, TooComplex
+from audit.analysis.events import CLOSED, CallEvent, Outcome
+from audit.analysis.frame import Frame
+from audit.analysis.interpreter import Interpreter
+from audit.analysis.lattice import aged, join, join_all, known, many, widen, with_fields
+from audit.analysis.modules import Definition
+from audit.analysis.values import (
+    FRESH,
+    NONE,
+    UNKNOWN,
+    Const,
+    Function,
+    Gated,
+    Instance,
+    Seq,
+    Symbol,
+    Value,
+    plain,
+)
+from audit.source import tree
+
+MAX_CALL_DEPTH = 4000
+
+
+def summarise(
+    interpreter: Interpreter, function: Function, values: tuple[Value, ...], sealed: bool = False
+) -> Outcome | None:
+    """None for a call that is already in progress. A sealed run is asked what it stores in globals."""
+    return interpreter.memo.ask((function, values, sealed), None, _run, interpreter, function, values, sealed)
+
+
+def summarise_generic(interpreter: Interpreter, function: Function) -> Outcome | None:
+    return summarise(interpreter, function, parameters.generic(interpreter, function))
+
+
+def _run(interpreter: Interpreter, function: Function, values: tuple[Value, ...], sealed: bool) -> Outcome:
+    if interpreter.memo.depth > MAX_CALL_DEPTH:
+        raise RecursionError
+    try:
+        return _execute(interpreter, function, values, sealed, coarse=False)
+    except TooComplex:
+        return _execute(interpreter, function, values, sealed, coarse=True)
+
+
+def _execute(
+    interpreter: Interpreter, function: Function, values: tuple[Value, ...], sealed: bool, coarse: bool
+) -> Outcome:
+    interpreter.logic.renew_budget()
+    definition = function.definition
+    node = definition.node
+    frame = Frame(interpreter, definition.module, node.name, definition)
+    frame.coarse, frame.body = coarse, tree.decode_body(node.body)
+    env = frame.env
+    env.update(function.closure)
+    if node.nested and type(itself := env.get(definition.short_name)) is Function and itself.definition is definition:
+        env[definition.short_name] = function
+    for name in node.global_writes:
+        if name in env:
+            env[name] = widen(env[name])
+        elif (value := namespaces.writable_global(interpreter, definition.module, name, sealed)) is not None:
+            env[name] = value
+            frame.globals.add(name)
+    for parameter, value in zip(node.parameters, values, strict=True):
+        env[parameter.name] = widen(value) if parameter.name in node.shared and type(value) is not Instance else value
+    if frame.thorough:
+        frame.symbolic = _may_hold_reasons(interpreter, definition, (*values, *function.closure.values()))
+        frame.edges = edges.callees(interpreter, definition)
+    frame.outcome.generic = not function.closure and values == parameters.generic(interpreter, function)
+    statements.run(frame, frame.body)
+    _finish(frame, definition)
+    return frame.outcome
+
+
+def _may_hold_reasons(interpreter: Interpreter, definition: Definition, values: tuple[Value, ...]) -> bool:
+    if not values or definition.short_name in interpreter.declaration_names:
+        return True
+    return any(
+        (type(each) is Symbol and each.owner) or (type(each) is Const and " " in str(each.value)) for each in values
+    )
+
+
+def _finish(frame: Frame, definition: Definition) -> None:
+    outcome, node, logic = frame.outcome, definition.node, frame.logic
+    if frame.path:
+        frame.returned.append((NONE, frame.save()))
+    states = [state for _, state in frame.returned]
+    outcome.returns = logic.may(logic.any_of(state.path for state in states))
+    outcome.gates = bool(states) and all(state.gated for state in states)
+    regions = [region for state in states if (region := state.region) and logic.both(state.path, region.when)]
+    outcome.region = next((each for each in regions if each is not CLOSED), regions[0] if regions else None)
+    for name in sorted(frame.changed - frame.rebound - frame.globals):
+        if finals := [(state.env[name], state.path) for state in states if name in state.env]:
+            outcome.outputs[name] = frame.choose(finals)
+    if node.is_stub:
+        outcome.returns = ALWAYS
+        result = NONE if node.returns is None and not frame.body and not node.decorators else UNKNOWN
+    elif node.is_generator:
+        result = many("iterator", join_all(frame.yielded))
+    else:
+        result = known(statements.returned_value(frame))
+    # `-> bool` must not turn what can't be resolved into a possible refusal.
+    is_declaration = definition.short_name in frame.interpreter.declaration_names
+    outcome.result = result if is_declaration else types.refine(result, declared_result(frame.interpreter, definition))
+    outcome.asks = frame.queries > 0 and frame.risks == 0
+    edges.call_unused(frame, definition)
+
+
+def declared_result(interpreter: Interpreter, definition: Definition) -> Value:
+    annotation = definition.node.returns
+    if annotation is None:
+        return UNKNOWN
+    return interpreter.memo.ask(
+        ("returns", definition), UNKNOWN, types.annotated, interpreter, definition.module, annotation
+    )
+
+
+def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Spanned) -> Value:
+    outcome = enter(frame, function, arguments, node)
+    if outcome is None:
+        return declared_result(frame.interpreter, function.definition)
+    if not function.definition.node.is_generator:
+        leave(frame, outcome, node)
+    gate.after_call(frame, function.definition.name, arguments, node)
+    return outcome.result
+
+
+def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spanned) -> Outcome | None:
+    """Make the call, but for its effect on control flow."""
+    definition, own = function.definition, frame.outcome
+    values, nodes = parameters.bind(frame, function, arguments)
+    outcome = summarise(frame.interpreter, function, values) if frame.path else None
+    if definition.module is frame.module and definition is not frame.definition:
+        own.called.append(definition)
+    if outcome is None:
+        return None
+    if outcome.events:
+        own.events.append(CallEvent(node, *frame.when(), outcome, nodes))
+        own.begins |= outcome.begins and (not outcome.generic or outcome.has_region)
+    frame.queries += outcome.asks
+    frame.risks += not outcome.asks
+    if frame.thorough:
+        for key, value in outcome.effects.items():
+            stores.note_effect(frame, key, value)
+    passed = (
+        dict(zip([each.name for each in definition.node.parameters], values, strict=True)) if outcome.outputs else {}
+    )
+    for name, output in outcome.outputs.items():
+        if name in nodes:
+            _write_back(frame, nodes[name], passed[name], output)
+        elif name in function.closure and definition in own.closures and name in frame.env:
+            stores.update(frame, tree.Name(0, 0, name), join(plain(frame.env[name]), plain(output)))
+    return outcome
+
+
+def leave(frame: Frame, outcome: Outcome, node: tree.Spanned) -> None:
+    definition = outcome.definition
+    # The survey does not look for overrides, so a method that always raises may not be the one that runs.
+    if outcome.returns != NEVER or frame.thorough or definition is None or definition.node.kind != "method":
+        frame.require(outcome.returns)
+    frame.gated |= outcome.gates
+    if outcome.region is CLOSED:
+        frame.end_capture()
+    elif outcome.region is not None:
+        frame.begin_capture(node, real=False, root=outcome.region.root)
+
+
+def _write_back(frame: Frame, node: tree.Expr, passed: Value, output: Value) -> None:
+    """Show the caller what the callee did to one of its arguments."""
+    if type(output) is Gated and type(passed) is not Gated:
+        gate.mark(frame, node, output.path)
+        return
+    before, after = plain(passed), plain(output)
+    if after == before:
+        return
+    if type(node) is tree.Display:
+        if type(before) is Seq and type(after) is Seq and before.items and after.items:
+            for item, old, new in zip(node.items, before.items, after.items, strict=False):
+                _write_back(frame, item, old, new)
+        return
+    if type(node) is tree.Call and tree.dotted(node.callee) == "super" and frame.definition:
+        node = tree.Name(node.start, node.end, frame.definition.node.parameters[0].name)
+    if not tree.root_name(node):
+        return
+    current = stores.current(frame, node)
+    if type(current) is Instance and type(after) is Instance and type(before) is Instance:
+        if before.age == FRESH and after.age != FRESH:
+            after = aged(with_fields(current, dict(after.born or {}) | after.fields))
+        else:
+            changes = {name: value for name, value in after.fields.items() if before.fields.get(name) is not value}
+            after = with_fields(current, changes)
+    elif current != before:
+        after = join(widen(current), after) if type(after) is not Instance else current
+    stores.update(frame, node, after)

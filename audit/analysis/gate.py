@@ -1,0 +1,66 @@
+"""Notes calls of the gate, and which kernels were handed to it."""
+
+from __future__ import annotations
+
+from audit.analysis import designations, expressions, stores
+from audit.analysis.arguments import Arguments
+from audit.analysis.frame import Frame
+from audit.analysis.lattice import gated
+from audit.analysis.values import Instance
+from audit.source import tree
+
+USUAL_NAME = "require_subgraph_graph_capturable"
+_EACH = ("[]",)
+
+
+def after_call(frame: Frame, callee: str, arguments: Arguments, node: tree.Spanned) -> None:
+    configured = frame.interpreter.settings.gate
+    if configured is not None and designations.names(configured, callee):
+        frame.gated = True
+        frame.outcome.gate_calls.append(node)
+    elif not callee.endswith(USUAL_NAME):
+        return
+    if frame.thorough:
+        nodes = [*arguments.nodes, *arguments.keyword_nodes.values()]
+        for argument in filter(None, nodes):
+            mark(frame, argument, () if type(expressions.peek(frame, argument)) is Instance else _EACH)
+
+
+def mark(frame: Frame, node: tree.Expr, path: tuple[str, ...]) -> None:
+    """`path` leads from the value of `node` to kernels that passed the gate."""
+    if type(node) is tree.Name or type(node) is tree.Attribute:
+        source = frame.sources.get(node.id) if type(node) is tree.Name and node.id not in frame.changed else None
+        stores.update(frame, node, gated(stores.current(frame, node), path))
+        if source is not None and type(source) is not tree.Call:
+            mark(frame, source, path)
+    elif path[:1] != _EACH:
+        return
+    elif type(node) is tree.Display:
+        for item in node.items:
+            mark(frame, *((item.value, path) if type(item) is tree.Starred else (item, path[1:])))
+    elif type(node) is tree.Call and tree.dotted(node.callee) in ("list", "tuple") and node.arguments:
+        mark(frame, node.arguments[0], path)
+    elif type(node) is tree.Comprehension and len(node.clauses) == 1:
+        target, source, filters = node.clauses[0]
+        if not filters and (steps := _steps(node.element, target)) is not None:
+            mark(frame, source, (*_EACH, *steps, *path[1:]))
+
+
+def _steps(element: tree.Expr, target: tree.Expr) -> tuple[str, ...] | None:
+    """How a comprehension gets from its variable to its element."""
+    if type(element) is tree.Name:
+        names = [tree.dotted(each) for each in target.items] if type(target) is tree.Display else []
+        return (
+            (str(names.index(element.id)),)
+            if element.id in names
+            else ()
+            if element.id == tree.dotted(target)
+            else None
+        )
+    if type(element) is tree.Attribute or (type(element) is tree.Subscript and type(element.index) is tree.Literal):
+        step = (
+            element.name if type(element) is tree.Attribute else tree.sketch(getattr(element, "index", None)).strip("'")
+        )
+        inner = _steps(element.value, target)
+        return None if inner is None else (*inner, step)
+    return None

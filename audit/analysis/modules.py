@@ -1,0 +1,168 @@
+"""A parsed file, and the functions and classes that it defines."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from functools import cached_property
+
+from audit.facts import Place
+from audit.source import tree
+
+Bindings = dict[str, list[tree.Stmt]]
+
+
+class Module:
+    def __init__(self, path: str, summary: tree.Summary) -> None:
+        self.path = path
+        self.summary = summary
+        self.functions = [Definition(self, node) for node in summary.functions]
+        self.classes = [ClassDefinition(self, node, index) for index, node in enumerate(summary.classes)]
+        self._line_starts = memoryview(summary.line_starts).cast("I")
+
+    @cached_property
+    def bindings(self) -> Bindings:
+        return bindings_of(self.summary.body)
+
+    @cached_property
+    def writers(self) -> dict[str, list[Definition]]:
+        """For each global, the functions that change it."""
+        writers: dict[str, list[Definition]] = {}
+        for function in self.functions:
+            for name in () if function.node.nested else function.node.global_writes:
+                writers.setdefault(name, []).append(function)
+        return writers
+
+    def place(self, start: int, end: int, function: str) -> Place:
+        starts = self._line_starts
+        line, end_line = bisect_right(starts, start), bisect_right(starts, end)
+        return Place(self.path, line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1, function)
+
+
+class Definition:
+    __slots__ = ("module", "node")
+
+    def __init__(self, module: Module, node: tree.FunctionDef) -> None:
+        self.module = module
+        self.node = node
+
+    @property
+    def name(self) -> str:
+        return f"{self.module.path}::{self.node.name}"
+
+    @property
+    def short_name(self) -> str:
+        return self.node.name.rpartition(".")[2]
+
+    @property
+    def owner(self) -> ClassDefinition | None:
+        return self.module.classes[self.node.owner] if self.node.owner >= 0 else None
+
+    @property
+    def place(self) -> Place:
+        return self.module.place(self.node.start, self.node.end, self.node.name)
+
+
+class ClassDefinition:
+    def __init__(self, module: Module, node: tree.ClassDef, index: int) -> None:
+        self.module = module
+        self.node = node
+        self.index = index
+        self.name = f"{module.path}::{node.name}"
+        self.short_name = node.name.rpartition(".")[2]
+
+    @property
+    def place(self) -> Place:
+        return self.module.place(self.node.start, self.node.end, self.node.name)
+
+    @cached_property
+    def bindings(self) -> Bindings:
+        return bindings_of(self.node.body)
+
+    @cached_property
+    def methods(self) -> list[Definition]:
+        return [each for each in self.module.functions if each.node.owner == self.index and each.node.kind == "method"]
+
+    @cached_property
+    def writers(self) -> dict[str, list[Definition]]:
+        """For each field, the methods that set or change it."""
+        writers: dict[str, list[Definition]] = {}
+        for method in self.methods:
+            for name in method.node.field_writes:
+                writers.setdefault(name, []).append(method)
+        return writers
+
+    @cached_property
+    def annotated(self) -> dict[str, tree.Assign]:
+        """The annotated names of the class body, in order: a dataclass's fields."""
+        return {
+            statement.targets[0].id: statement
+            for statement in self.node.body
+            if type(statement) is tree.Assign and statement.annotation and type(statement.targets[0]) is tree.Name
+        }
+
+
+def bindings_of(body: list[tree.Stmt]) -> Bindings:
+    """For each name, the block cut down to what binds or changes it, so that one name can be evaluated alone."""
+    bindings: Bindings = {}
+    for statement in body:
+        for name, part in _slices(statement).items():
+            bindings.setdefault(name, []).extend(part)
+    return bindings
+
+
+def _slices(statement: tree.Stmt) -> Bindings:
+    names: list[str] = []
+    match statement:
+        case tree.Define() | tree.Import():
+            names = [statement.name]
+        case tree.Assign(value=value) if value is not None:
+            names = [name for target in statement.targets for name in _target_names(target)]
+        case tree.Update():
+            names = _target_names(statement.target)
+        case tree.Evaluate(value=tree.Call(callee=tree.Attribute() as callee)) if callee.name in tree.MUTATORS:
+            names = _target_names(callee.value)
+        case tree.Loop():
+            names = statement.assigned + (_target_names(statement.target) if statement.target else [])
+        case tree.With():
+            own = _target_names(statement.target) if statement.target else []
+            return bindings_of(statement.body) | {name: [statement] for name in own}
+        case tree.If():
+            tests = [test for test, _ in statement.branches]
+            parts = _slice_blocks([*(block for _, block in statement.branches), statement.otherwise])
+            return {name: [tree.If(list(zip(tests, each, strict=False)), each[-1])] for name, each in parts.items()}
+        case tree.Try():
+            return _slice_try(statement)
+    return {name: [statement] for name in names if name}
+
+
+def _slice_blocks(blocks: list[list[tree.Stmt]]) -> dict[str, list[list[tree.Stmt]]]:
+    sliced = [bindings_of(block) for block in blocks]
+    return {name: [each.get(name, []) for each in sliced] for bindings in sliced for name in bindings}
+
+
+GPU_LIBRARIES = frozenset({"cupy", "cupyx", "cupy_backends", "torch", "cuda", "numba"})
+
+
+def imports_gpu_library(statement: tree.Stmt) -> bool:
+    if type(statement) is not tree.Import or statement.level:
+        return False
+    return statement.module.partition(".")[0] in GPU_LIBRARIES
+
+
+def _slice_try(statement: tree.Try) -> Bindings:
+    body = statement.body + statement.otherwise
+    # Code that captures has its GPU library, so the fallback for a missing one never runs.
+    imports = [each for each in statement.body if type(each) is tree.Import]
+    if imports and all(map(imports_gpu_library, imports)):
+        return bindings_of(body + statement.final)
+    parts = _slice_blocks([body, statement.final, *(block for _, _, block in statement.handlers)])
+    return {
+        name: [tree.Try(body, [(None, "", block) for block in handlers], [], final, [name])]
+        for name, (body, final, *handlers) in parts.items()
+    }
+
+
+def _target_names(target: tree.Expr) -> list[str]:
+    if type(target) is tree.Display:
+        return [name for item in target.items for name in _target_names(item)]
+    return _target_names(target.value) if type(target) is tree.Starred else [tree.root_name(target)]

@@ -1,0 +1,77 @@
+"""Builds an owner from the code that it starts: what it reaches, under which conditions, and what stays unresolved."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from audit.analysis import branching, reach
+from audit.analysis.conditions import ALWAYS, NEVER
+from audit.analysis.events import Outcome
+from audit.analysis.frame import Frame
+from audit.analysis.interpreter import Interpreter
+from audit.analysis.modules import Module
+from audit.analysis.proof import Finding, Prover
+from audit.analysis.reach import Start, Walk
+from audit.analysis.theory import Theory
+from audit.analysis.values import Value
+from audit.facts import Owner, Place, Reach
+from audit.source.snippets import lower_snippet
+
+
+def assumed(interpreter: Interpreter, module: Module, kernel: Value | None = None) -> int:
+    """The condition that the mode's assumptions make, about any `self` and about a kernel's own."""
+    frame = Frame(interpreter, module, "<assumption>")
+    for text in interpreter.mode.assume:
+        for env in ({}, {"self": kernel} if kernel else {}):
+            frame.env = env
+            true, _ = branching.split(frame, lower_snippet(text))
+            # One that is false as written here, where its names may mean something else, clears nothing.
+            frame.path = true.path or frame.path or ALWAYS
+    return frame.logic.may(frame.path)
+
+
+def start_of(interpreter: Interpreter, outcome: Outcome, assumption: int) -> Start:
+    """An entry point that raises whenever it is captured has not been guarded, only broken."""
+    logic = interpreter.logic
+    always_raises = outcome.returns != NEVER and logic.both(outcome.returns, logic.capturing) == NEVER
+    return Start(outcome, outcome.events, assumption if always_raises else logic.both(assumption, logic.capturing))
+
+
+def build(
+    interpreter: Interpreter,
+    name: str,
+    kind: Literal["kernel", "root", "region", "tracked"],
+    place: Place,
+    walk: Walk,
+    theory: Theory,
+    prover: Prover | None = None,
+) -> Owner:
+    logic = interpreter.logic
+    reaches, guarded = [], []
+    for site_place, hits in sorted(walk.sites.items()):
+        live = reach.live_hits(hits, theory)
+        if not live:
+            guarded.append(site_place)
+            continue
+        may = logic.any_of(hit.may for hit in live)
+        is_warm_up = not theory.allows(may, logic.negate(logic.cold))
+        finding: Finding | None = prover and prover.prove(may, logic.any_of(hit.must for hit in live))
+        wanted = logic.both(finding.missed if finding else ALWAYS, ALWAYS if is_warm_up else logic.negate(logic.cold))
+        route = walk.route(live, wanted)
+        proof, state = (finding.proof, finding.state) if finding else (None, "")
+        reaches.append(Reach(reach.site_of(site_place, live, route), reach.places(route), is_warm_up, proof, state))
+    undeclined = prover.undeclined if prover else ALWAYS
+    unresolved = {reach.unresolved_call(hit) for hit in walk.unresolved if theory.allows(hit.may, undeclined)}
+    return Owner(name, kind, place, kind != "tracked", tuple(reaches), tuple(guarded), (), tuple(sorted(unresolved)))
+
+
+def of_starts(
+    interpreter: Interpreter,
+    name: str,
+    kind: Literal["root", "region", "tracked"],
+    place: Place,
+    starts: Sequence[Start],
+) -> Owner:
+    walk = Walk(interpreter.logic, starts, in_region=kind == "region")
+    return build(interpreter, name, kind, place, walk, Theory(interpreter, walk.conditions()))

@@ -1,0 +1,330 @@
+"""Evaluates the `when` of a catalogue rule.
+
+An answer is a pair: the certainty that it holds and the certainty that it doesn't, each 0 where that is ruled out.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from audit.analysis.placement import device_place, leaves, on_gpu
+from audit.analysis.signatures import LibraryCall
+from audit.analysis.values import (
+    DEVICE,
+    DOUBTFUL,
+    GUESSED,
+    HOST,
+    INT,
+    NAMED_HOST,
+    NONE,
+    PROBABLY_SCALAR,
+    SOME_RANK,
+    UNPLACED,
+    Array,
+    Const,
+    Host,
+    Seq,
+    SliceValue,
+    Unknown,
+    Value,
+    const,
+    options,
+    plain,
+)
+from audit.facts import Certainty
+
+Answer = tuple[int, int]
+Test = Callable[[LibraryCall], Answer]
+
+POSSIBLE, LIKELY, CERTAIN = int(Certainty.POSSIBLE), int(Certainty.LIKELY), int(Certainty.CERTAIN)
+YES = (CERTAIN, 0)
+NO = (0, CERTAIN)
+EITHER = (LIKELY, LIKELY)
+PROBABLY = (LIKELY, POSSIBLE)
+PROBABLY_NOT = (POSSIBLE, LIKELY)
+_NUMBERS = ("bool", "int", "float")
+_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
+    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt,
+    ast.GtE: operator.ge, ast.In: lambda a, b: a in b, ast.NotIn: lambda a, b: a not in b,
+}  # fmt: skip
+
+
+@functools.cache
+def compile_when(text: str) -> Test:
+    return compile_test(ast.parse(f"({text})", mode="eval").body)
+
+
+def compile_test(node: ast.expr) -> Test:
+    match node:
+        case ast.Constant(value=True):
+            return lambda call: YES
+        case ast.BoolOp(op=ast.And()):
+            return functools.partial(_all, [compile_test(each) for each in node.values])
+        case ast.BoolOp():
+            return _negated(functools.partial(_all, [_negated(compile_test(each)) for each in node.values]))
+        case ast.UnaryOp(op=ast.Not()):
+            return _negated(compile_test(node.operand))
+        case ast.Name(id=name):
+            return lambda call: _merged(map(_flag, options(call.value(name))))
+        case ast.Compare(ops=[comparison], comparators=[right]):
+            return _comparison(node.left, comparison, ast.literal_eval(right))
+        case ast.Call(func=ast.Name(id=name)) if name in _PREDICATES:
+            predicate, names = _PREDICATES[name], [ast.unparse(each) for each in node.args]
+            return lambda call: predicate(call, *names)
+    raise ValueError(f"the catalogue has no test `{ast.unparse(node)}`")
+
+
+def _negated(test: Test) -> Test:
+    return lambda call: test(call)[::-1]
+
+
+def _all(tests: list[Test], call: LibraryCall) -> Answer:
+    holds, fails = YES
+    for test in tests:
+        yes, no = test(call)
+        if not yes:
+            return NO
+        holds, fails = min(holds, yes), max(fails, no)
+    return holds, fails
+
+
+def _any(answers: Iterable[Answer]) -> Answer:
+    holds, fails = NO
+    for yes, no in answers:
+        holds, fails = max(holds, yes), min(fails, no)
+    return holds, fails
+
+
+def _merged(answers: Iterable[Answer]) -> Answer:
+    """The answer for a value that is one of several."""
+    pairs = list(answers)
+    holds, fails = max((yes for yes, _ in pairs), default=0), max((no for _, no in pairs), default=CERTAIN)
+    return (min(holds, LIKELY), min(fails, LIKELY)) if holds and fails else (holds, fails)
+
+
+def _each(test: Callable[[LibraryCall, Value], Answer]) -> Callable[..., Answer]:
+    """A predicate that holds if it does for any of the parameters. None counts only as the sole option."""
+
+    def predicate(call: LibraryCall, *names: str) -> Answer:
+        return _any(_of_options(test, call, call.values[name]) for name in names if name in call.values)
+
+    return predicate
+
+
+def _of_options(test: Callable[[LibraryCall, Value], Answer], call: LibraryCall, value: Value) -> Answer:
+    found = options(plain(value))
+    if len(found) == 1:
+        return test(call, found[0])
+    return _merged(test(call, option) for option in found if option != NONE)
+
+
+def _flag(value: Value) -> Answer:
+    return (YES if value.value else NO) if type(value) is Const else EITHER
+
+
+def _comparison(left: ast.expr, comparison: ast.cmpop, right: object) -> Test:
+    measure, name = "", ast.unparse(left)
+    if isinstance(left, ast.Call):
+        measure, name = ast.unparse(left.func), ast.unparse(left.args[0])
+    term = {"": lambda value: value, "rank": _rank, "count": _count}[measure]
+    compare = _COMPARISONS[type(comparison)]
+    # An unknown number is rarely the special one, and an array of unknown rank is usually a matrix.
+    usual = isinstance(comparison, ast.NotEq | ast.NotIn) or (measure == "rank" and isinstance(comparison, ast.Gt))
+
+    def answer(value: Value) -> Answer:
+        measured = term(value)
+        if type(measured) is not Const:
+            return PROBABLY if usual else PROBABLY_NOT
+        try:
+            return YES if compare(measured.value, right) else NO
+        except TypeError:
+            return NO
+
+    return lambda call: _merged(map(answer, options(call.value(name))))
+
+
+def _rank(value: Value) -> Value:
+    if type(value) is Array:
+        return INT if value.rank is None or value.rank < 0 else const(value.rank)
+    return const(0) if _is_number(value) else INT
+
+
+def _count(value: Value) -> Value:
+    if type(value) is Seq and value.items is not None:
+        return const(len(value.items))
+    return const(0) if value == NONE else INT
+
+
+def _is_number(value: Value) -> bool:
+    return (type(value) is Const or type(value) is Host) and value.type in _NUMBERS
+
+
+def _array_on_gpu(call: LibraryCall, array: Array) -> Answer:
+    return on_gpu(array, call.guess), 0 if array.place == DEVICE else CERTAIN if array.place == HOST else POSSIBLE
+
+
+def _gpu(call: LibraryCall, value: Value) -> Answer:
+    """For a parameter that takes arrays, so what is unknown is probably one."""
+    if type(value) is Unknown:
+        return (POSSIBLE, POSSIBLE) if value == NAMED_HOST else PROBABLY
+    if type(value) is Array:
+        return _array_on_gpu(call, value)
+    return _any(_gpu(call, leaf) for leaf in leaves(value) if type(leaf) is Array or type(leaf) is Unknown)
+
+
+def _gpu_value(call: LibraryCall, value: Value) -> Answer:
+    """For a parameter that also takes numbers, so what is unknown is probably not an array."""
+    return _any(_array_on_gpu(call, leaf) for leaf in leaves(value) if type(leaf) is Array)
+
+
+def _cpu(call: LibraryCall, value: Value) -> Answer:
+    if type(value) is Array:
+        return _array_on_gpu(call, value)[::-1]
+    return PROBABLY_NOT if type(value) is Unknown else NO
+
+
+def _cpu_on_every_path(call: LibraryCall, *names: str) -> Answer:
+    # `x.to(device)` under `if x.device != device` is the usual way to be both.
+    holds, fails = _each(_cpu)(call, *names)
+    return (min(holds, POSSIBLE), fails) if fails else (holds, fails)
+
+
+def _leaves_gpu(call: LibraryCall, value: Value) -> Answer:
+    """For an explicit download, which is certain unless the value is shown to be on the host."""
+    found = [leaf for leaf in leaves(value) if type(leaf) is Unknown or (type(leaf) is Array and leaf.place != HOST)]
+    if found and call.library == "torch" and all(type(leaf) is Array and leaf.place == GUESSED for leaf in found):
+        return PROBABLY
+    return YES if found else NO
+
+
+def _host_data(call: LibraryCall, value: Value) -> Answer:
+    """A host array or a list, as opposed to a number or a device array."""
+    if type(value) is Seq:
+        found = leaves(value)
+        if value.items == () or any(type(leaf) is Array and leaf.place != HOST for leaf in found):
+            return NO
+        return PROBABLY if any(type(leaf) is Unknown for leaf in found) else YES
+    if type(value) is Array:
+        return NO if value.rank == 0 and value.library == "numpy" else _cpu(call, value)
+    if type(value) is Host:
+        return PROBABLY if value.type == "object" else NO
+    return PROBABLY_NOT if type(value) is Unknown else NO
+
+
+def _is(test: Callable[[Value], bool]) -> Callable[..., Answer]:
+    return _each(lambda call, value: PROBABLY_NOT if type(value) is Unknown else YES if test(value) else NO)
+
+
+def _given(call: LibraryCall, name: str) -> Answer:
+    value = call.values.get(name)
+    if value is None:
+        return NO
+    return _merged(NO if option == NONE else YES for option in options(value))
+
+
+def _goes_to(gpu: bool) -> Callable[..., Answer]:
+    answers = {DEVICE: YES, HOST: NO, UNPLACED: PROBABLY, DOUBTFUL: (POSSIBLE, POSSIBLE)}
+
+    def predicate(call: LibraryCall, *names: str) -> Answer:
+        for name in names:
+            if name in call.values and (place := device_place(call.values[name], is_device=name == "device")):
+                return answers[place] if gpu else answers[place][::-1]
+        return NO
+
+    return predicate
+
+
+def index_parts(index: Value) -> tuple[Value, ...]:
+    if type(index) is Seq and index.kind == "tuple":
+        return (plain(index.rest),) if index.items is None else tuple(map(plain, index.items))
+    return (index,)
+
+
+def _any_part(test: Callable[[LibraryCall, Value], Answer]) -> Callable[..., Answer]:
+    return _each(lambda call, index: _any(_of_options(test, call, part) for part in index_parts(index)))
+
+
+def _mask(call: LibraryCall, part: Value) -> Answer:
+    if type(part) is Unknown and part.hint == "mask":
+        receiver = _gpu(call, call.arguments.at(0))
+        return min(receiver[0], LIKELY), max(receiver[1], POSSIBLE)
+    if type(part) is Seq:
+        return _any(_mask(call, leaf) for leaf in leaves(part))
+    if type(part) is not Array or part.dtype != "bool":
+        return NO
+    return _array_on_gpu(call, part)
+
+
+def _only_mask(call: LibraryCall, index: Value) -> Answer:
+    arrays = [part for part in index_parts(index) if type(part) not in (Const, Host, SliceValue)]
+    return YES if len(arrays) == 1 and _of_options(_mask, call, arrays[0])[0] else NO
+
+
+def _scalar_index(call: LibraryCall, part: Value) -> Answer:
+    if type(part) is Seq:
+        return _gpu_value(call, part) if part.kind == "list" and _is_flat(part) else NO
+    if type(part) is not Array or part.dtype == "bool" or part.rank not in (0, PROBABLY_SCALAR):
+        return NO
+    holds, fails = _array_on_gpu(call, part)
+    return (holds, fails) if part.rank == 0 else (min(holds, LIKELY), max(fails, POSSIBLE))
+
+
+def _is_flat(part: Seq) -> bool:
+    return all(type(leaf) is not Array or leaf.rank in (0, PROBABLY_SCALAR) for leaf in leaves(part))
+
+
+def _host_index(call: LibraryCall, part: Value) -> Answer:
+    if type(part) is Array:
+        return YES if part.place == HOST and part.rank not in (0, PROBABLY_SCALAR) else NO
+    if type(part) is not Seq or any(type(leaf) is SliceValue or leaf == NONE for leaf in leaves(part)):
+        return NO
+    return _host_data(call, part)
+
+
+def _array_index(call: LibraryCall, part: Value) -> Answer:
+    if type(part) is Array:
+        return NO if part.dtype == "bool" or part.rank == 0 else YES
+    return YES if type(part) is Seq else NO
+
+
+def _one_element(call: LibraryCall, receiver: str, index: str) -> Answer:
+    """Integers select down to a single element."""
+    array, parts = call.value(receiver), index_parts(call.value(index))
+    if type(array) is not Array or not all(_is_number(part) for part in parts):
+        return NO
+    if array.rank in (None, SOME_RANK, PROBABLY_SCALAR):
+        return PROBABLY if array.rank != SOME_RANK or len(parts) > 1 else EITHER
+    return YES if array.rank == len(parts) else NO
+
+
+def _pinned(call: LibraryCall, value: Value) -> Answer:
+    if type(value) is Array and value.pinned:
+        return YES
+    return NO if type(value) is Array and value.place == HOST else PROBABLY
+
+
+_PREDICATES: dict[str, Callable[..., Answer]] = {
+    "gpu": _each(_gpu),
+    "gpu_value": _each(_gpu_value),
+    "cpu": _cpu_on_every_path,
+    "leaves_gpu": _each(_leaves_gpu),
+    "host_data": _each(_host_data),
+    "pinned": _each(_pinned),
+    "given": _given,
+    "number": _is(_is_number),
+    "is_array": _is(lambda value: type(value) is Array),
+    "is_sequence": _is(lambda value: type(value) is Seq),
+    "is_bool": _is(lambda value: type(value) is Array and value.dtype == "bool"),
+    "to_gpu": _goes_to(gpu=True),
+    "to_cpu": _goes_to(gpu=False),
+    "mask": _any_part(_mask),
+    "only_mask": _each(_only_mask),
+    "scalar_index": _any_part(_scalar_index),
+    "host_index": _any_part(_host_index),
+    "array_index": _any_part(_array_index),
+    "one_element": _one_element,
+}

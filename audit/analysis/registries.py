@@ -1,0 +1,64 @@
+"""Finds what importing the project puts into its dispatch tables and into `torch.ops`."""
+
+from __future__ import annotations
+
+from audit.analysis import statements
+from audit.analysis.conditions import TooComplex
+from audit.analysis.events import Outcome
+from audit.analysis.frame import Frame
+from audit.analysis.interpreter import Interpreter
+from audit.analysis.lattice import join_all
+from audit.analysis.modules import Module
+from audit.analysis.values import NOTHING, Value
+from audit.source.mentions import DECORATOR, OPERATOR
+
+MAX_FILES = 48
+
+
+def run_module(interpreter: Interpreter, module: Module) -> Outcome | None:
+    return interpreter.memo.ask(module, None, _run, interpreter, module)
+
+
+def _run(interpreter: Interpreter, module: Module, coarse: bool = False) -> Outcome:
+    interpreter.logic.renew_budget()
+    frame = Frame(interpreter, module, "<module>")
+    frame.body, frame.coarse, frame.symbolic = module.summary.body, coarse, False
+    frame.outcome.generic = True
+    try:
+        statements.run(frame, frame.body)
+    except TooComplex:
+        if coarse:
+            raise
+        return _run(interpreter, module, coarse=True)
+    return frame.outcome
+
+
+def _effects(interpreter: Interpreter, paths: list[str], key: str) -> list[Value]:
+    modules = filter(None, map(interpreter.project.module, dict.fromkeys(paths)))
+    outcomes = filter(None, [run_module(interpreter, module) for module in modules])
+    return [outcome.effects[key] for outcome in outcomes if key in outcome.effects]
+
+
+def registered(interpreter: Interpreter, module: Module, name: str) -> list[Value]:
+    """What decorators and top-level calls have put in a global table."""
+    if not any(
+        marker in type(each).__name__ for each in _initial_values(module, name) for marker in ("Display", "Call")
+    ):
+        return []
+    writers = [writer.short_name for writer in module.writers[name]]
+    users = [path for writer in writers for path, _ in interpreter.project.mentioning(DECORATOR + writer)]
+    return _effects(interpreter, [module.path, *users][:MAX_FILES], f"{module.path}::{name}")
+
+
+def _initial_values(module: Module, name: str) -> list[object]:
+    return [getattr(statement, "value", None) for statement in module.bindings.get(name, ())]
+
+
+def operator(interpreter: Interpreter, name: str) -> Value:
+    """The Python functions behind `torch.ops.<namespace>.<name>`, or NOTHING."""
+    return interpreter.memo.ask((OPERATOR, name), NOTHING, _operator, interpreter, name)
+
+
+def _operator(interpreter: Interpreter, name: str) -> Value:
+    paths = [path for path, _ in interpreter.project.mentioning(OPERATOR + name)]
+    return join_all(_effects(interpreter, paths[:MAX_FILES], OPERATOR + name))

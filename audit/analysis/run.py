@@ -1,0 +1,77 @@
+"""The analysis's one entry point."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import msgspec
+
+from audit.facts import Facts
+from audit.settings import Settings
+from audit.source.cache import Cache, digest
+from audit.source.store import Store
+
+# The interpreter recurses as deep as the audited code's calls go.
+_STACK_BYTES = 1 << 29
+_RECURSION_LIMIT = 200_000
+_one_at_a_time = threading.Lock()
+_overlay_memory: dict[tuple[str, bytes], bytes] = {}
+
+
+def analyse(
+    settings: Settings,
+    *,
+    jobs: int | None = None,
+    cache_folder: Path | None = None,
+    overlay: Mapping[str, str] | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Facts:
+    """`overlay` replaces the text of some files, and leaves the cache as it is."""
+    if len(_overlay_memory) > 20_000:
+        _overlay_memory.clear()
+    cache = Cache(cache_folder and Path(cache_folder), None if overlay is None else _overlay_memory)
+    store = Store(Path(settings.folder), dict.fromkeys((*settings.importable, *settings.audited)), cache, overlay or {})
+    # A partial run, or a list of sites, has slots of its own, so that it does not evict the main check's results.
+    purpose = f"{settings.find_owners} {settings.partial}"
+    key = digest(msgspec.msgpack.encode((settings, store.digests)))
+    if stored := cache.get(f"facts {purpose}", key):
+        return msgspec.msgpack.decode(stored, type=Facts)
+
+    from audit.analysis.incremental import compute
+
+    facts = _with_deep_stack(lambda: compute(settings, store, cache, f"units {purpose}", jobs, progress))
+    if cache.enabled and store.repeatable:
+        cache.put(f"facts {purpose}", key, msgspec.msgpack.encode(facts))
+    return facts
+
+
+def _with_deep_stack(work: Callable[[], Facts]) -> Facts:
+    finished: list[Facts | BaseException] = []
+
+    def run() -> None:
+        try:
+            finished.append(work())
+        except BaseException as error:
+            finished.append(error)
+
+    with _one_at_a_time:
+        limit, stack, collecting = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES), gc.isenabled()
+        sys.setrecursionlimit(_RECURSION_LIMIT)
+        # Nearly everything that the analysis makes stays alive, so collecting only costs time.
+        gc.disable()
+        try:
+            thread = threading.Thread(target=run, daemon=True)
+            thread.start()
+            thread.join()
+        finally:
+            threading.stack_size(stack)
+            if collecting:
+                gc.enable()
+        sys.setrecursionlimit(limit)
+    if isinstance(finished[0], BaseException):
+        raise finished[0]
+    return finished[0]

@@ -1,0 +1,88 @@
+"""Lists one file's sites, guards and capture starts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from audit.analysis import entries, registries
+from audit.analysis.conditions import NEVER
+from audit.analysis.entries import Entry
+from audit.analysis.events import CLOSED, BeginEvent, CallEvent, Outcome, SiteEvent
+from audit.analysis.interpreter import Interpreter
+from audit.analysis.modules import Definition, Module
+from audit.analysis.units import Unit
+from audit.analysis.values import Function
+from audit.facts import CaptureStart, Certainty, Guard, Site
+
+
+def starting_points(interpreter: Interpreter, module: Module) -> Iterator[tuple[str, Callable[[], list[Entry]]]]:
+    """The name of each piece of code that runs on its own, and how to run it."""
+    yield "<module>", lambda: _top_level(interpreter, module)
+    for cls in module.classes:
+        yield cls.node.name, lambda cls=cls: list(entries.of_class_body(interpreter, cls))  # type: ignore[misc]
+    for each in module.functions:
+        if not each.node.nested and each.node.kind != "lambda":
+            yield each.node.name, lambda each=each: list(entries.of_function(interpreter, Function(each)))  # type: ignore[misc]
+
+
+def _top_level(interpreter: Interpreter, module: Module) -> list[Entry]:
+    outcome = registries.run_module(interpreter, module)
+    return [] if outcome is None else [Entry(outcome), *entries.nested_in(interpreter, outcome)]
+
+
+def survey(interpreter: Interpreter, module: Module, unit: Unit) -> set[str]:
+    """Fill in `unit`, and return the starting points that may lead into a capture region."""
+    found, beginners = [], set()
+    for name, run in starting_points(interpreter, module):
+        with unit.reporting_failure(module.path, name):
+            ran = run()
+            found += ran
+            if any(entry.outcome.begins for entry in ran):
+                beginners.add(name)
+    called = {definition for entry in found for definition in entry.outcome.called}
+    inner = [
+        entry.is_wrapped or (entry.outcome.definition in called and _is_private(entry.outcome.definition))
+        for entry in found
+    ]
+    for is_inner in (False, True):
+        outcomes = [entry.outcome for entry, flag in zip(found, inner, strict=True) if flag == is_inner]
+        _collect(interpreter, module, outcomes, unit, is_inner)
+    for outcome in (entry.outcome for entry in found):
+        unit.guards += [Guard(outcome.place(test)) for test in outcome.guards]
+        unit.gate_calls += map(outcome.place, outcome.gate_calls)
+    return beginners
+
+
+def _is_private(definition: Definition | None) -> bool:
+    """Whether the callers that can be seen are all that it has."""
+    if definition is None:
+        return False
+    name = definition.short_name
+    return definition.node.nested or (name.startswith("_") and not name.endswith("__"))
+
+
+def _collect(interpreter: Interpreter, module: Module, starts: list[Outcome], unit: Unit, is_inner: bool) -> None:
+    logic = interpreter.logic
+    pending = [(outcome, True, False) for outcome in starts]
+    seen = set(pending)
+    sites, begins = set(), set()
+    while pending:
+        outcome, may_capture, gated = pending.pop()
+        # Another file's own survey covers its public functions.
+        is_covered = outcome.generic and outcome.module is not module and not _is_private(outcome.definition)
+        for event in outcome.events:
+            in_region = event.region is not None and event.region is not CLOSED
+            exposed = (may_capture or in_region) and logic.both(event.may, logic.capturing) != NEVER
+            if type(event) is CallEvent:
+                if (callee := (event.callee, exposed, gated or event.gated)) not in seen:
+                    seen.add(callee)
+                    pending.append(callee)
+            elif is_covered:
+                continue
+            elif type(event) is SiteEvent:
+                place, certainty = outcome.place(event.node), Certainty(event.certainty)
+                sites.add(Site(place, event.kind, event.api, certainty, not exposed, event.fix, event.described))
+            elif type(event) is BeginEvent and event.real:
+                begins.add(CaptureStart(outcome.place(event.node), gated or event.gated))
+    (unit.inner_sites if is_inner else unit.sites).extend(sites)
+    (unit.inner_starts if is_inner else unit.starts).extend(begins)

@@ -1,0 +1,112 @@
+"""What was found by starting from one file, and how the files' findings add up."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+import msgspec
+from msgspec.structs import replace
+
+from audit.facts import CaptureStart, Certainty, Guard, Owner, Place, Problem, Reach, Site
+
+
+class Unit(msgspec.Struct):
+    reads: bytes = b""
+    """A bit for each input that it depends on."""
+    definitions: dict[str, tuple[str, ...]] = {}
+    sites: list[Site] = []
+    starts: list[CaptureStart] = []
+    inner_sites: list[Site] = []
+    inner_starts: list[CaptureStart] = []
+    """Found by running a private function on unknown arguments, so they yield to what its callers show."""
+    guards: list[Guard] = []
+    gate_calls: list[Place] = []
+    owners: list[Owner] = []
+    uncalled_regions: list[Owner] = []
+    """Found by running a region's function on unknown arguments."""
+    matched: list[str] = []
+    problems: list[Problem] = []
+
+    @contextlib.contextmanager
+    def reporting_failure(self, path: str, name: str) -> Iterator[None]:
+        """One function that can't be analysed fails the run, but not the analysis of the others."""
+        try:
+            yield
+        except RecursionError:
+            self.problems.append(Problem(path, f"`{name}` nests calls or expressions too deeply to analyse"))
+        except Exception as error:
+            import os
+            import traceback
+
+            os.environ.get("TB") and traceback.print_exc(-3)  # DEBUG
+            self.problems.append(Problem(path, f"the auditor failed on `{name}`, which is its own bug: {error!r}"))
+
+
+def _surest_first(site: Site) -> tuple[Place, int, str, str, str, str]:
+    return site.place, -site.certainty, site.kind, site.api, site.value, site.fix
+
+
+def one_per_place(sites: Iterable[Site]) -> dict[Place, Site]:
+    merged = {}
+    for place, group in groupby(sorted(sites, key=_surest_first), key=lambda site: site.place):
+        first, *others = group
+        # A faint possibility does not take the guard from a site that is otherwise sure.
+        floor = min(first.certainty, Certainty.LIKELY)
+        guarded = first.guarded and all(each.guarded for each in others if each.certainty >= floor)
+        merged[place] = first if guarded == first.guarded else replace(first, guarded=False)
+    return merged
+
+
+def merge_sites(units: Sequence[Unit], owners: Sequence[Owner], audited: set[str]) -> tuple[Site, ...]:
+    reached = [reach.site for owner in owners for reach in owner.reaches]
+    sites = one_per_place([*(site for unit in units for site in unit.sites), *reached])
+    for place, site in one_per_place(site for unit in units for site in unit.inner_sites).items():
+        if place not in sites:
+            sites[place] = site if site.certainty is Certainty.CERTAIN else replace(site, certainty=Certainty.POSSIBLE)
+    return tuple(sites[place] for place in sorted(sites) if place.path in audited)
+
+
+def merge_starts(units: Sequence[Unit], audited: set[str]) -> tuple[CaptureStart, ...]:
+    gated: dict[Place, bool] = {}
+    for starts in (
+        [each for unit in units for each in unit.inner_starts],
+        [each for unit in units for each in unit.starts],
+    ):
+        ungated = {start.place for start in starts if not start.gated}
+        gated.update({start.place: start.place not in ungated for start in starts})
+    return tuple(CaptureStart(place, gated[place]) for place in sorted(gated) if place.path in audited)
+
+
+def merge_owners(units: Sequence[Unit]) -> tuple[Owner, ...]:
+    pieces: dict[tuple[str, str], list[Owner]] = {}
+    for owner in (owner for unit in units for owner in unit.owners):
+        pieces.setdefault((owner.name, owner.kind), []).append(owner)
+    called = set(pieces)
+    for owner in (owner for unit in units for owner in unit.uncalled_regions):
+        # What a region's function is given is resolved where it is called.
+        key = owner.name, owner.kind
+        pieces.setdefault(key, []).append(replace(owner, unresolved=()) if key in called else owner)
+    return tuple(_combine(pieces[key]) for key in sorted(pieces))
+
+
+def _combine(pieces: list[Owner]) -> Owner:
+    if len(pieces) == 1:
+        return pieces[0]
+    reaches: dict[Place, Reach] = {}
+    for reach in sorted((each for piece in pieces for each in piece.reaches), key=_worst_first):
+        reaches.setdefault(reach.site.place, reach)
+    cleared = one_per_place(site for piece in pieces for site in piece.cleared if site.place not in reaches)
+    return replace(
+        min(pieces, key=lambda piece: piece.place),
+        reaches=tuple(reaches[place] for place in sorted(reaches)),
+        guarded=tuple(sorted({place for piece in pieces for place in piece.guarded} - reaches.keys())),
+        cleared=tuple(cleared.values()),
+        unresolved=tuple(sorted({call for piece in pieces for call in piece.unresolved})),
+    )
+
+
+def _worst_first(reach: Reach) -> tuple[object, ...]:
+    is_faint = reach.site.certainty is Certainty.POSSIBLE
+    return is_faint, reach.warm_up, -reach.site.certainty, len(reach.route), reach.route, _surest_first(reach.site)
