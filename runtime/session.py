@@ -15,7 +15,7 @@ from runtime import interop
 from runtime.graph import feeds
 from runtime.graph.bounds import apply_bounds
 from runtime.graph.explain import explain
-from runtime.graph.fold import fold_constants
+from runtime.graph.fold import fold_constants, without_unused
 from runtime.graph.fuse import fuse
 from runtime.graph.load import ModelSource, load
 from runtime.graph.machine import Machine
@@ -59,7 +59,8 @@ class Session:
         self._machine: Machine = Machine() if self._gpu is None else self._gpu
         self._capture = capture
         with np.errstate(all="ignore"):
-            self._graph = fold_constants(fuse(apply_bounds(place(load(model)), bounds or {})))
+            graph = fold_constants(apply_bounds(place(load(model)), bounds or {}))
+        self._graph = without_unused(fuse(graph))
         self._output_names = [port.name for port in self._graph.outputs]
         self._weights = Weights(self._graph, self._machine)
         self._cache_size = cache_size
@@ -104,7 +105,9 @@ class Session:
             if self._gpu is not None:
                 self._gpu.caller_stream(None, stream)
             with self._machine.active():
-                results = self._program(arrays).run(arrays, names, prefer_host=True)
+                program = self._program(arrays)
+                results = program.run(arrays, names, prefer_host=True)
+                program.raise_fault()
                 return [self._machine.to_host(result) for result in results]
 
     def explain(self, shapes: Mapping[str, Sequence[int]] | None = None) -> str:
@@ -141,11 +144,15 @@ class Session:
             with caller:
                 arrays = self._arrays(input_feed, on_device)
             gpu.wait_for(caller)
+            program = self._program(arrays)
             try:
-                results = self._program(arrays).run(arrays, names, prefer_host=False)
+                results = program.run(arrays, names, prefer_host=False)
             finally:
                 gpu.release(caller)
-            return gpu.hand_over(results, caller)
+            try:
+                return gpu.hand_over(results, caller)
+            finally:
+                program.raise_fault()  # Last, so that the copies are queued while the GPU is still busy.
 
     def _arrays(self, input_feed: Mapping[str, Any], on_device: Sequence[str]) -> dict[str, Array]:
         arrays: dict[str, Array] = {}

@@ -25,7 +25,7 @@ def evaluate(node: PlacedNode, operands: Sequence[Operand | None]) -> dict[str, 
 def fold_constants(graph: Graph) -> Graph:
     constants = dict(graph.constants)
     remaining = []
-    for node in _needed(graph):
+    for node in without_unused(graph).nodes:
         if not all(name in constants for name in node.inputs if name):
             remaining.append(node)
             continue
@@ -35,13 +35,10 @@ def fold_constants(graph: Graph) -> Graph:
             )
         except (ValueError, IndexError) as error:
             raise ModelError(str(error)) from error
-    used = {port.name for port in graph.outputs}.union(*(node.inputs for node in remaining))
-    return dataclasses.replace(
-        graph, nodes=remaining, constants={name: constants[name] for name in used & set(constants)}
-    )
+    return without_unused(dataclasses.replace(graph, nodes=remaining, constants=constants))
 
 
-def _needed(graph: Graph) -> list[PlacedNode]:
+def without_unused(graph: Graph) -> Graph:
     used = {port.name for port in graph.outputs}
     nodes = []
     for node in reversed(graph.nodes):
@@ -54,4 +51,5 @@ def _needed(graph: Graph) -> list[PlacedNode]:
             node = dataclasses.replace(node, outputs=outputs, output_dtypes=dtypes)
         used.update(filter(None, node.inputs))
         nodes.append(node)
-    return nodes[::-1]
+    constants = {name: array for name, array in graph.constants.items() if name in used}
+    return dataclasses.replace(graph, nodes=nodes[::-1], constants=constants)

@@ -59,7 +59,9 @@ class Gpu(Machine):
     def hand_over(self, arrays: list[Array], caller: cupy.cuda.Stream) -> list[cupy.ndarray]:
         """Copies that belong to `caller`'s stream, and that the next run can't touch. Follows `release`."""
         with caller:
-            results = [device.upload(array) if isinstance(array, np.ndarray) else array.copy() for array in arrays]
+            results = [cupy.ndarray(array.shape, array.dtype) for array in arrays]
+            for result, array in zip(results, arrays, strict=True):
+                self.copy_into(result, array)
         self.wait_for(caller)
         return results
 
@@ -70,19 +72,21 @@ class Gpu(Machine):
     def _allocate(self, nbytes: int) -> Array:
         return cupy.empty(nbytes, cupy.uint8)
 
-    def view(self, block: Array, offset: int, spec: TensorSpec) -> Array:
-        return cupy.ndarray(spec.shape, spec.dtype, block.data + offset if spec.size else None)  # type: ignore[operator]
+    def view(self, block: cupy.ndarray, offset: int, spec: TensorSpec) -> Array:
+        return cupy.ndarray(spec.shape, spec.dtype, block.data + offset if spec.size else None)
 
     def adopt(self, array: Array) -> Array:
         if isinstance(array, np.ndarray):
             return device.upload(array)
         return array if array.flags.c_contiguous else array.copy()
 
-    def copy_into(self, buffer: Array, array: Array) -> None:
+    def copy_into(self, buffer: cupy.ndarray, array: Array) -> None:
         if isinstance(array, np.ndarray):
             device.upload_into(buffer, array)
-        else:
+        elif not array.flags.c_contiguous:
             cupy.copyto(buffer, array)
+        elif array.size:
+            buffer.data.copy_from_device_async(array.data, array.nbytes)
 
     def to_host(self, array: Array) -> NDArray[Any]:
         return np.array(array, order="C") if isinstance(array, np.ndarray) else device.download(array)

@@ -148,7 +148,7 @@ class Program:
         return _FixedSegment(nodes, steps, captures)
 
     def run(self, feeds: Mapping[str, Array], outputs: Sequence[str], prefer_host: bool) -> list[Array]:
-        """The arrays that hold `outputs`, until any program of the session runs again."""
+        """The arrays that hold `outputs`, until any program of the session runs again. `raise_fault` must follow."""
         values = _Values(self._at_start.host, self._at_start.placed)
         try:
             for name, array in feeds.items():
@@ -159,15 +159,15 @@ class Program:
                 else:
                     self._run_eagerly(work, values)
         except (ValueError, IndexError):
-            self._raise_fault()  # A bad index may be what caused this error.
+            self.raise_fault()  # A bad index may be what caused this error.
             raise
         except BaseException:
             self._machine.forget_fault()
             raise
-        self._raise_fault()
         return [values.find(name, prefer_host) for name in outputs]
 
-    def _raise_fault(self) -> None:
+    def raise_fault(self) -> None:
+        """Read the bad-index flag, if the plan has a use for it."""
         fault = self._machine.take_fault() if self.plan.checks_indices else None
         if fault is not None:
             label = next(task.node.label for task in self.plan.tasks if task.node.index == fault[0])

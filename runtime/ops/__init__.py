@@ -56,6 +56,7 @@ OPERATORS: dict[str, type[Operator]] = {
     "Relu": elementwise.Relu,
     "Reshape": views.Reshape,
     "STFT": fourier.STFT,
+    "ScatterND": gather.ScatterND,
     "Shape": generators.Measure,
     "Size": generators.Measure,
     "Slice": movement.Slice,

@@ -31,6 +31,7 @@ DEFINED = {
 #: By a pattern of their names. These are refused at load with a message that matches the second entry.
 DECLINED = {
     r"test_training_dropout.*": "training mode is not supported",
+    r"test_scatternd.*_(add|multiply|max|min|mean).*": "reduction '.*' is not supported",
 }
 EXCLUDED = {
     r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?": (

@@ -133,6 +133,8 @@ X = normal(2, 3, 4)
         ("Gather", [X > 0, ints(1, -2)], {}),
         ("GatherElements", [X, np.array([[[-1, 0]], [[2, 1]]], np.int32)], {"axis": 1}),
         ("GatherND", [X, np.array([[[0, -1]], [[-2, 3]]])], {"batch_dims": 1}),
+        ("ScatterND", [X, np.array([[[1, -1]], [[0, 0]]]), normal(2, 1, 4)], {}),
+        ("ScatterND", [X, np.zeros((0, 3), np.int64), normal(0)], {}),
         ("Compress", [X, np.array([False, False])], {"axis": 1}),
         ("Compress", [X, np.array([True, False, True])], {"axis": -2, "constant": [1]}),
         ("Where", [np.array([True, False]), np.int64(2**62), ints(1, 2)], {}),
