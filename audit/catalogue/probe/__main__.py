@@ -31,7 +31,7 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error("--jobs must be at least 1")
 
     sheets = read_sheets(DATA)
-    selected = {}
+    selected: dict[str, Sheet] = {}
     for pattern in options.files:
         if not (paths := fnmatch.filter(sheets, pattern)):
             parser.error(f"no data file matches {pattern!r}; there are {', '.join(sheets)}")

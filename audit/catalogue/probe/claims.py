@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
@@ -64,7 +64,7 @@ def disagreement(claim: Claim, outcome: Outcome) -> str | None:
 def fits(returns: ast.expr, result: Result) -> bool:
     """Whether some arguments could make `returns` describe `result`."""
     match returns:
-        case ast.IfExp(body=first, orelse=second) | ast.Call(func=ast.Name("either"), args=[first, second]):
+        case ast.IfExp(body=first, orelse=second):
             return fits(first, result) or fits(second, result)
         case ast.Name(name) if name in FORMS:
             return result.form in FORMS[name]
@@ -81,7 +81,7 @@ def fits(returns: ast.expr, result: Result) -> bool:
     return True
 
 
-def _array_fits(options: dict[str | None, object], result: Result) -> bool:
+def _array_fits(options: Mapping[str | None, object], result: Result) -> bool:
     if result.form in ("bool", "int", "float"):  # A NumPy scalar stands for a 0-d host array.
         result = Result("host", result.form)
     place = "host" if options.get("lib") == "numpy" else options.get("place")
