@@ -149,6 +149,7 @@ def assemble(options: Options, folder: Path, allowlist: Allowlist, baseline: Bas
             declarations=allowlist.declarations,
             edges=allowlist.edges,
             extension_calls=allowlist.calls,
+            partial=partial,
         ),
         threshold=threshold(options.certainty or scan.certainty),
         roots=roots,
