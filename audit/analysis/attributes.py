@@ -138,6 +138,8 @@ def _of_class(frame: Frame, cls: Class, name: str) -> Value:
                 forward if classes.defines(cls, "setup_context") else bound(forward, Object("torch.autograd.Context"))
             )
         return UNKNOWN
+    if found == NONE and classes.may_change(frame.interpreter, cls, name):
+        return UNKNOWN
     if type(found) is Wrapped and found.kind in ("staticmethod", "classmethod"):
         return found.inner if found.kind == "staticmethod" else bound(found.inner, cls)
     return found

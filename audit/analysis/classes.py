@@ -12,6 +12,7 @@ from audit.analysis.library_index import MODULE
 from audit.analysis.modules import ClassDefinition, Definition
 from audit.analysis.values import (
     NO_FIELDS,
+    NONE,
     UNKNOWN,
     Class,
     External,
@@ -147,11 +148,15 @@ def _own_member(interpreter: Interpreter, cls: Class, name: str) -> Value:
     frame.env.pop(name, None)
     statements.run(frame, binding)
     value = stored(frame.env.get(name, UNKNOWN))
-    if is_data and (
-        not interpreter.thorough or name in definition.writers or interpreter.project.mentioning(STORED + name)
-    ):
+    if is_data and value != NONE and may_change(interpreter, cls, name):
         value = loosen(value)
     return designations.designate(interpreter, f"{definition.name}.{name}", value)
+
+
+def may_change(interpreter: Interpreter, cls: Class, name: str) -> bool:
+    if not interpreter.thorough or any(name in each.definition.writers for each in lineage(cls)):
+        return True
+    return bool(interpreter.project.mentioning(STORED + name))
 
 
 def is_record(cls: Class) -> bool:

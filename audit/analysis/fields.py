@@ -33,10 +33,13 @@ class _Field(NamedTuple):
     stable: bool
 
 
+_UNDESCRIBED = _Field((), False, UNKNOWN, False)
+
+
 def value_of(interpreter: Interpreter, instance: Instance, name: str) -> tuple[Value | None, bool, bool]:
     """The value if there is such a field, whether every instance has it, and whether nothing changes it."""
     cls, memo = instance.cls, interpreter.memo
-    field = memo.ask(("field", cls, name), _Field((), False, UNKNOWN, False), _describe, interpreter, cls, name)
+    field = _field(interpreter, cls, name)
     first = None
     if instance.born is not None and name in instance.born:
         first = instance.born[name]
@@ -60,17 +63,25 @@ def value_of(interpreter: Interpreter, instance: Instance, name: str) -> tuple[V
     return types.refine(value, field.declared), always_set, field.stable
 
 
+def declared(interpreter: Interpreter, cls: Class, name: str) -> Value:
+    return _field(interpreter, cls, name).declared
+
+
+def _field(interpreter: Interpreter, cls: Class, name: str) -> _Field:
+    return interpreter.memo.ask(("field", cls, name), _UNDESCRIBED, _describe, interpreter, cls, name)
+
+
 def _describe(interpreter: Interpreter, cls: Class, name: str) -> _Field:
     lineage = [each.definition for each in classes.lineage(cls)]
     writers = [method for definition in lineage for method in definition.writers.get(name, ())]
     later = tuple([method for method in writers if method.short_name not in CONSTRUCTORS])
-    declared = UNKNOWN
+    annotated: Value = UNKNOWN
     declaring = next((definition for definition in lineage if name in definition.annotated), None)
     if declaring is not None and (annotation := declaring.annotated[name].annotation) is not None:
-        declared = types.annotated(interpreter, declaring.module, annotation)  # type: ignore[assignment]
+        annotated = types.annotated(interpreter, declaring.module, annotation)
     stable = not later and not (interpreter.thorough and interpreter.project.mentioning(STORED + name))
     constructed = interpreter.thorough or len(later) < len(writers) or declaring is not None
-    return _Field(later, constructed, declared, stable)
+    return _Field(later, constructed, annotated, stable)
 
 
 def _written(interpreter: Interpreter, cls: Class, name: str, writers: tuple[Definition, ...]) -> Value:

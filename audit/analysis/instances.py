@@ -61,8 +61,10 @@ def _own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.
     value, always_set, stable = fields.value_of(interpreter, instance, name)
     if member is not None and not always_set:
         member = bind(frame, member, traced, instance.cls, node)
-        if value is None and (stable or type(member) is Partial):
+        if value is None and ((stable and frame.thorough) or type(member) is Partial):
             return member
+        if value is None and member == NONE:
+            value = fields.declared(interpreter, instance.cls, name)
         value = member if value is None else join(value, member)
     if value is None or type(traced) is not Symbol or not traced.owner:
         return value

@@ -187,10 +187,15 @@ def _cpu(call: LibraryCall, value: Value) -> Answer:
     return PROBABLY_NOT if type(value) is Unknown else NO
 
 
-def _cpu_on_every_path(call: LibraryCall, *names: str) -> Answer:
-    # `x.to(device)` under `if x.device != device` is the usual way to be both.
-    holds, fails = _each(_cpu)(call, *names)
-    return (min(holds, POSSIBLE), fails) if fails else (holds, fails)
+def _on_every_path(test: Callable[[LibraryCall, Value], Answer]) -> Callable[..., Answer]:
+    """A value that is on the host or on the GPU is usually wherever the other operands are."""
+
+    def predicate(call: LibraryCall, *names: str) -> Answer:
+        holds, fails = _each(test)(call, *names)
+        is_both = any(_gpu_value(call, call.value(name))[0] for name in names)
+        return (min(holds, POSSIBLE), fails) if fails and is_both else (holds, fails)
+
+    return predicate
 
 
 def _leaves_gpu(call: LibraryCall, value: Value) -> Answer:
@@ -310,9 +315,9 @@ def _pinned(call: LibraryCall, value: Value) -> Answer:
 _PREDICATES: dict[str, Callable[..., Answer]] = {
     "gpu": _each(_gpu),
     "gpu_value": _each(_gpu_value),
-    "cpu": _cpu_on_every_path,
+    "cpu": _on_every_path(_cpu),
     "leaves_gpu": _each(_leaves_gpu),
-    "host_data": _each(_host_data),
+    "host_data": _on_every_path(_host_data),
     "pinned": _each(_pinned),
     "given": _given,
     "number": _is(_is_number),
@@ -324,7 +329,7 @@ _PREDICATES: dict[str, Callable[..., Answer]] = {
     "mask": _any_part(_mask),
     "only_mask": _each(_only_mask),
     "scalar_index": _any_part(_scalar_index),
-    "host_index": _any_part(_host_index),
+    "host_index": _on_every_path(lambda call, index: _any(_of_options(_host_index, call, part) for part in index_parts(index))),
     "array_index": _any_part(_array_index),
     "one_element": _one_element,
 }

@@ -23,8 +23,9 @@ from audit.analysis import (
 from audit.analysis.conditions import NEVER
 from audit.analysis.frame import Frame, State
 from audit.analysis.lattice import known, widen
-from audit.analysis.values import NONE, Array, Mapping, Seq, Value, Wrapped, plain
+from audit.analysis.values import NONE, Array, Mapping, Seq, Value, Wrapped, plain, string_of
 from audit.source import tree
+from audit.source.snippets import lower_snippet
 
 
 def run(frame: Frame, block: Sequence[tree.Stmt]) -> None:
@@ -50,7 +51,9 @@ def _assign(frame: Frame, node: tree.Assign) -> None:
     if node.value is None:
         return
     value = expressions.trace(frame, node.value)
-    if node.annotation is not None and not tree.dotted(node.annotation).endswith("TypeAlias"):
+    if tree.dotted(node.annotation).endswith("TypeAlias"):
+        value = expressions.evaluate(frame, lower_snippet(text)) if (text := string_of(value)) else value
+    elif node.annotation is not None:
         value = types.refine(value, types.instance_of(frame, expressions.peek(frame, node.annotation)))
     for target in node.targets:
         stores.assign(frame, target, value, node.value)

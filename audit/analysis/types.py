@@ -242,7 +242,7 @@ def _builtin_is(interpreter: Interpreter, value: Value, name: str) -> bool | Non
             return True if name.endswith(("ndarray", ".Tensor")) and (library != "numpy" or value.rank != 0) else None
         if value.library == "numpy" and not library:
             return False if word in ("list", "tuple", "dict", "str") else None
-        return False if concrete or name.startswith("numbers.") else None
+        return False if concrete or name.startswith(("numbers.", "numpy.")) else None
     if type(value) is Const or type(value) is Host:
         if word in _SCALARS.get(value.type, ()):
             # An int passes for a `float`, and `item()` may give either.
