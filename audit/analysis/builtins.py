@@ -1,4 +1,4 @@
-"""The parts of Python's own library that pass values along or call back. What only reads a value is in the catalogue."""
+"""The parts of Python's library that pass values along or call back. What only reads a value is in the catalogue."""
 
 from __future__ import annotations
 

@@ -140,8 +140,9 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
     callee_node = node.callee if type(node) is tree.Call and type(node.callee) is tree.Attribute else node
     callee = attributes.attribute(frame, traced, name, callee_node)
     if frame.thorough and type(receiver) is Instance and not receiver.exact and classes.is_abstract(callee):
-        stand_in = edges.stand_in(frame, name, arguments, node) if frame.edges else frame.unresolved(node)
-        return stand_in or call(frame, callee, arguments, node, name)
+        if frame.edges and (configured := edges.stand_in(frame, name, arguments, node)) is not None:
+            return configured
+        frame.unresolved(node)
     if not _is_bound_to(callee, receiver) and type(callee_node) is tree.Attribute:
         arguments.receiver, written = callee_node, arguments.receiver
         result = call(frame, callee, arguments, node, name)
@@ -246,7 +247,7 @@ def call(frame: Frame, traced: Value, arguments: Arguments, node: tree.Spanned, 
         for layer in callee.items if callee.items is not None else (known(element_of(callee)),):
             value = call(frame, layer, given(value), node)
         return value
-    if callee == HOST_OBJECT or type(callee) is DType or callee == NONE:
+    if callee in (HOST_OBJECT, NONE) or type(callee) is DType:
         return HOST_OBJECT
     return unresolved(frame, name, arguments, node)
 

@@ -109,7 +109,7 @@ def is_module(interpreter: Interpreter, cls: Class) -> bool:
 def is_abstract(member: Value | None) -> bool:
     """A method that only stands for its overrides."""
     while type(member) is Wrapped or type(member) is Partial:
-        member = member.inner if type(member) is Wrapped else member.function
+        member = member.inner if isinstance(member, Wrapped) else member.function
     return type(member) is Function and is_placeholder(member.definition)
 
 

@@ -81,7 +81,7 @@ def _matters(frame: Frame, decorator: Value) -> bool:
         return calls.is_modelled(frame.interpreter, decorator.name)
     if type(decorator) is Function or type(decorator) is Class:
         module, project = decorator.definition.module, frame.interpreter.project
-        # The survey looks at the decorated function itself anyway, so a distant wrapper matters only if it guards or captures.
+        # The survey looks at the decorated function anyway, so a distant wrapper matters only if it guards or captures.
         return (
             frame.thorough
             or module is frame.module

@@ -21,7 +21,12 @@ def note_import(frame: Frame, node: tree.Import) -> None:
 
 
 def attempt(frame: Frame, node: tree.Try) -> None:
-    body = (lambda: _try_and_handle(frame, node)) if node.handlers else (lambda: statements.run(frame, node.body))
+    def body() -> None:
+        if node.handlers:
+            _try_and_handle(frame, node)
+        else:
+            statements.run(frame, node.body)
+
     if node.final:
         protect(frame, body, lambda: statements.run(frame, node.final), frame.gated)
     else:

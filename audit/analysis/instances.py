@@ -11,6 +11,7 @@ from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import bound, join, keep, surely, symbol
 from audit.analysis.values import (
+    NONE,
     NOTHING,
     UNKNOWN,
     Class,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from os.path import commonprefix
 
 from msgspec.structs import replace
 
@@ -59,11 +58,15 @@ def _speaker(interpreter: Interpreter, cls: Class, declaration: Declaration) -> 
             return max(
                 candidates,
                 key=lambda other: (
-                    len(commonprefix([other.short_name, spoken_for.short_name])),
+                    _shared_letters(other.short_name, spoken_for.short_name),
                     -len(other.short_name),
                 ),
             )
     return None
+
+
+def _shared_letters(a: str, b: str) -> int:
+    return next((count for count, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 def owner_of(interpreter: Interpreter, kernel: Kernel) -> Owner:

@@ -64,6 +64,7 @@ _FOLDED: dict[str, Callable[[Any, Any], Any]] = {"+": python.add, "-": python.su
 _ORDERINGS = {"<": python.lt, "<=": python.le, ">": python.gt, ">=": python.ge}
 _BITWISE = ("&", "|", "^")
 _TYPES = (External, Class, Generic)
+_SCALARS = (Const, Host)
 _NUMBERS = ("bool", "int", "float")
 _LIBRARY_MODULES = (External("cupy"), External("numpy"), External("torch"))
 
@@ -95,13 +96,12 @@ def arithmetic(
 
 
 def _arithmetic(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spanned, source: tree.Expr | None) -> Value:
-    if (type(a) is Const or type(a) is Host) and (type(b) is Const or type(b) is Host):
-        if a.type in _NUMBERS and b.type in _NUMBERS:
-            if type(a) is Const and type(b) is Const and a.type == b.type == "int" and operator in _FOLDED:
-                folded = _FOLDED[operator](a.value, b.value)
-                return const(folded) if abs(folded) < 1 << 62 else INT
-            is_flag = a.type == b.type == "bool" and operator in _BITWISE
-            return BOOL if is_flag else FLOAT if operator == "/" or "float" in (a.type, b.type) else INT
+    if isinstance(a, _SCALARS) and isinstance(b, _SCALARS) and a.type in _NUMBERS and b.type in _NUMBERS:
+        if type(a) is Const and type(b) is Const and a.type == b.type == "int" and operator in _FOLDED:
+            folded = _FOLDED[operator](a.value, b.value)
+            return const(folded) if abs(folded) < 1 << 62 else INT
+        is_flag = a.type == b.type == "bool" and operator in _BITWISE
+        return BOOL if is_flag else FLOAT if operator == "/" or "float" in (a.type, b.type) else INT
     if strings.is_string(a):
         if operator == "%":
             return strings.percent(frame, a, b, node, source)
@@ -301,10 +301,11 @@ def _contains(frame: Frame, item: Value, container: Value, node: tree.Compare, n
             library.read(frame, item if type(item) is not Seq else NOTHING, "bool", node, nodes[0])
             if type(option) is Seq and item != NONE and not strings.is_string(item) and arrays_in(element_of(option)):
                 library.read(frame, option, "bool", node, nodes[1])
-    if (type(container) is Seq and container.items is not None and type(nodes[1]) is tree.Display) or (type(container) is Seq and container.items is not None and container.kind == "tuple"):
-        members = [plain(each) for each in container.items]
-    else:
+    if type(container) is not Seq or container.items is None:
         return BOOL
+    if container.kind != "tuple" and type(nodes[1]) is not tree.Display:
+        return BOOL
+    members = [plain(each) for each in container.items]
 
     def test(option: Value) -> bool | None:
         answers = {_equal(option, member, False, False) for member in members}

@@ -11,7 +11,7 @@ from audit.analysis.events import Outcome
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.modules import Module
-from audit.analysis.proof import Finding, Prover
+from audit.analysis.proof import Prover
 from audit.analysis.reach import Start, Walk
 from audit.analysis.theory import Theory
 from audit.analysis.values import Value
@@ -56,7 +56,7 @@ def build(
             continue
         may = logic.any_of(hit.may for hit in live)
         is_warm_up = not theory.allows(may, logic.negate(logic.cold))
-        finding: Finding | None = prover and prover.prove(may, logic.any_of(hit.must for hit in live))
+        finding = prover.prove(may, logic.any_of(hit.must for hit in live)) if prover else None
         wanted = logic.both(finding.missed if finding else ALWAYS, ALWAYS if is_warm_up else logic.negate(logic.cold))
         route = walk.route(live, wanted)
         proof, state = (finding.proof, finding.state) if finding else (None, "")

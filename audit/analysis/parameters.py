@@ -16,6 +16,7 @@ from audit.analysis.values import (
     FRESH,
     GUESSED,
     HOST,
+    NO_FIELDS,
     NONE,
     NOTHING,
     STR,
@@ -118,7 +119,8 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> tuple[tuple[
     interpreter, definition = frame.interpreter, function.definition
     declared = generic(interpreter, function)
     positional, keywords = arguments.positional, dict(arguments.keywords)
-    values, nodes, used = [], {}, 0
+    values: list[Value] = []
+    nodes, used = {}, 0
     is_open = arguments.more is not None or arguments.more_keywords is not None
     for parameter, declaration in zip(definition.node.parameters, declared, strict=True):
         name, kind, node = parameter.name, parameter.kind, None
@@ -202,7 +204,7 @@ def is_informative(value: Value, declared: Value) -> bool:
         inner = next((leaf for leaf in leaves(declared) if leaf != NONE), UNKNOWN)
         return any(is_informative(leaf, inner) for leaf in leaves(value))
     if type(value) is Instance:
-        known = value.fields if value.age == FRESH else value.born or {}
+        known = value.fields if value.age == FRESH else value.born or NO_FIELDS
         return any(type(plain(each)) is not Instance and is_informative(each, UNKNOWN) for each in known.values())
     if type(value) is Device:
         return value.place in (DEVICE, HOST)

@@ -46,7 +46,7 @@ def _names(interpreter: Interpreter, module: Module, node: tree.Expr) -> Iterato
         if type(value) is External and value.name == "functools.partial" and type(node) is tree.Call and node.arguments:
             yield from _names(interpreter, module, node.arguments[0])
         while type(value) is Wrapped or type(value) is Partial:
-            value = value.inner if type(value) is Wrapped else value.function
+            value = value.inner if isinstance(value, Wrapped) else value.function
         if type(value) is Function or type(value) is Class:
             yield value.definition.name
         elif type(value) is External:

@@ -65,7 +65,7 @@ class LibraryCall:
         self.nodes: dict[str, tree.Expr | None] = dict(zip(spec.positional, arguments.nodes, strict=False))
         count, more = len(spec.positional), arguments.more
         if more is not None:
-            values.update(dict.fromkeys(spec.positional[len(positional):len(positional) + 2], more))
+            values.update(dict.fromkeys(spec.positional[len(positional) : len(positional) + 2], more))
         if spec.star and (len(positional) > count or more is not None):
             extra = positional[count:]
             values[spec.star] = sequence("tuple", extra) if more is None else many("tuple", join_all([*extra, more]))

@@ -9,15 +9,16 @@ from audit.source.mentions import ALIAS, BASE
 
 MAX_FILES = 120
 MAX_OVERRIDES = 96
+_NONE_YET: list[Class] | None = []
 
 
 def overriding(interpreter: Interpreter, cls: Class, name: str) -> list[Class] | None:
     """One subclass for each other meaning of an attribute. None if there are too many to follow."""
-    return interpreter.memo.ask(("overriding", cls, name), [], _overriding, interpreter, cls, name)
+    return interpreter.memo.ask(("overriding", cls, name), _NONE_YET, _overriding, interpreter, cls, name)
 
 
 def _overriding(interpreter: Interpreter, cls: Class, name: str) -> list[Class] | None:
-    found = interpreter.memo.ask(("descendants", cls), [], _descendants, interpreter, cls)
+    found = interpreter.memo.ask(("descendants", cls), _NONE_YET, _descendants, interpreter, cls)
     if found is None:
         return None
     seen, chosen = {classes.definer(cls, name)}, []
@@ -31,7 +32,8 @@ def _overriding(interpreter: Interpreter, cls: Class, name: str) -> list[Class] 
 
 def _descendants(interpreter: Interpreter, cls: Class) -> list[Class] | None:
     project = interpreter.project
-    found, files = [cls], set()
+    found = [cls]
+    files: set[str] = set()
     for parent in found:
         names = [parent.definition.short_name]
         names += [alias for _, alias in project.mentioning(ALIAS + names[0])]

@@ -124,7 +124,8 @@ def _guess(frame: Frame, base: Unknown, index: Value, node: tree.Subscript) -> V
 
 def _of_sequence(frame: Frame, base: Seq, index: Value, node: tree.Subscript) -> Value:
     if type(index) is SliceValue:
-        bounds = [bound.value for bound in index.bounds if type(bound) is Const and bound.type in ("int", "none")]
+        constants = [bound.value for bound in index.bounds if type(bound) is Const]
+        bounds = [each for each in constants if each is None or isinstance(each, int)]
         if base.items is not None and len(bounds) == 3 and bounds[2] != 0:
             return sequence(base.kind, base.items[slice(*bounds)])
         return many(base.kind, element_of(base))

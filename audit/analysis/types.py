@@ -54,7 +54,8 @@ from audit.source.snippets import lower_snippet
 
 _PLAIN: dict[str, Value] = {
     "builtins.int": INT, "builtins.float": FLOAT, "builtins.bool": BOOL, "builtins.str": STR, "builtins.complex": FLOAT,
-    "builtins.bytes": HOST_OBJECT, "builtins.slice": SliceValue((UNKNOWN,) * 3), "builtins.range": many("iterator", INT),
+    "builtins.bytes": HOST_OBJECT, "builtins.slice": SliceValue((UNKNOWN,) * 3),
+    "builtins.range": many("iterator", INT),
     "numbers.Integral": INT, "numbers.Real": FLOAT, "numbers.Number": FLOAT, "numpy.integer": INT,
     "numpy.floating": FLOAT, "numpy.number": FLOAT, "numpy.generic": FLOAT, "numpy.dtype": DType(""),
     "cupy.dtype": DType(""), "torch.dtype": DType(""), "torch.device": Device(UNPLACED), "torch.Size": SHAPE,

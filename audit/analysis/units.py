@@ -37,10 +37,6 @@ class Unit(msgspec.Struct):
         except RecursionError:
             self.problems.append(Problem(path, f"`{name}` nests calls or expressions too deeply to analyse"))
         except Exception as error:
-            import os
-            import traceback
-
-            os.environ.get("TB") and traceback.print_exc(-3)  # DEBUG
             self.problems.append(Problem(path, f"the auditor failed on `{name}`, which is its own bug: {error!r}"))
 
 

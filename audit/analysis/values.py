@@ -52,30 +52,30 @@ class Fields(dict[Any, Value]):
 NO_FIELDS = Fields()
 
 
-class Nothing(Value):
+class Nothing(Value, frozen=True):
     """No value gets here."""
 
 
-class Unknown(Value):
+class Unknown(Value, frozen=True):
     truth: bool | None = None
     hint: str = ""
     """What its name or its making suggests: `host`, `device`, `dtype` or `mask`."""
 
 
-class Const(Value):
+class Const(Value, frozen=True):
     type: str
     """`none`, `bool`, `int`, `float`, `str`, `ellipsis`, or `text` for a string with holes."""
     value: bool | int | float | str | None
 
 
-class Host(Value):
+class Host(Value, frozen=True):
     """Plain host data."""
 
     type: str
     """`bool`, `int`, `float`, `str`, or `object` for anything else."""
 
 
-class Array(Value):
+class Array(Value, frozen=True):
     library: str
     place: str
     dtype: str = ""
@@ -84,19 +84,19 @@ class Array(Value):
     pinned: bool = False
 
 
-class Device(Value):
+class Device(Value, frozen=True):
     place: str
 
 
-class DType(Value):
+class DType(Value, frozen=True):
     kind: str
 
 
-class SliceValue(Value):
+class SliceValue(Value, frozen=True):
     bounds: tuple[Value, ...]
 
 
-class Seq(Value):
+class Seq(Value, frozen=True):
     kind: str
     """`tuple`, `list`, `set`, `iterator`, or a container of layers: `sequential`, `module-list`."""
     items: tuple[Value, ...] | None
@@ -108,7 +108,7 @@ class Seq(Value):
     """It has an item, though `items` is None."""
 
 
-class Mapping(Value):
+class Mapping(Value, frozen=True):
     entries: Fields
     """By constant key."""
     key: Value
@@ -117,26 +117,26 @@ class Mapping(Value):
     depth: int = 1
 
 
-class Either(Value):
+class Either(Value, frozen=True):
     options: tuple[Value, ...]
     conditions: tuple[int, ...] = ()
     """If present, when each option is possible. They mention only shared atoms."""
     depth: int = 0
 
 
-class External(Value):
+class External(Value, frozen=True):
     """A name outside the project."""
 
     name: str
 
 
-class Object(Value):
+class Object(Value, frozen=True):
     """An instance of a library's type."""
 
     type: str
 
 
-class Method(Value):
+class Method(Value, frozen=True):
     """A method of a library's or a built-in type."""
 
     receiver: Value
@@ -144,26 +144,26 @@ class Method(Value):
     depth: int = 1
 
 
-class Package(Value):
+class Package(Value, frozen=True):
     """A module or package of the project."""
 
     location: str
 
 
-class Generic(Value):
+class Generic(Value, frozen=True):
     """A subscripted type, or a union of types."""
 
     base: Value
     arguments: tuple[Value, ...]
 
 
-class Function(Value):
+class Function(Value, frozen=True):
     definition: Definition
     closure: Fields = NO_FIELDS
     depth: int = 0
 
 
-class Class(Value):
+class Class(Value, frozen=True):
     definition: ClassDefinition
     ancestors: tuple[Value, ...]
     """In resolution order. Each is a Class, an External or Unknown."""
@@ -178,7 +178,7 @@ SEALED = "sealed"
 """Aged, while working out what those methods write."""
 
 
-class Instance(Value):
+class Instance(Value, frozen=True):
     cls: Class
     exact: bool
     age: str = AGED
@@ -189,14 +189,14 @@ class Instance(Value):
     depth: int = 1
 
 
-class Member(Value):
+class Member(Value, frozen=True):
     """Of an enumeration."""
 
     cls: Class
     name: str
 
 
-class Partial(Value):
+class Partial(Value, frozen=True):
     """A callable with leading arguments: a bound method, or a `functools.partial`."""
 
     function: Value
@@ -205,7 +205,7 @@ class Partial(Value):
     depth: int = 1
 
 
-class Wrapped(Value):
+class Wrapped(Value, frozen=True):
     """A value with a meaning of its own around it: `property`, `staticmethod`, `contextmanager` and the like."""
 
     kind: str
@@ -214,12 +214,12 @@ class Wrapped(Value):
     depth: int = 1
 
 
-class Super(Value):
+class Super(Value, frozen=True):
     after: ClassDefinition
     receiver: Value
 
 
-class Symbol(Value):
+class Symbol(Value, frozen=True):
     """A value whose tests can be compared with each other, such as `self.axis`."""
 
     owner: str
@@ -229,14 +229,14 @@ class Symbol(Value):
     depth: int = 0
 
 
-class Verdict(Value):
+class Verdict(Value, frozen=True):
     """A `CaptureSupport`."""
 
     supported: bool
     reasons: tuple[str, ...] = ()
 
 
-class Gated(Value):
+class Gated(Value, frozen=True):
     """Kernels that were handed to the gate, or something that holds them along `path`."""
 
     inner: Value
@@ -244,13 +244,13 @@ class Gated(Value):
     depth: int = 1
 
 
-NOTHING = Nothing()
-UNKNOWN = Unknown()
-NAMED_HOST = Unknown(hint="host")
-MASK_LIKE = Unknown(hint="mask")
-TRUTHY = Unknown(True)
-FALSY = Unknown(False)
-NONE = Const("none", None)
+NOTHING: Value = Nothing()
+UNKNOWN: Value = Unknown()
+NAMED_HOST: Value = Unknown(hint="host")
+MASK_LIKE: Value = Unknown(hint="mask")
+TRUTHY: Value = Unknown(True)
+FALSY: Value = Unknown(False)
+NONE: Value = Const("none", None)
 TRUE = Const("bool", True)
 FALSE = Const("bool", False)
 ELLIPSIS = Const("ellipsis", "...")

@@ -319,7 +319,8 @@ class ExpressionLowering:
         if kind == "dict":
             key = self.optional(getattr(node, "key", None))
             value = self.expression(node.value)
-            pair = [key, value] if key else [tree.Opaque(start, start, "unknown"), tree.Starred(start, start, value)]
+            pair: list[tree.Expr] = [key or tree.Opaque(start, start, "unknown")]
+            pair.append(value if key else tree.Starred(start, start, value))
             element: tree.Expr = tree.Display(start, self.cursor.position, "tuple", pair)
         else:
             element = self.expression(node.elt)

@@ -54,8 +54,8 @@ class PatternLowering:
                     self._capture(node.rest, subject)
             case _:
                 for item in node.patterns:
-                    element = tree.Subscript(start, end, subject, tree.Opaque(start, end, "int"))
-                    self.test(getattr(item, "value", item), element)
+                    any_item = tree.Subscript(start, end, subject, tree.Opaque(start, end, "int"))
+                    self.test(getattr(item, "value", item), any_item)
         return undecided
 
     def _capture(self, name: cst.Name | None, value: tree.Expr) -> None:
