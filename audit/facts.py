@@ -100,7 +100,7 @@ class Owner(msgspec.Struct, frozen=True, array_like=True):
     cleared: tuple[Site, ...]
     """Sites that only a configured guard, exit or assumption keeps out of `reaches`."""
     unresolved: tuple[UnresolvedCall, ...]
-    """Calls that can run under capture and whose target is unknown. For a kernel: in a state where it says supported."""
+    """Calls that can run under capture and whose target is unknown. For a kernel: while it says supported."""
     entry_points: tuple[Place, ...] = ()
     ancestors: tuple[str, ...] = ()
     """Names of a kernel's base classes in the project, nearest first."""
@@ -118,7 +118,7 @@ class CaptureStart(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Guard(msgspec.Struct, frozen=True, order=True, array_like=True):
-    """The test of an `if`, `while`, `assert` or conditional expression that depends on whether a stream is capturing."""
+    """The test of an `if`, `while`, `assert` or conditional expression that asks whether a stream is capturing."""
 
     place: Place
 
@@ -141,7 +141,7 @@ class Facts(msgspec.Struct, frozen=True):
     guards: tuple[Guard, ...]
     gate_calls: tuple[Place, ...]
     definitions: dict[str, tuple[str, ...]]
-    """Qualified names of the functions and classes in each audited file that parsed, and in files that settings name."""
+    """Qualified names of the functions and classes in each audited file that parsed, and in those the settings name."""
     unmatched: tuple[str, ...]
     """Roots, gates, guards, exits, edges, declarations and tracked globs that match nothing, as they were written."""
     problems: tuple[Problem, ...]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from audit.analysis import calls, classes, fields, guessing, library, subclasses
+from audit.analysis import calls, classes, fields, guessing, library, subclasses, types
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.frame import Frame
@@ -25,6 +25,7 @@ from audit.analysis.values import (
     Partial,
     Super,
     Symbol,
+    Unknown,
     Value,
     Wrapped,
     const,
@@ -38,6 +39,8 @@ _NOT_BOUND = ("kernel", "named-tuple", "maybe")
 
 def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value:
     written = instance.fields.get(name)
+    if type(written) is Unknown:
+        return types.refine(written, fields.declared(frame.interpreter, instance.cls, name))
     if written is not None and surely(written) is written:
         return written
     if name == "__class__":

@@ -88,7 +88,7 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
             )
         items = iteration.items(frame, base)
         return UNKNOWN if items is None else _of_sequence(frame, sequence("tuple", items), index, node)
-    if type(base) is External and frame.interpreter.index.member(base.name, "__getitem__"):
+    if type(base) is External and _is_indexable(frame, base.name):
         return calls.call_method(frame, Object(base.name), "__getitem__", Arguments([index], [node.index]), node)
     if type(base) is Class and classes.is_enum(base):
         return Instance(base, True)
@@ -98,6 +98,12 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
         library.read(frame, index, "index", node, node.index)
         return NOTHING if base == NONE else STR if base.type in ("str", "text") else HOST_OBJECT
     return base if base in (roles.KERNEL, NAMED_HOST) or type(base) is Generic else UNKNOWN
+
+
+def _is_indexable(frame: Frame, name: str) -> bool:
+    """`cupy.r_[a, b]` is a call, and `numpy.ndarray[Any]` is a type."""
+    index = frame.interpreter.index
+    return index.member(name, "__getitem__") is not None and not index.array_library(name)
 
 
 def _has_method(frame: Frame, base: Instance | Object, name: str) -> bool:

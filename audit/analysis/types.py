@@ -162,8 +162,8 @@ def refine(value: Value, declared: Value) -> Value:
         return relabel(value, refine(inner, declared))
     for option in options(declared):
         if type(value) is Array and type(option) is Array:
-            if value.place == GUESSED and option.place != GUESSED and type(declared) is Array:
-                return replace(option, dtype=value.dtype or option.dtype, rank=value.rank)
+            if value.place == GUESSED and (kinds := _only_arrays(declared)):
+                return join_all([replace(each, dtype=value.dtype or each.dtype, rank=value.rank) for each in kinds])
             if option.library == value.library:
                 doubted = option.place == DOUBTFUL and value.place == UNPLACED
                 rank = option.rank if value.rank is None else value.rank
@@ -181,8 +181,15 @@ def refine(value: Value, declared: Value) -> Value:
     return value
 
 
+def _only_arrays(declared: Value) -> list[Array]:
+    """The options of a declaration that allows nothing but arrays and None."""
+    kinds = [each for each in options(declared) if each != NONE]
+    arrays = [each for each in kinds if type(each) is Array and each.place != GUESSED]
+    return arrays if len(arrays) == len(kinds) else []
+
+
 def _keep_hint(value: Unknown, declared: Value) -> Value:
-    if value.truth is not None:
+    if value.truth is not None and type(declared) is not Array:
         return value
     if type(declared) is Unknown:
         return declared if declared.hint and not value.hint else value
