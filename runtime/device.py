@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from typing import Any
 
 import cupy
@@ -12,6 +13,22 @@ from numpy.typing import NDArray
 from runtime.counters import totals
 
 COUNT_BYTES = 8
+
+
+class _CountSlot:
+    """Pinned memory for one count. A copy to pageable memory would be staged by the driver, which takes longer."""
+
+    def __init__(self) -> None:
+        self._memory = cupy.cuda.alloc_pinned_memory(COUNT_BYTES)
+        self.address: int = self._memory.ptr
+        self.count = ctypes.c_int64.from_address(self.address)
+
+
+class _ThreadPinned(threading.local):
+    slot: _CountSlot | None = None
+
+
+_pinned = _ThreadPinned()
 
 
 def why_unavailable() -> str | None:
@@ -45,13 +62,6 @@ def download(array: cupy.ndarray) -> NDArray[Any]:
     return host
 
 
-def read_scalar(array: cupy.ndarray) -> Any:
-    """Wait for a one-element array and return its value as a Python number."""
-    value = array.item()
-    _count_download(array.nbytes)
-    return value
-
-
 def read_parameter(array: cupy.ndarray) -> NDArray[Any]:
     """Wait for a few numbers that decide a shape, such as Reshape's second input."""
     host: NDArray[Any] = array.get()
@@ -61,12 +71,14 @@ def read_parameter(array: cupy.ndarray) -> NDArray[Any]:
 
 def read_count(workspace: cupy.ndarray) -> int:
     """Wait for the int64 in the first 8 bytes of `workspace`: the one read that a two-phase kernel makes."""
-    count = ctypes.c_int64()
+    slot = _pinned.slot
+    if slot is None:
+        slot = _pinned.slot = _CountSlot()
     stream = cupy.cuda.get_current_stream()
-    workspace.data.copy_to_host_async(ctypes.addressof(count), COUNT_BYTES, stream)
+    workspace.data.copy_to_host_async(slot.address, COUNT_BYTES, stream)
     stream.synchronize()
     _count_download(COUNT_BYTES)
-    return count.value
+    return slot.count.value
 
 
 def wait() -> None:

@@ -29,7 +29,7 @@ def exercise() -> None:
             x = rng.integers(0, distinct, length, dtype)
             calls += [(x, None, True, None), (x, None, False, 100)]
     overflowing = np.concatenate([np.arange(3000, dtype=np.int32), np.zeros(30000, np.int32)])
-    calls += [(overflowing, None, True, None), (rng.integers(0, 2**16, 2**21 + 1, np.int32), None, True, None)]
+    calls += [(overflowing, None, True, None), (rng.integers(0, 2**16, 2**20 + 30001, np.int32), None, True, None)]
     calls += [(rng.integers(0, 2, shape, np.int32), 0, False, 7) for shape in [(701, 3), (51, 40), (3, 0)]]
     for x, axis, in_order, size in calls:
         runtime.release_workspaces()

@@ -2,6 +2,7 @@
 //
 // Which slot a key lands in depends on timing and on the seed. Nothing that is output does.
 #pragma once
+#include "rank_sort.cuh"
 #include "team.cuh"
 
 constexpr int TABLE_SLOTS = 3584;
@@ -46,17 +47,18 @@ template <class Key> struct KeySample {
     u32 repeats[THREADS];
     Key keys[THREADS];
 
-    DEVICE u32 estimate_distinct(Key key, bool present, u32 seed) {
+    DEVICE u32 estimate_distinct(Key key, u32 seed) {
         for (u32 slot = thread_index(); slot < SLOTS; slot += THREADS) owners[slot] = 0;
         repeats[thread_index()] = 0;
         keys[thread_index()] = key;
         __syncthreads();
         // A key that loses its slot to another tries a second one.
         u32 hash = hash_key(key, seed), first = hash % SLOTS, second = hash / SLOTS % SLOTS;
-        if (present) atomicMax(&owners[first], thread_index()), atomicMax(&owners[second], thread_index());
+        atomicMax(&owners[first], thread_index());
+        atomicMax(&owners[second], thread_index());
         __syncthreads();
-        u32 owner = keys[owners[first]] == key ? owners[first] : keys[owners[second]] == key ? owners[second] : thread_index();
-        if (present) atomicAdd(&repeats[owner], 1);
+        u32 owner = keys[owners[first]] == key ? owners[first] : owners[second];
+        atomicAdd(&repeats[keys[owner] == key ? owner : thread_index()], 1);
         __syncthreads();
         u32 count = repeats[thread_index()];
         u32 seen = __syncthreads_count(count > 0), once = __syncthreads_count(count == 1);
@@ -79,11 +81,6 @@ template <class Key> struct alignas(16) KeyTable {
     DEVICE void clear() {
         for (u32 index = thread_index(); index < sizeof(KeyTable) / sizeof(uint4); index += THREADS)
             reinterpret_cast<uint4*>(this)[index] = make_uint4(0, 0, 0, 0);
-    }
-
-    DEVICE void copy_from(const KeyTable& other) {
-        for (u32 index = thread_index(); index < sizeof(KeyTable) / sizeof(uint4); index += THREADS)
-            reinterpret_cast<uint4*>(this)[index] = reinterpret_cast<const uint4*>(&other)[index];
     }
 
     // Returns the key's slot, or ABSENT if there would be too many entries or the keys collide too much.
@@ -111,26 +108,30 @@ template <class Key> struct alignas(16) KeyTable {
     // `position + i * THREADS`, and counts if bit `i` of `pending` is set. Tiles must come in order: only then is a
     // key's first position final once it is in the table.
     template <int ITEMS> DEVICE bool add_tile(const Key (&tile)[ITEMS], u32 pending, u32 position, u32 seed) {
-        while (true) {
+        auto count_if_found = [&](int item) {
+            u32 slot = pending >> item & 1 ? find_slot(keys, tile[item], seed) : ABSENT;
+            if (slot == ABSENT) return;
+            atomicAdd(&counts[slot], 1);
+            pending &= ~(1u << item);
+        };
 #pragma unroll
-            for (int item = 0; item < ITEMS; ++item) {
-                if (!(pending >> item & 1)) continue;
-                u32 slot = find_slot(keys, tile[item], seed);
-                if (slot == ABSENT) continue;
-                atomicAdd(&counts[slot], 1);
-                pending &= ~(1u << item);
-            }
-            if (!__syncthreads_or(pending)) return true;
-            bool failed = false;
+        for (int item = 0; item < ITEMS; ++item) count_if_found(item);
+        if (!__syncthreads_or(pending)) return true;
+
+        // Inserting is slow, so each item first looks among the keys that the items before it brought.
 #pragma unroll
-            for (int item = 0; item < ITEMS; ++item) {
-                // A run of equal keys would queue up at one slot.
-                bool repeats = __shfl_up_sync(ALL_LANES, tile[item], 1) == tile[item] && lane_index() > 0;
-                if (pending >> item & 1 && !repeats && !failed)
-                    failed = insert<false>(tile[item], position + item * THREADS, seed) == ABSENT;
-            }
-            if (__syncthreads_or(failed)) return false;
+        for (int item = 0; item < ITEMS; ++item) {
+            if (item > 0) count_if_found(item);
+            if (!__syncthreads_or(pending >> item & 1)) continue;
+            // A run of equal keys would queue up at one slot.
+            bool repeats = __shfl_up_sync(ALL_LANES, tile[item], 1) == tile[item] && lane_index() > 0;
+            bool inserts = pending >> item & 1 && !repeats;
+            if (__syncthreads_or(inserts && insert<false>(tile[item], position + item * THREADS, seed) == ABSENT))
+                return false;
+            count_if_found(item);
         }
+        __syncthreads();
+        return true;
     }
 
     // Adds a block's table to this one, which is in global memory.
@@ -145,31 +146,10 @@ template <class Key> struct alignas(16) KeyTable {
         if (__syncthreads_or(failed) && thread_index() == 0) give_up();
     }
 
-    // Numbers the entries by key or by first position. With so few, counting the smaller ones beats sorting.
+    // Numbers the entries by key or by first position.
     DEVICE void number_entries(bool by_key, u16* group_of_slot) const {
-        constexpr int AT_ONCE = 4;
-        u32 total = entries;
-        if (blockIdx.x * WARPS * AT_ONCE >= total) return;
-        Key* order = &dynamic_shared<Key>();
-        for (u32 entry = thread_index(); entry < total; entry += THREADS)
-            order[entry] = by_key ? key_at(occupied[entry]) : first_at(occupied[entry]);
-        __syncthreads();
-        for (u32 base = grid_thread() / 32 * AT_ONCE; base < total; base += gridDim.x * WARPS * AT_ONCE) {
-            u32 slot = occupied[min(base + lane_index() % AT_ONCE, total - 1)];
-            Key own[AT_ONCE];
-            u32 smaller[AT_ONCE] = {};
-#pragma unroll
-            for (int item = 0; item < AT_ONCE; ++item) own[item] = order[min(base + item, total - 1)];
-            for (u32 entry = lane_index(); entry < total; entry += 32) {
-                Key other = order[entry];
-#pragma unroll
-                for (int item = 0; item < AT_ONCE; ++item) smaller[item] += other < own[item];
-            }
-#pragma unroll
-            for (int item = 0; item < AT_ONCE; ++item) {
-                u32 group = warp_sum(smaller[item]);
-                if (lane_index() == item && base + item < total) group_of_slot[slot] = group;
-            }
-        }
+        dynamic_shared<RankSort<Key>>().run(
+            entries, [&](u32 entry) { return by_key ? key_at(occupied[entry]) : Key(first_at(occupied[entry])); },
+            [&](u32 entry, Key, u32 group) { group_of_slot[occupied[entry]] = group; });
     }
 };

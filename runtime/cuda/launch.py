@@ -68,7 +68,8 @@ class TeamFunction:
         self._shared_bytes = shared_bytes
         self._cooperative = cooperative
         occupancy = driver.occupancyMaxActiveBlocksPerMultiprocessor(self._handle, THREADS, shared_bytes)
-        self._resident: int = min(occupancy * cupy.cuda.Device().attributes["MultiProcessorCount"], MAX_BLOCKS)
+        self.multiprocessors: int = cupy.cuda.Device().attributes["MultiProcessorCount"]
+        self._resident: int = min(occupancy * self.multiprocessors, MAX_BLOCKS)
 
     def blocks_for(self, items: int, per_block: int) -> int:
         return max(min(-(-items // per_block), self._resident), 1)

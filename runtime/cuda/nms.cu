@@ -8,7 +8,7 @@
 #include "suppress.cuh"
 
 constexpr int NMS_STATE_BYTES = 592128;
-constexpr int NMS_SHARED_BYTES = 58368;
+constexpr int NMS_SHARED_BYTES = 58384;
 constexpr int SORTED_PER_BLOCK = 2048;
 // The count that tells the host of an IoU threshold outside [0, 1].
 constexpr int BAD_THRESHOLD = -1;

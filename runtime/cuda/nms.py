@@ -23,7 +23,7 @@ from runtime.workspace import Layout
 
 # As in nms.cu and suppress.cuh.
 NMS_STATE_BYTES = 592128
-NMS_SHARED_BYTES = 58368
+NMS_SHARED_BYTES = 58384
 NMS_TILE = 128
 BAD_THRESHOLD = -1
 _PLAN = struct_format(15)

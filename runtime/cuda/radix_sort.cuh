@@ -20,6 +20,7 @@ constexpr int COUNTED_TILES = 16;
 struct DigitCounts {
     u32 groups[2][MAX_BLOCKS / GROUP_BLOCKS][RADIX];
     u32 blocks[MAX_BLOCKS][RADIX];
+    u32 tiles_taken;
 
     // By the whole grid, at least one barrier before the first pass.
     DEVICE void clear() {
@@ -27,9 +28,10 @@ struct DigitCounts {
     }
 };
 
-template <class Key> struct SortTile {
+template <class Key> struct alignas(16) SortTile {
     u16 warp_counts[WARPS][RADIX];
     u32 per_digit[RADIX];
+    u32 next_tile;
     Key keys[SORT_TILE];
     union {
         u32 positions[SORT_TILE];
@@ -43,9 +45,9 @@ template <class Key> struct Pairs {
     Key* keys;
     u32* positions;
 
-    DEVICE Key fetch(u32 index) const { return keys[index]; }
+    DEVICE Key fetch(u32 index, u32 past = 0) const { return (keys + index)[past]; }
     DEVICE Key key(Key fetched) const { return fetched; }
-    DEVICE u32 position(u32 index) const { return positions[index]; }
+    DEVICE u32 position(u32 index, u32 past = 0) const { return (positions + index)[past]; }
     DEVICE void expect(u32 index) const {
         prefetch(keys + index);
         prefetch(positions + index);
@@ -80,38 +82,47 @@ template <class Key> struct RadixSort {
 
     template <class Source> DEVICE void run_pass(Team& team, int pass, Source source) const {
         SortTile<Key>& tile = dynamic_shared<SortTile<Key>>();
-        // With a tile each, the blocks get their counts from reordering it.
-        if (team.largest_share(length) <= SORT_TILE) {
-            Range own = team.share(length), run = {0, 0};
-            if (own.begin < own.end) run = reorder(tile, pass, source, own.begin, own.end - own.begin);
-            u32 start = exchange(team, pass, run.end - run.begin);
-            return write_runs(tile, pass, start - run.begin, own.end - own.begin);
-        }
-        // With more, they take the tiles in turn: writes close in time are then close in memory, which DRAM needs.
-        locate_tiles(team, tile, pass, source);
-        for (u32 begin = blockIdx.x * SORT_TILE; begin < length; begin += team.size * SORT_TILE) {
-            u32 size = min(length - begin, (u32)SORT_TILE);
-            u32 ahead = begin + team.size * SORT_TILE + thread_index() * SORT_ITEMS;
-            if (ahead < length) source.expect(ahead);
-            u32 start = tile_starts[begin / SORT_TILE * RADIX + thread_index() % RADIX];
-            write_runs(tile, pass, start - reorder(tile, pass, source, begin, size).begin, size);
-        }
+        // With at most a tile each, the blocks get their counts from reordering it.
+        bool one_each = team.largest_share(length) <= SORT_TILE;
+        Range own = one_each ? team.share(length) : move_full_tiles(team, tile, pass, source), run = {0, 0};
+        if (own.begin < own.end) run = reorder<false>(tile, pass, source, own.begin, own.end - own.begin);
+        else if (!one_each) return;
+        u32 start = one_each ? exchange(team, pass, run.end - run.begin) : tile_start(length / SORT_TILE);
+        write_runs<false>(tile, pass, start - run.begin, own.end - own.begin);
     }
 
+    // Blocks take the tiles in order, so that writes close in time are close in memory, which DRAM needs. Returns the
+    // partial tile at the end to the block whose turn it is.
+    template <class Source> DEVICE Range move_full_tiles(Team& team, SortTile<Key>& tile, int pass, Source source) const {
+        locate_tiles(team, tile, pass, source);
+        u32 index = blockIdx.x;
+        for (; index < length / SORT_TILE; index = tile.next_tile) {
+            u32 ahead = (index + team.size) * SORT_TILE + thread_index() * SORT_ITEMS;
+            if (ahead < length) source.expect(ahead);
+            u32 next = thread_index() == 0 ? atomicAdd(&counts.tiles_taken, 1) : 0, start = tile_start(index);
+            Range run = reorder<true>(tile, pass, source, index * SORT_TILE, SORT_TILE);
+            if (thread_index() == 0) tile.next_tile = next;
+            write_runs<true>(tile, pass, start - run.begin, SORT_TILE);
+        }
+        return {min(index * SORT_TILE, length), length};
+    }
+
+    DEVICE u32& tile_start(u32 index) const { return tile_starts[index * RADIX + thread_index() % RADIX]; }
+
     // Copies out a reordered tile. The run of digit `thread_index()` moves by `offset`.
-    DEVICE void write_runs(SortTile<Key>& tile, int pass, u32 offset, u32 size) const {
+    template <bool FULL> DEVICE void write_runs(SortTile<Key>& tile, int pass, u32 offset, u32 size) const {
         Pairs<Key> target = before(pass + 1);
-        if (thread_index() < RADIX) tile.per_digit[thread_index()] = offset;
+        u32 thread = thread_index();
+        if (thread < RADIX) tile.per_digit[thread] = offset;
         __syncthreads();
 #pragma unroll
         for (int item = 0; item < SORT_ITEMS; ++item) {
-            u32 index = item * THREADS + thread_index();
-            if (index < size) {
-                Key key = tile.keys[index];
-                u32 destination = tile.per_digit[digit(key, pass)] + index;
-                target.keys[destination] = key;
-                target.positions[destination] = tile.positions[index];
-            }
+            u32 index = item * THREADS + thread;
+            if (!FULL && index >= size) break;
+            Key key = tile.keys[index];
+            u32 destination = tile.per_digit[digit(key, pass)] + index;
+            target.keys[destination] = key;
+            target.positions[destination] = tile.positions[index];
         }
     }
 
@@ -125,18 +136,20 @@ template <class Key> struct RadixSort {
             u32 tiles = min(own.end - first, (u32)COUNTED_TILES);
             count_digits(tile, pass, source, first * SORT_TILE, min((first + tiles) * SORT_TILE, length));
             for (u32 index = 0; index < tiles && thread_index() < RADIX; ++index) {
-                tile_starts[(first + index) * RADIX + thread_index()] = total;
+                tile_start(first + index) = total;
                 total += tile.tile_counts[index][thread_index()];
             }
             __syncthreads();
         }
         u32 start = exchange(team, pass, total);
         for (u32 index = own.begin; index < own.end && thread_index() < RADIX; ++index)
-            atomicAdd(&tile_starts[index * RADIX + thread_index()], start);  // Unlike +=, this does not wait.
+            atomicAdd(&tile_start(index), start);  // Unlike +=, this does not wait.
+        if (grid_thread() == 0) counts.tiles_taken = team.size;
         team.sync();
     }
 
-    template <class Source> DEVICE void count_digits(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 end) const {
+    template <class Source>
+    DEVICE void count_digits(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 end) const {
         constexpr int DEPTH = 64 / sizeof(Key);
         for (u32 index = thread_index(); index < COUNTED_TILES * RADIX; index += THREADS)
             tile.tile_counts[index / RADIX][index % RADIX] = 0;
@@ -179,63 +192,72 @@ template <class Key> struct RadixSort {
     }
 
     // Sorts `size` pairs by digit into `tile`, and returns the run of digit `thread_index()` there.
-    template <class Source> DEVICE Range reorder(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 size) const {
+    // A FULL tile needs no bounds checks, which are a third of the instructions.
+    template <bool FULL, class Source>
+    DEVICE Range reorder(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 size) const {
         // Each warp takes consecutive pairs, so ranking by (warp, item, lane) is stable.
-        int items = divide_up(size, THREADS);
-        u32 first = warp_index() * items * 32 + lane_index();
+        int items = FULL ? SORT_ITEMS : divide_up(size, THREADS);
+        u32 thread = thread_index(), lane = thread % 32, first = thread / 32 * items * 32 + lane;
         Key keys[SORT_ITEMS];
         u32 positions[SORT_ITEMS], slots[SORT_ITEMS];
 #pragma unroll
         for (int item = 0; item < SORT_ITEMS; ++item) {
-            u32 index = begin + min(first + item * 32, size - 1);
-            keys[item] = source.fetch(index);
-            positions[item] = source.position(index);
+            u32 index = begin + (FULL ? first : min(first + item * 32, size - 1)), past = FULL ? item * 32 : 0;
+            keys[item] = source.fetch(index, past);
+            if (!FULL) positions[item] = source.position(index);
         }
 
-        u16* own_counts = tile.warp_counts[warp_index()];
-        reinterpret_cast<uint4*>(own_counts)[lane_index()] = make_uint4(0, 0, 0, 0);
+        u16* own_counts = tile.warp_counts[thread / 32];
+        reinterpret_cast<uint4*>(own_counts)[lane] = make_uint4(0, 0, 0, 0);
         static_assert(RADIX * sizeof(u16) == 32 * sizeof(uint4), "one store per lane clears a warp's counts");
         __syncwarp();
 #pragma unroll
         for (int item = 0; item < SORT_ITEMS; ++item) {
             if (item >= items) break;
             keys[item] = source.key(keys[item]);
-            bool present = first + item * 32 < size;
-            u32 value = digit(keys[item], pass), peers = __ballot_sync(ALL_LANES, present);
+            bool present = FULL || first + item * 32 < size;
+            u32 value = digit(keys[item], pass), peers = FULL ? ALL_LANES : __ballot_sync(ALL_LANES, present);
 #pragma unroll
             for (int bit = 0; bit < RADIX_BITS; ++bit) peers &= lanes_that_agree(value, 1u << bit);
-            u32 earlier = own_counts[value], lower_peers = __popc(peers & low_bits(lane_index()));
+            slots[item] = own_counts[value] + __popc(peers & low_bits(lane));
             __syncwarp();
-            if (present && lower_peers == 0) own_counts[value] = earlier + __popc(peers);
+            if (peers >> lane == 1) own_counts[value] = slots[item] + 1;  // The last of the peers.
             __syncwarp();
-            slots[item] = earlier + lower_peers;
         }
+        // Not sooner, to spare the registers.
+#pragma unroll
+        for (int item = 0; item < SORT_ITEMS && FULL; ++item) positions[item] = source.position(begin + first, item * 32);
         __syncthreads();
 
-        u32 total = 0;
-        if (thread_index() < RADIX) {
+        Range run = start_runs(tile);
 #pragma unroll
-            for (int warp = 0; warp < WARPS; ++warp) total += tile.warp_counts[warp][thread_index()];
+        for (int item = 0; item < SORT_ITEMS; ++item) {
+            if (!FULL && (item >= items || first + item * 32 >= size)) break;
+            u32 slot = own_counts[digit(keys[item], pass)] + slots[item];
+            tile.keys[slot] = keys[item];
+            tile.positions[slot] = positions[item];
+        }
+        return run;
+    }
+
+    // Turns each warp's counts into where its keys start, and returns the run of digit `thread_index()`.
+    static DEVICE Range start_runs(SortTile<Key>& tile) {
+        u32 thread = thread_index(), total = 0;
+        if (thread < RADIX) {
+#pragma unroll
+            for (int warp = 0; warp < WARPS; ++warp) total += tile.warp_counts[warp][thread];
         }
         u32 start = block_scan(total).before;
-        if (thread_index() < RADIX) {
+        if (thread < RADIX) {
             u32 running = start;
 #pragma unroll
             for (int warp = 0; warp < WARPS; ++warp) {
-                u32 count = tile.warp_counts[warp][thread_index()];
-                tile.warp_counts[warp][thread_index()] = running;
+                u32 count = tile.warp_counts[warp][thread];
+                tile.warp_counts[warp][thread] = running;
                 running += count;
             }
         }
         __syncthreads();
-#pragma unroll
-        for (int item = 0; item < SORT_ITEMS; ++item) {
-            if (item < items && first + item * 32 < size) {
-                u32 slot = own_counts[digit(keys[item], pass)] + slots[item];
-                tile.keys[slot] = keys[item];
-                tile.positions[slot] = positions[item];
-            }
-        }
         return {start, start + total};
     }
 };

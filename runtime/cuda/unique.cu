@@ -1,8 +1,8 @@
 // ONNX Unique, for elements of BYTES bytes.
 //
-// `unique_prepare` groups the input in one cooperative launch. If a sample shows few distinct keys, it counts them in a
-// hash table. If not, or if they turn out not to fit, it sorts on just the bits that vary. `unique_materialize` writes
-// the outputs.
+// `unique_prepare` groups the input in one cooperative launch. A small input is sorted in one step. Of a larger one it
+// takes a sample, and if that shows few distinct keys, it counts them in a hash table. If not, or if they turn out not
+// to fit, it radix sorts on just the bits that vary. `unique_materialize` writes the outputs.
 //
 // variant: BYTES=1
 // variant: BYTES=2
@@ -11,6 +11,7 @@
 #include "key_table.cuh"
 #include "keys.cuh"
 #include "radix_sort.cuh"
+#include "rank_sort.cuh"
 #include "ranked_bits.cuh"
 #include "row_sort.cuh"
 #include "scatter.cuh"
@@ -44,6 +45,7 @@ static_assert(sizeof(State) <= UNIQUE_STATE_BYTES, "");
 union Shared {
     KeySample<Key> sample;
     KeyTable<Key> table;
+    RankSort<Key> rank_sort;
     SortTile<Key> sort_tile;
     BinTile bin_tile;
 };
@@ -54,9 +56,9 @@ struct Input {
     Tensor<Bits> tensor;
     Codec<BYTES> codec;
 
-    DEVICE Key fetch(u32 index) const { return tensor[index]; }
+    DEVICE Key fetch(u32 index, u32 past = 0) const { return tensor[index + past]; }
     DEVICE Key key(Key fetched) const { return codec.encode(fetched); }
-    DEVICE u32 position(u32 index) const { return index; }
+    DEVICE u32 position(u32 index, u32 past = 0) const { return index + past; }
     DEVICE void expect(u32 index) const {
         if (tensor.view.rank == 0) prefetch(tensor.data + index);
     }
@@ -88,27 +90,24 @@ struct Job {
 
 constexpr int SCAN_ITEMS = 8;
 
-// Fetches the keys at `position + i * THREADS`, and returns a bit for each that is before `end`.
-DEVICE u32 load_keys(const Input& input, u32 position, u32 end, Key (&keys)[SCAN_ITEMS]) {
+// Fetches the keys at `position + i * stride`, and returns a bit for each that is before `end`.
+DEVICE u32 load_keys(const Input& input, u32 position, u32 stride, u32 end, Key (&keys)[SCAN_ITEMS]) {
     u32 present = 0;
 #pragma unroll
-    for (int item = 0; item < SCAN_ITEMS; ++item) keys[item] = input.fetch(min(position + item * THREADS, end - 1));
+    for (int item = 0; item < SCAN_ITEMS; ++item) keys[item] = input.fetch(min(position + item * stride, end - 1));
 #pragma unroll
     for (int item = 0; item < SCAN_ITEMS; ++item) {
         keys[item] = input.key(keys[item]);
-        present |= u32(position + item * THREADS < end) << item;
+        present |= u32(position + item * stride < end) << item;
     }
     return present;
 }
 
 // Every block takes the same sample, so they all agree. A wrong guess costs only time.
 DEVICE bool is_worth_hashing(const Job& job) {
-    u32 stratum = max(job.length() / THREADS, 1u), seed = (u32)job.plan.seed;
-    u32 position = thread_index() * stratum + hash_key(thread_index(), seed) % stratum;
-    Key key = job.input.key(job.input.fetch(min(position, job.length() - 1)));
-    u32 estimate = dynamic_shared<KeySample<Key>>().estimate_distinct(key, position < job.length(), seed);
-    // Numbering the entries takes quadratic time, which a small grid cannot hide.
-    return estimate <= min(gridDim.x * THREADS, (u32)TABLE_ENTRIES) * 5 / 4;
+    u32 stratum = job.length() / THREADS, seed = (u32)job.plan.seed;
+    Key key = job.input.key(job.input.fetch(thread_index() * stratum + hash_key(thread_index(), seed) % stratum));
+    return dynamic_shared<KeySample<Key>>().estimate_distinct(key, seed) <= TABLE_ENTRIES * 5 / 4;
 }
 
 // Finds the range of the keys and, if `hashing`, puts them in the table if they fit.
@@ -126,20 +125,25 @@ DEVICE void survey(const Job& job, Team& team, bool hashing) {
         u32 ahead = begin + (2 * THREADS + thread_index()) * SCAN_ITEMS;
         if (ahead < own.end) job.input.expect(ahead);
         Key keys[SCAN_ITEMS];
-        u32 present = load_keys(job.input, begin + thread_index(), own.end, keys);
+        u32 present = load_keys(job.input, begin + thread_index(), THREADS, own.end, keys);
 #pragma unroll
         for (int item = 0; item < SCAN_ITEMS; ++item) range.add(keys[item]);
         if (fits) fits = table.add_tile(keys, present, begin + thread_index(), seed);
     }
 
-    if (fits && team.size == 1) state.table.copy_from(table);
-    else if (fits) state.table.merge(table, seed);
+    if (fits) state.table.merge(table, seed);
     else if (hashing && thread_index() == 0) state.table.give_up();
-    if (!fits || team.size > 1) range.publish(state.range);
+    range.publish(state.range);
     team.sync();
 }
 
-DEVICE void sort_elements(const Job& job, Team& team) {
+DEVICE void rank_sort(const Job& job) {
+    dynamic_shared<RankSort<Key>>().run(
+        job.length(), [&](u32 index) { return job.input.key(job.input.fetch(index)); },
+        [&](u32 index, Key key, u32 rank) { job.keys()[rank] = key, job.positions()[rank] = index; });
+}
+
+DEVICE void radix_sort(const Job& job, Team& team) {
     KeyRange<Key> range = job.state().range;
     int shift = max(__ffsll((i64)range.varying_bits()) - 1, 0);
     RadixSort<Key> sort = {job.length(),
@@ -152,8 +156,10 @@ DEVICE void sort_elements(const Job& job, Team& team) {
                            job.at<u32>(job.plan.tile_starts)};
     sort.run_pass(team, 0, job.input);
     sort.run_from(team, 1);
-    team.sync();
+}
 
+DEVICE void mark_heads(const Job& job, Team& team) {
+    team.sync();
     const Key* keys = job.keys();
     job.heads().mark(
         team, job.length(), [=](u32 index) { return (keys[index] != keys[max(index, 1u) - 1]) | (index == 0); },
@@ -194,31 +200,35 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
                    char* workspace) {
     Job job = {plan, {{x, view}, {(int)plan.kind}}, workspace};
     State& state = job.state();
-    bool elements = plan.width == 1 && plan.length > 0, hashing = elements && is_worth_hashing(job);
+    bool large = plan.width == 1 && plan.length > RANK_SORT_ITEMS, hashing = large && is_worth_hashing(job);
     state.digit_counts.clear();
     if (blockIdx.x == 0) {
-        if (hashing && gridDim.x > 1) state.table.clear();
-        else if (thread_index() == 0) state.table.entries = hashing ? 0 : TABLE_ENTRIES + 1;
+        if (hashing) state.table.clear();
+        else if (thread_index() == 0) state.table.entries = TABLE_ENTRIES + 1;
         if (thread_index() == 0) state.range = {};
-        if (thread_index() < BINS) state.filled_bins[thread_index()] = 0;
+        state.filled_bins[thread_index()] = 0;
     }
     Team team = state.meeting.assemble(plan.password);
 
-    if (elements) survey(job, team, hashing);
-    u32 groups;
+    if (large) survey(job, team, hashing);
     if (hashing && state.table.holds_all()) {
-        groups = state.table.entries;
         state.table.number_entries(plan.in_order, state.group_of_slot);
-    } else {
-        if (elements) sort_elements(job, team);
-        else sort_rows(job, team);
-        groups = number_runs(job, team);
-        if (plan.binned) {
-            team.sync();
-            job.inverse().bin(job.positions(), [&](u32 index) { return job.group_at(index); });
-        }
+        if (grid_thread() == 0) state.count = state.table.entries;
+        return;
     }
+    if (plan.width != 1) {
+        sort_rows(job, team);
+    } else {
+        if (large) radix_sort(job, team);
+        else rank_sort(job);
+        mark_heads(job, team);
+    }
+    u32 groups = number_runs(job, team);
     if (grid_thread() == 0) state.count = groups;
+    if (plan.binned) {
+        team.sync();
+        job.inverse().bin(job.positions(), [&](u32 index) { return job.group_at(index); });
+    }
 }
 
 // Any of the arrays may be null. Groups from `capacity` on are left out.
@@ -228,7 +238,15 @@ struct Outputs {
     u32 capacity;
 };
 
-DEVICE void write_from_table(const Job& job, const Outputs& out) {
+union Staging {
+    struct {
+        Key keys[TABLE_SLOTS];
+        u16 groups[TABLE_SLOTS];
+    } table;
+    u32 window[WINDOW];
+};
+
+DEVICE void write_from_table(const Job& job, const Outputs& out, Staging& staging) {
     const State& state = job.state();
     for (u32 entry = grid_thread(); entry < state.table.entries; entry += grid_threads()) {
         u32 slot = state.table.occupied[entry], group = state.group_of_slot[slot], first = state.table.first_at(slot);
@@ -239,36 +257,33 @@ DEVICE void write_from_table(const Job& job, const Outputs& out) {
     }
     if (!out.inverse) return;
 
-    __shared__ Key table_keys[TABLE_SLOTS];
-    __shared__ u16 groups[TABLE_SLOTS];
 #pragma unroll
     for (u32 slot = thread_index(); slot < TABLE_SLOTS; slot += THREADS) {
-        table_keys[slot] = state.table.keys[slot];
-        groups[slot] = state.group_of_slot[slot];
+        staging.table.keys[slot] = state.table.keys[slot];
+        staging.table.groups[slot] = state.group_of_slot[slot];
     }
     __syncthreads();
-    for (u32 base = blockIdx.x * SCAN_ITEMS * THREADS + thread_index(); base < job.length();
-         base += SCAN_ITEMS * grid_threads()) {
+    for (u32 base = grid_thread(); base < job.length(); base += SCAN_ITEMS * grid_threads()) {
         Key keys[SCAN_ITEMS];
-        u32 present = load_keys(job.input, base, job.length(), keys);
+        u32 present = load_keys(job.input, base, grid_threads(), job.length(), keys);
 #pragma unroll
         for (int item = 0; item < SCAN_ITEMS; ++item) {
             if (!(present >> item & 1)) break;
             // The clamp matters only if the caller overwrote the input between the phases.
-            u32 slot = min(find_slot(table_keys, keys[item], (u32)job.plan.seed), ZERO_SLOT);
-            out.inverse[base + item * THREADS] = groups[slot];
+            u32 slot = min(find_slot(staging.table.keys, keys[item], (u32)job.plan.seed), ZERO_SLOT);
+            out.inverse[base + item * grid_threads()] = staging.table.groups[slot];
         }
     }
 }
 
-DEVICE void scatter_inverse(const Job& job, i64* inverse) {
-    if (job.plan.binned) return job.inverse().write(inverse);
+DEVICE void scatter_inverse(const Job& job, i64* inverse, Staging& staging) {
+    if (job.plan.binned) return job.inverse().write(inverse, staging.window);
 #pragma unroll 4
     for (u32 index = grid_thread(); index < job.length(); index += grid_threads())
         inverse[job.positions()[index]] = job.group_at(index);
 }
 
-DEVICE void write_from_runs(const Job& job, const Outputs& out, u32 runs) {
+DEVICE void write_from_runs(const Job& job, const Outputs& out, u32 runs, Staging& staging) {
     const Codec<BYTES>& codec = job.input.codec;
     for (u32 run = grid_thread(); run < runs; run += grid_threads()) {
         u32 start = job.run_starts()[run], end = run + 1 < runs ? job.run_starts()[run + 1] : job.length();
@@ -281,7 +296,7 @@ DEVICE void write_from_runs(const Job& job, const Outputs& out, u32 runs) {
         if (out.indices) out.indices[group] = first;
         if (out.counts) out.counts[group] = end - start;
     }
-    if (out.inverse) scatter_inverse(job, out.inverse);
+    if (out.inverse) scatter_inverse(job, out.inverse, staging);
 }
 
 // Writes the values from group `begin` on: the rows that were found, then the fill.
@@ -301,10 +316,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
                        char* workspace, Bits* values, i64* indices, i64* inverse, i64* counts, i64* count, i64 capacity,
                        i64 fill) {
     Job job = {plan, {{x, view}, {(int)plan.kind}}, workspace};
+    __shared__ Staging staging;
     u32 groups = (u32)job.state().count;
     Outputs out = {values, indices, inverse, counts, capacity < 0 ? groups : (u32)capacity};
-    if (job.state().table.holds_all()) write_from_table(job, out);
-    else write_from_runs(job, out, groups);
+    if (job.state().table.holds_all()) write_from_table(job, out, staging);
+    else write_from_runs(job, out, groups, staging);
     if (values) write_rows(job, out, plan.width == 1 ? groups : 0, groups, (Bits)fill);
 
     for (u32 group = groups + grid_thread(); group < out.capacity; group += grid_threads()) {

@@ -9,25 +9,36 @@ import cupy
 
 from runtime import device
 from runtime.counters import totals
-from runtime.cuda.arguments import I64, KINDS, POINTER, VIEW, struct_format, struct_of, tile_starts_bytes, view_of
+from runtime.cuda.arguments import (
+    I64,
+    KINDS,
+    POINTER,
+    SORT_TILE,
+    VIEW,
+    struct_format,
+    struct_of,
+    tile_starts_bytes,
+    view_of,
+)
 from runtime.cuda.launch import PASSWORD, Source, load_phases
 from runtime.kernel import CaptureSupport, Kernel, OutputPolicy, SizedKernel, TensorSpec
 from runtime.outputs import KernelSizedOutput
 from runtime.signatures import ALL_FOUR, UniqueSignature, require_indexable
 from runtime.workspace import Layout
 
-# As in unique.cu.
+# As in unique.cu and rank_sort.cuh.
+RANK_SORT_ITEMS = 6144
 UNIQUE_STATE_BYTES = 667648
 UNIQUE_SHARED_BYTES = 61696
 _COMMON = (struct_format(15), VIEW, POINTER, POINTER)
 SOURCE = Source("unique", _COMMON, (*_COMMON, *[POINTER] * 5, I64, I64), UNIQUE_SHARED_BYTES)
 
-#: Up to here one block does it all, and needs no cooperative launch.
-ONE_BLOCK_ITEMS = 1024
 ITEMS_PER_BLOCK = 512
-WRITES_PER_BLOCK = 1024
-#: Past this many, inverse indices outgrow the L2 cache, and are binned before they are scattered.
-DIRECT_SCATTER_ITEMS = 2**21
+RANKED_PER_BLOCK = 32
+WRITES_PER_BLOCK = 512
+#: Lengths whose inverse indices are binned before they are written: fewer stay in the L2 cache, and more would make
+#: the bins too large.
+BINNED_LENGTHS = range(2**20, 2**26 + 1)
 #: No fixed input collides in the hash table of every process. Results do not depend on the seed.
 HASH_SEED = secrets.randbits(32)
 
@@ -127,14 +138,17 @@ class _Phases:
         offsets = [keys, pairs, positions, heads, firsts, layout.add(tile_starts_bytes(length))]
         self.workspace_bytes = layout.nbytes
 
-        binned = signature.wanted[2] and length > DIRECT_SCATTER_ITEMS
+        binned = signature.wanted[2] and length in BINNED_LENGTHS
         how = [KINDS[signature.dtype.kind], bool(in_order), binned, PASSWORD, HASH_SEED, side]
         self._plan = struct_of([length, width, signature.inner, *how, *offsets])
 
     def load(self) -> None:
         self._prepare, self._materialize = load_phases(SOURCE, (f"BYTES={self._itemsize}",))
-        many = self._elements > ONE_BLOCK_ITEMS
-        self._prepare_blocks = self._prepare.blocks_for(self._elements, ITEMS_PER_BLOCK) if many else 1
+        per_block = RANKED_PER_BLOCK if self._elements <= RANK_SORT_ITEMS else ITEMS_PER_BLOCK
+        self._prepare_blocks = self._prepare.blocks_for(self._elements, per_block)
+        # A second block on each multiprocessor slows the barriers, and pays only once the first has a full tile.
+        if self._elements <= self._prepare.multiprocessors * SORT_TILE:
+            self._prepare_blocks = min(self._prepare_blocks, self._prepare.multiprocessors)
         self._materialize_blocks = self._materialize.blocks_for(self._written, WRITES_PER_BLOCK)
 
     def group(self, x: cupy.ndarray, workspace: cupy.ndarray) -> None:

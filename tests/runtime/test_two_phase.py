@@ -47,7 +47,7 @@ def warmed(case):
 
 #: With the workspace that the formulas in docs/unique-and-nms.md give.
 CASES = [
-    pytest.param(lambda: unique_case(1024), 667648 + 20.5 * 1024 + 1024, id="Unique, one block"),
+    pytest.param(lambda: unique_case(1024), 667648 + 20.5 * 1024 + 1024, id="Unique, small"),
     pytest.param(lambda: unique_case(16384), 667648 + 20.75 * 16384, id="Unique, hashed"),
     pytest.param(lambda: unique_case(16384, 9000), 667648 + 20.75 * 16384, id="Unique, sorted"),
     pytest.param(lambda: nms_case(256), 592128 + 24.75 * 2048 + 1024, id="NMS"),

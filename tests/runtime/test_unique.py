@@ -64,7 +64,7 @@ def test_every_dtype_equals_numpy(put, dtype, in_order):
 
 @on_both_devices
 @in_both_orders
-@pytest.mark.parametrize("length", [2, 31, 32, 33, 511, 512, 513, 1024, 1025, 4096, 4097, 8192, 8193, 40001])
+@pytest.mark.parametrize("length", [2, 31, 32, 33, 511, 512, 513, 6144, 6145, 8192, 8193, 40001])
 def test_lengths_around_a_warp_a_block_and_a_tile(put, length, in_order):
     rng = np.random.default_rng(length)
     for dtype, distinct in itertools.product("fq", [1, 7, length // 2, 100 * length]):
@@ -83,27 +83,26 @@ def test_distinct_counts_around_the_hash_tables_capacity(put, distinct, in_order
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("length", [1000, 20000])
-def test_keys_that_collide_in_the_hash_table(length):
+def test_keys_that_collide_in_the_hash_table():
     from benchmarks.unique_and_nms import colliding_keys
 
     for count in (96, 97, 200):
-        x = np.concatenate([colliding_keys(count), np.full(length, 5, np.int32)])
-        check(to_device, np.random.default_rng(count).permutation(x)[:length])
+        x = np.concatenate([colliding_keys(count), np.full(20000, 5, np.int32)])
+        check(to_device, np.random.default_rng(count).permutation(x))
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", "fq")
 @pytest.mark.parametrize("past", [0, 1])
-@pytest.mark.parametrize("threshold", ["every block in use", "one tile per block", "direct scatter"])
+@pytest.mark.parametrize("threshold", ["a block per multiprocessor", "a tile per block", "unbinned"])
 def test_lengths_that_fill_the_device(threshold, past, dtype):
     import cupy
 
-    from runtime.cuda.unique import DIRECT_SCATTER_ITEMS, ITEMS_PER_BLOCK
+    from runtime.cuda.unique import BINNED_LENGTHS
 
     blocks = 2 * cupy.cuda.Device().attributes["MultiProcessorCount"]
-    lengths = {"every block in use": blocks * ITEMS_PER_BLOCK, "one tile per block": blocks * 4096}
-    length = lengths.get(threshold, DIRECT_SCATTER_ITEMS) + past
+    lengths = {"a block per multiprocessor": blocks * 2048, "a tile per block": blocks * 4096}
+    length = lengths.get(threshold, BINNED_LENGTHS.start - 1) + past
     rng = np.random.default_rng(length)
     for distinct in (1000, length // 2):
         check(to_device, draw(rng, dtype, length, distinct), None, in_order=bool(past))
@@ -120,8 +119,20 @@ def test_more_tiles_than_a_block_counts_at_once():
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("past", [0, 1])
+def test_the_longest_binned_input(past):
+    from runtime.cuda.unique import BINNED_LENGTHS
+
+    length = BINNED_LENGTHS.stop - 1 + past
+    # An odd multiplier shuffles the integers below a power of two.
+    x = np.arange(length, dtype=np.uint32) * np.uint32(0x9E3779B1) % np.uint32(2**24)
+    _, _, inverse, _ = runtime.unique(to_device(x), outputs=["inverse_indices"])
+    assert np.array_equal(to_host(inverse), x)
+
+
+@pytest.mark.gpu
 def test_many_rows():
-    x = np.random.default_rng(0).integers(0, 40, (2**21 + 1, 2), np.int8)
+    x = np.random.default_rng(0).integers(0, 40, (2**20 + 1, 2), np.int8)
     values, *rest = runtime.unique(to_device(x), 0, sorted=False)
     indices, inverse, counts = numpy_unique(x.view(np.int16), None, in_order=False)[1:]
     assert_matches([values, *rest], [x[indices], indices, inverse, counts])
@@ -161,7 +172,7 @@ def test_rows_that_differ_only_at_the_end(put, width):
 @in_both_orders
 @pytest.mark.parametrize(("axis", "distinct"), [(None, 12), (None, 5000), (0, 2)])
 def test_any_subset_of_outputs(put, axis, distinct, in_order):
-    x = draw(np.random.default_rng(5), "f", (100, 3), distinct)
+    x = draw(np.random.default_rng(5), "f", (2100, 3), distinct)
     everything = numpy_unique(x, axis, in_order)
     for wanted in itertools.product([False, True], repeat=4):
         results = runtime.unique(put(x), axis, in_order, outputs=list(itertools.compress(UNIQUE_OUTPUTS, wanted)))
@@ -181,7 +192,7 @@ def test_any_subset_of_outputs(put, axis, distinct, in_order):
     ],
 )
 def test_strided_input(put, view, distinct, axis):
-    x = draw(np.random.default_rng(6), "f", (31, 7, 29), distinct)
+    x = draw(np.random.default_rng(6), "f", (61, 13, 49), distinct)
     assert_matches(runtime.unique(view(put(x)), axis), numpy_unique(view(x), axis), bits=True)
 
 
@@ -235,7 +246,7 @@ def test_equals_the_onnx_implementations(put, axis, in_order):
 @pytest.mark.parametrize("distinct", [4, 5000])
 @in_both_orders
 def test_the_bounded_form_pads_or_cuts_and_counts(put, axis, distinct, in_order):
-    x = draw(np.random.default_rng(8), "f", (40, 5, 2), distinct)
+    x = draw(np.random.default_rng(8), "f", (700, 5, 2), distinct)
     values, indices, inverse, counts = numpy_unique(x, axis, in_order)
     groups = len(indices)
 
@@ -244,7 +255,7 @@ def test_the_bounded_form_pads_or_cuts_and_counts(put, axis, distinct, in_order)
         padded = np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
         return np.take(padded, np.arange(size), axis)
 
-    for size in (0, groups - 1, groups, groups + 1, 3000):
+    for size in (0, groups - 1, groups, groups + 1, 9000):
         expected = [
             resized(values, size, -2.5, axis or 0),
             resized(indices, size, -1),
