@@ -96,11 +96,31 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value]) 
     if len(usable) == 1 and not value.conditions:
         return known(run(usable[0][0]))
     ceiling = frame.ceiling
-    if External("numpy") in value.options:
-        frame.ceiling = Certainty.LIKELY
-    result = fork(frame, [(partial(run, option), when) for option, when in usable])
-    frame.ceiling = ceiling
-    return result
+    is_for_both = any(map(_is_numpy, value.options)) and any(map(_is_cupy, value.options))
+
+    def run_one(option: Value) -> Value:
+        # Code that is written once for both libraries does not mix them: with NumPy here, the rest is NumPy too.
+        if is_for_both and _is_numpy(option):
+            frame.ceiling = Certainty.POSSIBLE
+        elif is_for_both and type(option) is External:
+            frame.ceiling = min(ceiling, Certainty.LIKELY)
+        result = run(option)
+        frame.ceiling = ceiling
+        return result
+
+    return fork(frame, [(partial(run_one, option), when) for option, when in usable])
+
+
+def _is_numpy(value: Value) -> bool:
+    return (
+        value.library == "numpy" if type(value) is Array else type(value) is External and value.name.startswith("numpy")
+    )
+
+
+def _is_cupy(value: Value) -> bool:
+    return (
+        value.library == "cupy" if type(value) is Array else type(value) is External and value.name.startswith("cupy")
+    )
 
 
 def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
