@@ -8,7 +8,8 @@ from __future__ import annotations
 import ast
 import functools
 import operator
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from audit.analysis.placement import device_place, leaves, on_gpu
@@ -16,6 +17,7 @@ from audit.analysis.signatures import LibraryCall
 from audit.analysis.values import (
     DEVICE,
     DOUBTFUL,
+    ELLIPSIS,
     GUESSED,
     HOST,
     INT,
@@ -26,7 +28,9 @@ from audit.analysis.values import (
     UNPLACED,
     Array,
     Const,
+    External,
     Host,
+    Mapping,
     Seq,
     SliceValue,
     Unknown,
@@ -34,6 +38,7 @@ from audit.analysis.values import (
     const,
     options,
     plain,
+    string_of,
 )
 from audit.facts import Certainty
 
@@ -46,6 +51,7 @@ NO = (0, CERTAIN)
 EITHER = (LIKELY, LIKELY)
 PROBABLY = (LIKELY, POSSIBLE)
 PROBABLY_NOT = (POSSIBLE, LIKELY)
+_IS_GPU = {DEVICE: YES, HOST: NO, UNPLACED: PROBABLY, DOUBTFUL: (POSSIBLE, POSSIBLE)}
 _NUMBERS = ("bool", "int", "float")
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt,
@@ -110,9 +116,21 @@ def _each(test: Callable[[LibraryCall, Value], Answer]) -> Callable[..., Answer]
     """A predicate that holds if it does for any of the parameters. None counts only as the sole option."""
 
     def predicate(call: LibraryCall, *names: str) -> Answer:
-        return _any(_of_options(test, call, call.values[name]) for name in names if name in call.values)
+        return _any(_of_options(test, call, value) for name in names for value in _subjects(call, name))
 
     return predicate
+
+
+def _subjects(call: LibraryCall, name: str) -> Sequence[Value]:
+    """The argument, if there is one. `*name` stands for each of its items."""
+    value = call.values.get(name.removeprefix("*"))
+    if value is None:
+        return ()
+    if name.startswith("*") and type(value) is Seq:
+        return (value.rest,) if value.items is None else value.items
+    if name.startswith("*") and type(value) is Mapping:
+        return (*value.entries.values(), *options(value.rest))
+    return (value,)
 
 
 def _of_options(test: Callable[[LibraryCall, Value], Answer], call: LibraryCall, value: Value) -> Answer:
@@ -231,13 +249,18 @@ def _given(call: LibraryCall, name: str) -> Answer:
     return _merged(NO if option == NONE else YES for option in options(value))
 
 
-def _goes_to(gpu: bool) -> Callable[..., Answer]:
-    answers = {DEVICE: YES, HOST: NO, UNPLACED: PROBABLY, DOUBTFUL: (POSSIBLE, POSSIBLE)}
+def destination(value: Value, *, is_device: bool) -> str | None:
+    """The place that an argument sends a tensor to. A type such as `torch.FloatTensor` names one too."""
+    if type(value) is External and value.name.endswith("Tensor"):
+        value = const(value.name)
+    return device_place(value, is_device=is_device)
 
+
+def _goes_to(gpu: bool) -> Callable[..., Answer]:
     def predicate(call: LibraryCall, *names: str) -> Answer:
         for name in names:
-            if name in call.values and (place := device_place(call.values[name], is_device=name == "device")):
-                return answers[place] if gpu else answers[place][::-1]
+            if name in call.values and (place := destination(call.values[name], is_device=name == "device")):
+                return _IS_GPU[place] if gpu else _IS_GPU[place][::-1]
         return NO
 
     return predicate
@@ -284,7 +307,9 @@ def _is_flat(part: Seq) -> bool:
 
 def _host_index(call: LibraryCall, part: Value) -> Answer:
     if type(part) is Array:
-        return YES if part.place == HOST and part.rank not in (0, PROBABLY_SCALAR) else NO
+        # PyTorch sends a CPU mask's positions through pinned memory, with no wait.
+        is_cpu_mask = part.library == "torch" and part.dtype == "bool"
+        return YES if part.place == HOST and part.rank not in (0, PROBABLY_SCALAR) and not is_cpu_mask else NO
     if type(part) is not Seq or any(type(leaf) is SliceValue or leaf == NONE for leaf in leaves(part)):
         return NO
     return _host_data(call, part)
@@ -292,15 +317,17 @@ def _host_index(call: LibraryCall, part: Value) -> Answer:
 
 def _array_index(call: LibraryCall, part: Value) -> Answer:
     if type(part) is Array:
-        return NO if part.dtype == "bool" or part.rank == 0 else YES
+        return NO if (part.dtype == "bool" and part.place != HOST) or part.rank == 0 else YES
     return YES if type(part) is Seq else NO
 
 
 def _one_element(call: LibraryCall, receiver: str, index: str) -> Answer:
     """Integers select down to a single element."""
     array, parts = call.value(receiver), index_parts(call.value(index))
-    if type(array) is not Array or not all(_is_number(part) for part in parts):
+    if type(array) is not Array or not all(_is_number(part) or part == ELLIPSIS for part in parts):
         return NO
+    if ELLIPSIS in parts:
+        return YES if array.rank == len(parts) - 1 else NO
     if array.rank in (None, SOME_RANK, PROBABLY_SCALAR):
         return PROBABLY if array.rank != SOME_RANK or len(parts) > 1 else EITHER
     return YES if array.rank == len(parts) else NO
@@ -310,6 +337,16 @@ def _pinned(call: LibraryCall, value: Value) -> Answer:
     if type(value) is Array and value.pinned:
         return YES
     return NO if type(value) is Array and value.place == HOST else PROBABLY
+
+
+def _contracts(call: LibraryCall, equation: Value) -> Answer:
+    """An einsum equation sums over a label that two of its operands share."""
+    text = string_of(equation)
+    if text is None:
+        return PROBABLY
+    operands, _, result = text.partition("->")
+    labels = Counter(label for operand in operands.split(",") for label in set(operand) if label.isalpha())
+    return YES if any(count > 1 and label not in result for label, count in labels.items()) else NO
 
 
 _PREDICATES: dict[str, Callable[..., Answer]] = {
@@ -324,12 +361,17 @@ _PREDICATES: dict[str, Callable[..., Answer]] = {
     "is_array": _is(lambda value: type(value) is Array),
     "is_sequence": _is(lambda value: type(value) is Seq),
     "is_bool": _is(lambda value: type(value) is Array and value.dtype == "bool"),
+    "is_empty": _each(lambda call, value: YES if type(value) is Seq and value.items == () else NO),
+    "contracts": _each(_contracts),
+    "gpu_by_default": lambda call: _IS_GPU.get(call.default_place, PROBABLY),
     "to_gpu": _goes_to(gpu=True),
     "to_cpu": _goes_to(gpu=False),
     "mask": _any_part(_mask),
     "only_mask": _each(_only_mask),
     "scalar_index": _any_part(_scalar_index),
-    "host_index": _on_every_path(lambda call, index: _any(_of_options(_host_index, call, part) for part in index_parts(index))),
+    "host_index": _on_every_path(
+        lambda call, index: _any(_of_options(_host_index, call, part) for part in index_parts(index))
+    ),
     "array_index": _any_part(_array_index),
     "one_element": _one_element,
 }

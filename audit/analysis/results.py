@@ -11,7 +11,7 @@ import msgspec
 from audit.analysis import arrays
 from audit.analysis.lattice import join, many, sequence
 from audit.analysis.placement import arrays_in, device_place, dtype_kind, leaves
-from audit.analysis.predicates import compile_test
+from audit.analysis.predicates import compile_test, destination
 from audit.analysis.signatures import LibraryCall
 from audit.analysis.values import (
     BOOL,
@@ -134,7 +134,7 @@ def _place(spec: _ArraySpec, call: LibraryCall, library: str, found: list[Array]
         return place
     if spec.place == "moved":
         target = call.arguments.get(1, "other")
-        if target is not None and (place := device_place(target, is_device=False)):
+        if target is not None and (place := destination(target, is_device=False)):
             return place
         if target == UNKNOWN and type(first) is Array and first.place == HOST:
             return UNPLACED

@@ -15,7 +15,6 @@ from tests.audit.catalogue.statements import findings_by_statement
 
 SHEETS = read_sheets(DATA)
 CLAIMS = {path: list(claims(sheet)) for path, sheet in SHEETS.items()}
-UNCONDITIONAL = ("True", "likely()")
 each_sheet = pytest.mark.parametrize("path", SHEETS)
 
 
@@ -43,7 +42,7 @@ def test_each_site_has_a_fix_an_example_and_a_twin_for_its_condition(path):
     for row in SHEETS[path].rows:
         for rule in row.sites:
             assert rule.fix and rule.breaks, row.names
-            assert rule.captures or rule.when in UNCONDITIONAL, row.names
+            assert rule.captures or rule.when == "True", row.names
 
 
 @each_sheet
@@ -66,7 +65,7 @@ def test_conditions_compile_and_speak_of_their_own_parameters(path):
         compile_returns(row.returns)
         for rule in row.sites:
             compile_when(rule.when)
-            nodes = list(ast.walk(ast.parse(rule.when)))
+            nodes = list(ast.walk(ast.parse(f"({rule.when})")))
             functions = {node.func.id for node in nodes if isinstance(node, ast.Call)}
             names = {node.id for node in nodes if isinstance(node, ast.Name)} - functions
             assert names <= {*spec.names, spec.star, spec.double_star}, row.names
