@@ -60,7 +60,7 @@ UNREADABLE = {
     "not UTF-8": (b"name = 'caf\xe9'\n", "cannot be decoded"),
     "unknown cookie": (b"# coding: klingon\n", "cannot be decoded"),
     "20,000 terms": (b"total = " + b" + ".join([b"a"] * 20_000), "nested too deeply"),
-    "5,000 brackets": (b"a = " + b"(" * 5_000 + b")" * 5_000, "nested too deeply"),
+    "5,000 brackets": (b"a = " + b"[" * 5_000 + b"]" * 5_000, "nested too deeply"),
     "too large": (b"#" * 9_000_000, "larger than the limit"),
 }
 
