@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from audit.facts import Facts
 from audit.mutate import entries, guards, plants, refusals
 from audit.mutate.mutant import Mutant, Skipped, Subject
 from audit.mutate.source import Edit, Sources
+from audit.settings import Settings
 
 MUTATIONS = (
     entries.drop_entry,
@@ -56,8 +57,8 @@ class Trial(NamedTuple):
 def run(project: Project, progress: Callable[[int, int], None] | None = None) -> Trial:
     # The cache is a temporary one, so that not even a folder is added to the project.
     with tempfile.TemporaryDirectory(prefix="capture-audit-") as scratch:
-        study = functools.partial(analyse, project.settings, jobs=project.options.jobs, cache_folder=Path(scratch))
-        facts = study()
+        study = functools.partial(analyse, jobs=project.options.jobs, cache_folder=Path(scratch))
+        facts = study(project.settings)
         intact = judge(project, facts)
         if intact.problems:
             raise could_not_check(intact.problems)
@@ -66,21 +67,32 @@ def run(project: Project, progress: Callable[[int, int], None] | None = None) ->
         sources = Sources(project.folder)
 
         @functools.lru_cache(maxsize=8)
-        def mutated(edits: tuple[Edit, ...]) -> Facts:
-            return study(overlay=sources.apply(edits)) if edits else facts
+        def mutated(edits: tuple[Edit, ...], settings: Settings = project.settings) -> Facts:
+            return study(settings, overlay=sources.apply(edits)) if edits else facts
 
         subject = Subject(Review(project, facts), sources, mutated)
         attempts = [attempt for mutation in MUTATIONS for attempt in mutation(subject)]
         mutants = [attempt for attempt in attempts if isinstance(attempt, Mutant)]
         outcomes = {}
         # Kernels that inherit a method share its mutants. Side by side, they share the analysis too.
-        for index, mutant in sorted(enumerate(mutants), key=lambda numbered: numbered[1].edits):
-            broken = replace(project, allowlist=mutant.allowlist or project.allowlist)
-            outcomes[index] = _outcome(mutant, judge(broken, mutated(mutant.edits)))
+        for index, mutant in sorted(enumerate(mutants), key=lambda numbered: (numbered[1].edits, numbered[1].owner)):
+            for broken in _checks(project, facts, mutant):
+                outcomes[index] = _outcome(mutant, judge(broken, mutated(mutant.edits, broken.settings)))
+                if outcomes[index].killed:
+                    break
             if progress:
                 progress(len(outcomes), len(mutants))
     skipped = tuple(attempt for attempt in attempts if isinstance(attempt, Skipped))
     return Trial(intact, tuple(outcomes[index] for index in sorted(outcomes)), skipped)
+
+
+def _checks(project: Project, intact: Facts, mutant: Mutant) -> Iterator[Project]:
+    """The runs that may kill a mutant, cheapest first."""
+    # What a kernel or a root reaches does not depend on which other files are audited. A region's does, by its callers.
+    if mutant.owner and not any(owner.kind == "region" and owner.name == mutant.owner for owner in intact.owners):
+        settings = replace(project.settings, audited=(mutant.owner.rpartition("::")[0],), partial=True)
+        yield replace(project, settings=settings, partial=True, complete=False, folders=())
+    yield replace(project, allowlist=mutant.allowlist or project.allowlist)
 
 
 def _outcome(mutant: Mutant, result: Result) -> Outcome:
