@@ -59,6 +59,15 @@ class Analyser:
                 self._find_kernels(module, unit)
                 self._find_roots(module, unit)
                 self._find_regions(module, beginners, unit)
+                if beginners and self._settings.gate is not None:
+                    self._find_ungated(module, unit)
+
+    def _find_ungated(self, module: Module, unit: Unit) -> None:
+        """An override may leave out the call of the gate, and only a thorough run looks for overrides."""
+        found = Unit()
+        survey.survey(self._interpreter(PLAIN), module, found)
+        unit.starts += [start for start in found.starts if not start.gated]
+        unit.problems += found.problems
 
     def _with_cleared(self, mode: Mode, build: Callable[[Interpreter], Owner]) -> Owner:
         owner = build(self._interpreter(mode))

@@ -156,6 +156,8 @@ def _of_callable(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Va
     if type(base) is Wrapped:
         if base.kind == "property" and name in ("setter", "getter", "deleter"):
             return wrapped(f"property-{name}", base)
+        if base.kind == "dispatch" and name == "register":
+            return UNKNOWN
         if base.kind in ("kernel", "exit-stack"):
             return base if base.kind == "kernel" else Method(base, name)
         return _attribute(frame, base.inner, name, node) if base.inner != NONE else UNKNOWN

@@ -10,6 +10,7 @@ from audit.analysis import (
     calls,
     classes,
     containers,
+    dispatch,
     instances,
     iteration,
     library,
@@ -48,6 +49,8 @@ from audit.analysis.values import (
     UNKNOWN,
     Array,
     Class,
+    Const,
+    External,
     Gated,
     Instance,
     Seq,
@@ -93,8 +96,11 @@ def _getattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     for option in options(arguments.at(1)):
         if (name := string_of(option)) is not None:
             found.append(attributes.attribute(frame, base, name, tree.Attribute(node.start, node.end, holder, name)))
-            if default is not None and _has(frame, plain(base), name) != TRUE and type(found[-1]) is not Symbol:
-                found.append(default)
+            if default is not None and _has(frame, plain(base), name) != TRUE:
+                if type(found[-1]) is not Symbol:
+                    found.append(default)
+                elif type(default) is not Const or default.value:
+                    found[-1] = symbols.derive("getattr({}, {})", (found[-1], default), join(found[-1], default))
         else:
             found.append(attributes.matching(frame, base, option, node))
     return found[0] if len(found) == 1 else join_all(found)
@@ -103,7 +109,8 @@ def _getattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 def _has(frame: Frame, base: Value, name: str) -> Value:
     if type(base) is Instance and instances.surely_has(frame.interpreter, base, name):
         return TRUE
-    return BOOL
+    index = frame.interpreter.index
+    return TRUE if type(base) is External and index.canonical(f"{base.name}.{name}") in index.rows else BOOL
 
 
 def _hasattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -338,6 +345,7 @@ BUILTINS = _spelled(
         "setattr builtins.object.__setattr__": _setattr,
         "super": _super,
         "type": _type,
+        "vars": lambda frame, arguments, node: attributes.attribute(frame, arguments.traced(0), "__dict__", node),
         "len": _len,
         "bool": _bool,
         "callable": lambda *_: BOOL,
@@ -383,6 +391,10 @@ BUILTINS = _spelled(
         "property abc.abstractproperty": _property,
         "functools.cached_property": lambda frame, arguments, node: wrapped(
             "property", wrapped("cached", arguments.at(0))
+        ),
+        "functools.singledispatch functools.singledispatchmethod": lambda *call: dispatch.decorate(*call),
+        "operator.methodcaller": lambda frame, arguments, node: (
+            wrapped("method-caller", arguments.at(0)) if string_of(arguments.at(0)) else UNKNOWN
         ),
         "staticmethod": _decorator("staticmethod"),
         "classmethod": _decorator("classmethod"),

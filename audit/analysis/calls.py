@@ -82,7 +82,7 @@ def fork(frame: Frame, alternatives: Sequence[tuple[Callable[[], Value], int]]) 
     results, states = [], []
     for run, when in alternatives:
         if path := logic.both(entry.path, when):
-            frame.restore(State(entry.env.copy(), path, entry.region, entry.gated))
+            frame.restore(State(entry.env.copy(), path, entry.region))
             results.append((run(), frame.path))
             states.append(frame.save())
     entry.path = logic.without(entry.path, logic.any_of(when for _, when in alternatives))
@@ -136,8 +136,8 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
     if type(receiver) is Unknown or (type(receiver) is Array and receiver.place == GUESSED):
         receiver = _guess_receiver(frame, receiver, name, arguments)
         if type(receiver) is Unknown:
+            stores.note_change(frame, arguments.receiver if name in tree.MUTATORS else None)
             if name in _PLAIN_METHODS and not any(each.short_name == name for each in frame.edges):
-                stores.note_change(frame, arguments.receiver if name in tree.MUTATORS else None)
                 return NAMED_HOST if receiver == NAMED_HOST else UNKNOWN
             return unresolved(frame, name, arguments, node)
     if type(receiver) is Array:
@@ -344,7 +344,7 @@ def _call_external(frame: Frame, name: str, arguments: Arguments, node: tree.Spa
     if is_standard(name):
         frame.risks += 1
         return Object(name) if name.rpartition(".")[2][:1].isupper() else UNKNOWN
-    if name.endswith(gate.USUAL_NAME) or name == interpreter.settings.gate:
+    if gate.is_gate(frame, name):
         gate.after_call(frame, name, arguments, node)
         return UNKNOWN
     return unresolved(frame, name.rpartition(".")[2], arguments, node)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from audit.analysis import designations, expressions, statements
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
-from audit.analysis.lattice import loosen, stored
+from audit.analysis.lattice import loosen, outdated, stored
 from audit.analysis.library_index import MODULE
 from audit.analysis.modules import ClassDefinition, Definition
 from audit.analysis.values import (
@@ -57,7 +57,7 @@ def build(frame: Frame, definition: ClassDefinition, closure: Fields) -> Class:
             for each in found
             if (type(each) is Class and each.definition is not definition) or type(each) is External
         ]
-        bases.append(usable[0] if usable else UNKNOWN)
+        bases.append(max(usable, key=lambda each: type(each) is Class, default=UNKNOWN))
     orders = [[base, *(base.ancestors if type(base) is Class else ())] for base in bases]
     return Class(definition, _linearise(orders), closure)
 
@@ -147,7 +147,7 @@ def _own_member(interpreter: Interpreter, cls: Class, name: str) -> Value:
     frame.env.update(cls.closure)
     frame.env.pop(name, None)
     statements.run(frame, binding)
-    value = stored(frame.env.get(name, UNKNOWN))
+    value = outdated(interpreter.logic, stored(frame.env.get(name, UNKNOWN)))
     if is_data and value != NONE and may_change(interpreter, cls, name):
         value = loosen(value)
     return designations.designate(interpreter, f"{definition.name}.{name}", value)

@@ -22,7 +22,7 @@ from audit.analysis.values import (
 )
 from audit.source import tree
 
-_CAPTURE_WORDS = ("apturing", "n_capture", "capture_begin", "BeginCapture", "cuda.graph", "make_graphed")
+_CAPTURE_WORDS = ("apturing(", "n_capture", "capture_begin", "BeginCapture", "cuda.graph", "make_graphed")
 
 
 def create(frame: Frame, definition: Definition) -> Function:

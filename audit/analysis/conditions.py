@@ -38,6 +38,8 @@ class Conditions:
         self.eager = self.negate(self.capturing)
         self.cold = self.atom("cold")
         """True on a path that only runs until some value has been set."""
+        self.gated = self.atom("gated")
+        """True on a path on which the gate has returned."""
 
     def renew_budget(self) -> None:
         self._limit = len(self._level) + _NODE_BUDGET
@@ -94,6 +96,9 @@ class Conditions:
 
     def without(self, a: int, b: int) -> int:
         return self.both(a, self.negate(b))
+
+    def implies(self, a: int, b: int) -> bool:
+        return self.without(a, b) == NEVER
 
     def all_of(self, conditions: Iterable[int]) -> int:
         result = ALWAYS

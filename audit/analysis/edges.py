@@ -62,5 +62,5 @@ def call_unused(frame: Frame, caller: Definition) -> None:
     """With no call to stand in for, a callee is taken to run whenever its caller does."""
     for callee in frame.edges:
         if callee not in frame.edges_used:
-            frame.restore(State({}, ALWAYS, None, False))
+            frame.restore(State({}, ALWAYS, None))
             _call(frame, callee, anything(), tree.Opaque(caller.node.start, caller.node.end, "unknown"))

@@ -33,7 +33,6 @@ class Event(msgspec.Struct, gc=False):
     must: int
     """When it happens whatever the inputs, unless they are rejected with an exception."""
     region: Region | None
-    gated: bool
 
 
 class SiteEvent(Event):
@@ -79,7 +78,6 @@ class Outcome:
         "events",
         "function",
         "gate_calls",
-        "gates",
         "generic",
         "guards",
         "has_region",
@@ -89,6 +87,7 @@ class Outcome:
         "region",
         "result",
         "returns",
+        "swallows",
         "yield_gated",
         "yield_region",
     )
@@ -115,8 +114,8 @@ class Outcome:
         """The state of capture that it leaves behind."""
         self.yield_region: Region | None = None
         self.yield_gated = False
-        self.gates = False
-        """The gate has been passed whenever it returns."""
+        self.swallows = False
+        """As a context manager, it can catch what its block raises and go on."""
         self.outputs: dict[str, Value] = {}
         """The final values of the parameters that it changed in place."""
         self.effects: dict[str, Value] = {}

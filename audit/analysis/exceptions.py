@@ -28,7 +28,7 @@ def attempt(frame: Frame, node: tree.Try) -> None:
             statements.run(frame, node.body)
 
     if node.final:
-        protect(frame, body, lambda: statements.run(frame, node.final), frame.gated)
+        protect(frame, body, lambda: statements.run(frame, node.final))
     else:
         body()
 
@@ -36,10 +36,12 @@ def attempt(frame: Frame, node: tree.Try) -> None:
 def _try_and_handle(frame: Frame, node: tree.Try) -> None:
     logic, entry = frame.logic, frame.copy()
     raised, risks, queries, returned = frame.raised, frame.risks, frame.queries, len(frame.returned)
+    yields = len(frame.yielded)
     frame.raised = NEVER
     frame.handled += 1
     statements.run(frame, node.body)
     frame.handled -= 1
+    holds_a_block = len(frame.yielded) > yields
     # Asking whether a stream is capturing fails only where there is no GPU, and so no capture.
     only_asks = frame.queries > queries and frame.risks == risks
     failed = logic.both(frame.fresh(), logic.eager if only_asks else ALWAYS)
@@ -59,18 +61,20 @@ def _try_and_handle(frame: Frame, node: tree.Try) -> None:
     statements.run(frame, node.otherwise)
     ends, ambient = [frame.save()], frame.ambient
     for caught, name, block in node.handlers:
-        frame.restore(State(entry.env.copy(), entry.path, entry.region, entry.gated))
+        frame.restore(State(entry.env.copy(), entry.path, entry.region))
         if name:
             stores.assign(frame, tree.Name(0, 0, name), HOST_OBJECT)
         if frame.thorough and warm_up.fills_missing(frame, node.body, caught, block):
             frame.ambient = logic.both(ambient, logic.cold)
+        returned = len(frame.returned)
         statements.run(frame, block)
+        frame.outcome.swallows |= holds_a_block and (bool(frame.path) or len(frame.returned) > returned)
         frame.ambient = ambient
         ends.append(frame.save())
     frame.restore(frame.merge(ends))
 
 
-def protect(frame: Frame, body: Callable[[], object], clean_up: Callable[[], object], gated: bool) -> None:
+def protect(frame: Frame, body: Callable[[], object], clean_up: Callable[[], object]) -> None:
     """Run `clean_up` once, for every way out of `body`."""
     entry = frame.save()
     path, marks = entry.path, (len(frame.returned), len(frame.breaks), len(frame.continues))
@@ -84,11 +88,14 @@ def protect(frame: Frame, body: Callable[[], object], clean_up: Callable[[], obj
     model = normal if normal.path or not leaving else leaving[-1]
     # Beginning a capture forgets what was known about capturing, so the body's paths can be wider than its entry.
     path = frame.logic.any_of([path, normal.path, *(state.path for state in leaving)])
-    frame.restore(State(model.env if normal.path else model.env.copy(), path, model.region, gated))
+    frame.restore(State(model.env if normal.path else model.env.copy(), path, model.region))
     clean_up()
     if frame.region is not model.region:
         for state in leaving:
             state.region, state.path = frame.region, frame.logic.forget_capturing(state.path)
         normal.path = frame.logic.forget_capturing(normal.path)
+    elif frame.path != path:
+        # A `return` or `raise` in the clean-up replaces the way out that was being taken.
+        for state in leaving:
+            state.path = frame.logic.both(state.path, frame.path)
     frame.path = frame.logic.both(frame.path, normal.path)
-    frame.gated |= normal.gated

@@ -275,7 +275,7 @@ def _yield(frame: Frame, node: tree.Yield) -> Value:
     value = NONE if node.value is None else evaluate(frame, node.value)
     frame.yielded.append(iteration.element(frame, value, node) if node.delegates else value)
     frame.outcome.yield_region = frame.outcome.yield_region or frame.region
-    frame.outcome.yield_gated = frame.gated
+    frame.outcome.yield_gated = frame.logic.implies(frame.path, frame.logic.gated)
     return UNKNOWN
 
 
@@ -291,7 +291,7 @@ _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {
     tree.Call: _call,
     tree.Starred: lambda frame, node: iteration.element(frame, evaluate(frame, node.value), node),
     tree.Subscript: lambda frame, node: subscripts.load(
-        frame, trace(frame, node.value), evaluate(frame, node.index), node
+        frame, trace(frame, node.value), trace(frame, node.index), node
     ),
     tree.Slice: _slice,
     tree.Arithmetic: lambda frame, node: operators.chain(frame, node),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from audit.analysis import classes, construction, functions, parameters, types
 from audit.analysis.interpreter import Interpreter
-from audit.analysis.lattice import aged, join, join_all, loosen, stored, surely, widen
+from audit.analysis.lattice import aged, join, join_all, loosen, outdated, stored, surely, widen
 from audit.analysis.modules import Definition
 from audit.analysis.values import (
     AGED,
@@ -50,7 +50,7 @@ def value_of(interpreter: Interpreter, instance: Instance, name: str) -> tuple[V
     ):
         first = construction.generic_fields(interpreter, cls).get(name)
     always_set = first is not None and surely(first) is first
-    value = None if first is None else stored(aged(surely(first)))
+    value = None if first is None else outdated(interpreter.logic, stored(aged(surely(first))))
     if field.writers and instance.age == AGED:
         written = memo.ask(("written", cls, name), UNKNOWN, _written, interpreter, cls, name, field.writers)
         if written is not NOTHING:

@@ -24,7 +24,6 @@ class State(msgspec.Struct, gc=False):
     """Locals, and under dotted keys what a test has shown about an attribute."""
     path: int
     region: Region | None
-    gated: bool
 
 
 class Frame:
@@ -43,7 +42,6 @@ class Frame:
         self.env: dict[str, Value] = {}
         self.path = ALWAYS
         self.region: Region | None = None
-        self.gated = False
         self.ambient = ALWAYS
         """Added to the condition of events only: a warm-up branch, or a block that leaves capture."""
         self.raised = NEVER
@@ -89,21 +87,21 @@ class Frame:
 
     def save(self) -> State:
         """The state itself, not a copy: the caller goes on to restore another."""
-        return State(self.env, self.path, self.region, self.gated)
+        return State(self.env, self.path, self.region)
 
     def copy(self) -> State:
-        return State(self.env.copy(), self.path, self.region, self.gated)
+        return State(self.env.copy(), self.path, self.region)
 
     def restore(self, state: State) -> None:
-        self.env, self.path, self.region, self.gated = state.env, state.path, state.region, state.gated
+        self.env, self.path, self.region = state.env, state.path, state.region
 
     def merge(self, states: Sequence[State]) -> State:
         """Join paths. The first live state's variables are reused."""
         live = [state for state in states if state.path]
         if len(live) <= 1:
-            return live[0] if live else State(self.env, NEVER, self.region, self.gated)
+            return live[0] if live else State(self.env, NEVER, self.region)
         first, logic = live[0], self.logic
-        env, path, region, gated = first.env, first.path, self._region_on(first.path, first.region), first.gated
+        env, path, region = first.env, first.path, self._region_on(first.path, first.region)
         differing: dict[str, None] = {}
         for state in live[1:]:
             other = state.env
@@ -113,7 +111,6 @@ class Frame:
             if "." in env:
                 differing.update({name: None for name in env if name not in other})
             path = logic.either(path, state.path)
-            gated = gated and state.gated
             if region is CLOSED or (region is None and state.region is not CLOSED):
                 region = self._region_on(state.path, state.region)
         for name in differing:
@@ -122,7 +119,7 @@ class Frame:
                 env.pop(name, None)
             else:
                 env[name] = self.choose(values)
-        return State(env, path, region, gated)
+        return State(env, path, region)
 
     def choose(self, alternatives: Sequence[tuple[Value, int]]) -> Value:
         if self.coarse:
@@ -153,12 +150,12 @@ class Frame:
         self.path = self.logic.forget_capturing(self.path)
         self.env = {name: outdated(self.logic, value) for name, value in self.env.items()}
 
-    def when(self) -> tuple[int, int, Region | None, bool]:
+    def when(self) -> tuple[int, int, Region | None]:
         """The fields that every event has, after its node."""
         logic = self.logic
         may = logic.may(self.path)
         must = logic.both(may, logic.must(logic.either(self.path, self.raised))) if self.thorough else NEVER
-        return logic.both(may, self.ambient), must, self._region_on(self.path, self.region), self.gated
+        return logic.both(may, self.ambient), must, self._region_on(self.path, self.region)
 
     def site(
         self, node: tree.Spanned, kind: Kind, api: str, certainty: int, fix: str, operand: tree.Expr | None, value: str

@@ -91,7 +91,6 @@ def _finish(frame: Frame, definition: Definition) -> None:
         frame.returned.append((NONE, frame.save()))
     states = [state for _, state in frame.returned]
     outcome.returns = logic.may(logic.any_of(state.path for state in states))
-    outcome.gates = bool(states) and all(state.gated for state in states)
     regions = [region for state in states if (region := state.region) and logic.both(state.path, region.when)]
     outcome.region = next((each for each in regions if each is not CLOSED), regions[0] if regions else None)
     for name in sorted(frame.changed - frame.rebound - frame.globals):
@@ -124,9 +123,11 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     outcome = enter(frame, function, arguments, node)
     if outcome is None:
         return declared_result(frame.interpreter, function.definition)
-    if not function.definition.node.is_generator:
+    if gate.is_gate(frame, function.definition.name):
+        # What follows is checked even where the gate would refuse today's kernels.
+        gate.after_call(frame, function.definition.name, arguments, node)
+    elif not function.definition.node.is_generator:
         leave(frame, outcome, node)
-    gate.after_call(frame, function.definition.name, arguments, node)
     return outcome.result
 
 
@@ -163,7 +164,6 @@ def leave(frame: Frame, outcome: Outcome, node: tree.Spanned) -> None:
     # The survey does not look for overrides, so a method that always raises may not be the one that runs.
     if outcome.returns != NEVER or frame.thorough or definition is None or definition.node.kind != "method":
         frame.require(outcome.returns)
-    frame.gated |= outcome.gates
     if outcome.region is CLOSED:
         frame.end_capture()
     elif outcome.region is not None:

@@ -13,13 +13,19 @@ USUAL_NAME = "require_subgraph_graph_capturable"
 _EACH = ("[]",)
 
 
-def after_call(frame: Frame, callee: str, arguments: Arguments, node: tree.Spanned) -> None:
+def is_gate(frame: Frame, callee: str) -> bool:
+    return callee.endswith(USUAL_NAME) or _is_configured(frame, callee)
+
+
+def _is_configured(frame: Frame, callee: str) -> bool:
     configured = frame.interpreter.settings.gate
-    if configured is not None and designations.names(configured, callee):
-        frame.gated = True
+    return configured is not None and designations.names(configured, callee)
+
+
+def after_call(frame: Frame, callee: str, arguments: Arguments, node: tree.Spanned) -> None:
+    if _is_configured(frame, callee):
+        frame.require(frame.logic.gated)
         frame.outcome.gate_calls.append(node)
-    elif not callee.endswith(USUAL_NAME):
-        return
     if frame.thorough:
         nodes = [*arguments.nodes, *arguments.keyword_nodes.values()]
         for argument in filter(None, nodes):
@@ -35,6 +41,11 @@ def mark(frame: Frame, node: tree.Expr, path: tuple[str, ...]) -> None:
             mark(frame, source, path)
     elif path[:1] != _EACH:
         return
+    elif type(node) is tree.Arithmetic and set(node.operators) == {"+"}:
+        for operand in node.operands:
+            mark(frame, operand, path)
+    elif type(node) is tree.Call and type(node.callee) is tree.Attribute and node.callee.name == "values":
+        mark(frame, node.callee.value, path)
     elif type(node) is tree.Display:
         for item in node.items:
             mark(frame, *((item.value, path) if type(item) is tree.Starred else (item, path[1:])))

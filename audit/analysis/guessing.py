@@ -83,6 +83,9 @@ def from_call(interpreter: Interpreter, module: Module, value: Value, name: str,
 
 def from_uses(interpreter: Interpreter, module: Module, value: Value, uses: list[str]) -> Value:
     """What a parameter is, going by all that its function does with it."""
+    for library, mark in tree.DOCUMENTED_AS.items():
+        if mark in uses:
+            return as_array(value, library, UNPLACED)
     best = value
     for use in uses:
         name = use.removesuffix("()")

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from functools import partial
 
-from audit.analysis import calls, classes, fields, guessing, library, subclasses, types
+from audit.analysis import calls, classes, fields, guessing, library, stores, subclasses, types, wrappers
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
-from audit.analysis.lattice import bound, join, keep, surely, symbol
+from audit.analysis.lattice import bound, join, keep, mapping, surely, symbol
 from audit.analysis.values import (
     NONE,
     NOTHING,
+    STR,
     UNKNOWN,
     Class,
     Const,
@@ -45,6 +46,9 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
         return written
     if name == "__class__":
         return instance.cls
+    if name == "__dict__":
+        stores.note_write(frame, traced, "", node)
+        return mapping({}, STR, UNKNOWN)
     if frame.thorough and not instance.exact:
         value = _of_any_subclass(frame, traced, instance, name, node)
     else:
@@ -150,6 +154,8 @@ def inherited(frame: Frame, base: Super, name: str, node: tree.Spanned) -> Value
     member = classes.member(frame.interpreter, cls, name, after=base.after)
     if member is not None:
         return bind(frame, member, base.receiver, cls, node)
+    if name in ("__enter__", "__exit__") and (context := wrappers.library_capture(frame, cls)) is not None:
+        return Method(context, name)
     if (found := _from_library(frame, base.receiver, cls, name, node)) is not None:
         return found
     if name == "__call__" and classes.is_module(frame.interpreter, cls) and type(receiver) is Instance:

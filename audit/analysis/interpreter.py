@@ -78,5 +78,6 @@ def _subjects(node: tree.Expr) -> Iterator[str]:
     elif type(node) is tree.Subscript:
         yield from _subjects(node.value)
     elif type(node) is tree.Logic or type(node) is tree.Compare:
-        for operand in node.operands:
-            yield from _subjects(operand)
+        for position, operand in enumerate(node.operands):
+            is_constant = type(node) is tree.Compare and position and tree.dotted(operand).rpartition(".")[2].isupper()
+            yield from () if is_constant else _subjects(operand)

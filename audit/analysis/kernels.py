@@ -11,12 +11,13 @@ from audit.analysis import attributes, calls, classes, entries, owners, promises
 from audit.analysis.arguments import anything
 from audit.analysis.events import Outcome
 from audit.analysis.interpreter import Interpreter
+from audit.analysis.lattice import surely
 from audit.analysis.modules import ClassDefinition, Definition, Module
 from audit.analysis.promises import CAPTURE_SUPPORT, Subject
 from audit.analysis.proof import Prover
 from audit.analysis.reach import Walk
 from audit.analysis.theory import Theory
-from audit.analysis.values import Class, External, Instance, Member, Value, Wrapped, plain, string_of
+from audit.analysis.values import Class, External, Instance, Member, Partial, Value, Wrapped, options, plain, string_of
 from audit.facts import Owner, Promise
 from audit.names import matches, path_matches
 from audit.settings import Declaration
@@ -76,7 +77,7 @@ def owner_of(interpreter: Interpreter, kernel: Kernel) -> Owner:
     # The declaration goes first, so that its atoms are ordered as its own tests are.
     declaring = subject if speaker is cls else promises.subject(interpreter, speaker)
     answers = promises.answers(interpreter, declaring, speaker, declaration)
-    methods = _methods(cls)
+    methods = _methods(cls) | dict.fromkeys(_methods_set_in_constructor(subject.value.value, cls))
     points = {name: method for name, method in methods.items() if _is_entry_point(interpreter, name, declaration)}
     assumption = logic.both(subject.valid, owners.assumed(interpreter, definition.module, subject.value))
     walk = Walk(
@@ -113,6 +114,15 @@ def _methods(cls: Class) -> dict[str, Definition | None]:
         own = {method.short_name: method for method in reversed(each.definition.methods)}
         found.update({name: own.get(name) for name in each.definition.bindings})
     return found
+
+
+def _methods_set_in_constructor(kernel: Value, cls: Class) -> Iterator[str]:
+    """As in `self.execute = self._fast`."""
+    for name, field in (kernel.born or {}).items() if type(kernel) is Instance else ():
+        bound = [each.positional for each in options(plain(surely(field))) if type(each) is Partial]
+        receivers = [plain(each[0]) for each in bound if each]
+        if not classes.defines(cls, name) and any(type(each) is Instance and each.cls == cls for each in receivers):
+            yield name
 
 
 def _is_entry_point(interpreter: Interpreter, name: str, declaration: Declaration) -> bool:

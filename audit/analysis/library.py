@@ -38,10 +38,10 @@ _READERS = {
 
 
 def guess_certainty(frame: Frame) -> int:
-    """What only looks like an array is probably a GPU's below an owner, unless its file is about NumPy."""
-    libraries = frame.module.summary.libraries
-    about_numpy = "numpy" in libraries and "torch" not in libraries and "cupy" not in libraries
-    return Certainty.LIKELY if frame.thorough and not about_numpy else Certainty.POSSIBLE
+    """What only looks like an array is judged by its file's imports. Below an owner it is a GPU's in case of doubt."""
+    on_gpu, on_host = frame.module.array_places
+    is_likely = (on_gpu or not on_host) if frame.thorough else (on_gpu and not on_host)
+    return Certainty.LIKELY if is_likely else Certainty.POSSIBLE
 
 
 def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned, ceiling: int = 3) -> Value:

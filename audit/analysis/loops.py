@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from audit.analysis import branching, expressions, iteration, statements, stores
+from audit.analysis.conditions import ALWAYS
+from audit.analysis.events import CLOSED
 from audit.analysis.frame import Frame, State
 from audit.analysis.lattice import aged, join, relabel, widen
 from audit.analysis.placement import arrays_in
@@ -27,7 +31,7 @@ def run(frame: Frame, node: tree.Loop) -> None:
     for remaining in range(passes - 1, -1, -1):
         del frame.outcome.events[marks[0] :], frame.returned[marks[1] :], frame.yielded[marks[2] :]
         frame.raised, frame.breaks, frame.continues = marks[3], [], []
-        frame.restore(State(head.env.copy(), head.path, head.region, head.gated))
+        frame.restore(State(head.env.copy(), head.path, head.region))
         for name in node.assigned:
             stores.forget(frame, name)
         skipped = _enter(frame, node, iterable, element)
@@ -74,7 +78,9 @@ def _at_any_iteration(value: Value, final: bool) -> Value:
 
 def _absorb(frame: Frame, head: State, end: State, final: bool) -> bool:
     """Add the end of one iteration to the start of the next. Return whether another pass could find more."""
-    changed = False
+    changed = end.region not in (None, CLOSED) and head.region in (None, CLOSED)
+    if changed and end.region is not None:
+        head.region, head.path = replace(end.region, when=ALWAYS), frame.logic.forget_capturing(head.path)
     for name, before in head.env.items():
         after = end.env.get(name, before)
         if after is before or "." in name:

@@ -32,6 +32,12 @@ class Module:
                 writers.setdefault(name, []).append(function)
         return writers
 
+    @cached_property
+    def array_places(self) -> tuple[bool, bool]:
+        """Whether it imports a library of GPU arrays, and one of host arrays."""
+        imported = self.summary.libraries
+        return not GPU_LIBRARIES.isdisjoint(imported), not _HOST_LIBRARIES.isdisjoint(imported)
+
     def place(self, start: int, end: int, function: str) -> Place:
         starts = self._line_starts
         line, end_line = bisect_right(starts, start), bisect_right(starts, end)
@@ -119,7 +125,7 @@ def _slices(statement: tree.Stmt) -> Bindings:
             names = [name for target in statement.targets for name in _target_names(target)]
         case tree.Update():
             names = _target_names(statement.target)
-        case tree.Evaluate(value=tree.Call(callee=tree.Attribute() as callee)) if callee.name in tree.MUTATORS:
+        case tree.Evaluate(value=tree.Call(callee=tree.Attribute() as callee)) if _changes(callee.name):
             names = _target_names(callee.value)
         case tree.Loop():
             names = statement.assigned + (_target_names(statement.target) if statement.target else [])
@@ -135,12 +141,19 @@ def _slices(statement: tree.Stmt) -> Bindings:
     return {name: [statement] for name in names if name}
 
 
+def _changes(method: str) -> bool:
+    return method in tree.MUTATORS or (method.startswith("register_") and method.endswith("hook"))
+
+
 def _slice_blocks(blocks: list[list[tree.Stmt]]) -> dict[str, list[list[tree.Stmt]]]:
     sliced = [bindings_of(block) for block in blocks]
     return {name: [each.get(name, []) for each in sliced] for bindings in sliced for name in bindings}
 
 
 GPU_LIBRARIES = frozenset({"cupy", "cupyx", "cupy_backends", "torch", "cuda", "numba"})
+
+
+_HOST_LIBRARIES = frozenset({"numpy", "pandas", "scipy"})
 
 
 def imports_gpu_library(statement: tree.Stmt) -> bool:

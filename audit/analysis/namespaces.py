@@ -111,9 +111,9 @@ def writable_global(interpreter: Interpreter, module: Module, name: str, sealed:
     """What a function that changes a global starts with."""
     if not _is_variable(module, name):
         return None
-    if sealed:
-        return widen(_initial(interpreter, module, name) or UNKNOWN)
-    return global_value(interpreter, module, name) or UNKNOWN
+    # There is no value yet while the table's own registrations are being found.
+    value = None if sealed else global_value(interpreter, module, name)
+    return value or widen(_initial(interpreter, module, name) or UNKNOWN)
 
 
 def imported(interpreter: Interpreter, importer: Module, dotted: str, level: int) -> Value:

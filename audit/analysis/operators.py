@@ -6,11 +6,35 @@ import operator as python
 from collections.abc import Callable
 from typing import Any
 
-from audit.analysis import arrays, branching, calls, classes, expressions, iteration, library, strings, symbols
+from audit.analysis import (
+    arrays,
+    branching,
+    calls,
+    classes,
+    expressions,
+    guessing,
+    iteration,
+    library,
+    stores,
+    strings,
+    symbols,
+)
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import NEVER
 from audit.analysis.frame import Frame
-from audit.analysis.lattice import cases, element_of, join, join_all, keys_of, known, many, mapping, sequence, values_of
+from audit.analysis.lattice import (
+    MAX_ITEMS,
+    cases,
+    element_of,
+    join,
+    join_all,
+    keys_of,
+    known,
+    many,
+    mapping,
+    sequence,
+    values_of,
+)
 from audit.analysis.placement import arrays_in
 from audit.analysis.values import (
     ARRAY_TYPES,
@@ -164,6 +188,9 @@ def _on_sequences(frame: Frame, operator: str, a: Value, b: Value, node: tree.Sp
         return many(a.kind, join(element_of(a), element_of(b)))
     one, other = (a, b) if type(a) is Seq else (b, a)
     assert type(one) is Seq
+    count = other.value if type(other) is Const and operator == "*" else None
+    if type(count) is int and one.items and 0 < count * len(one.items) <= MAX_ITEMS and arrays_in(one):
+        return sequence(one.kind, one.items * count)
     return many(
         one.kind, element_of(one) if operator == "*" else join(element_of(one), iteration.element(frame, other, node))
     )
@@ -180,6 +207,10 @@ def unary(frame: Frame, node: tree.Unary) -> Value:
         return calls.call_method(frame, value, name, given(), node)
     if node.operator == "await":
         return value
+    if node.operator == "~" and any(type(each) is Array and not each.dtype for each in options(value)):
+        # Inverting the bits of integers is rare.
+        value = guessing.named("mask", value)
+        stores.narrow(frame, node.operand, value)
     numbers = [Host(each.type) if type(each) is Const else each for each in options(value) if each != NONE]
     return known(join_all([Unknown(hint=each.hint) if type(each) is Unknown else each for each in numbers]))
 
@@ -217,6 +248,10 @@ def _compare(
         return arrays.elementwise(operands, "bool")
     elif (overloaded := _overloaded(frame, operator, a, b, node)) is not None:
         return overloaded
+    elif type(a) is Seq and type(b) is Seq:
+        # Sequences are compared item by item.
+        library.read(frame, sequence("tuple", [a, b]), "bool", node, nodes[0])
+        result = BOOL
     elif operator in ("==", "!="):
         result = _equality(frame, operator, a, b, nodes[0])
     else:
@@ -295,7 +330,8 @@ def _equal(x: Value, y: Value, trusting: bool, identity: bool) -> bool | None:
 def _contains(frame: Frame, item: Value, container: Value, node: tree.Compare, nodes: list[tree.Expr]) -> Value:
     for option in options(container):
         if type(option) is Array or (type(option) is Instance and classes.defines(option.cls, "__contains__")):
-            calls.call_method(frame, option, "__contains__", given(item, receiver=nodes[1]), node)
+            found = calls.call_method(frame, option, "__contains__", given(item, receiver=nodes[1]), node)
+            library.read(frame, found, "bool", node, None)
         elif (type(option) is Seq and option.kind != "set" and option.items != ()) or option == HOST_OBJECT:
             # A list compares the item with each of its own.
             library.read(frame, item if type(item) is not Seq else NOTHING, "bool", node, nodes[0])

@@ -19,6 +19,7 @@ from audit.analysis.values import (
     NO_FIELDS,
     NONE,
     NOTHING,
+    SEALED,
     STR,
     UNKNOWN,
     Array,
@@ -75,7 +76,7 @@ def _declared(interpreter: Interpreter, definition: Definition, parameter: tree.
     if parameter.kind in ("*", "**"):
         return many("tuple", value) if parameter.kind == "*" else mapping({}, STR, value)
     if type(value) is Unknown and type(default) is tree.Literal and type(default.value) is bool:
-        return BOOL
+        value = BOOL
     if hint := interpreter.hint(parameter.name):
         value = guessing.named(hint, value)
     if parameter.uses:
@@ -170,6 +171,8 @@ def _crossing(frame: Frame, value: Value) -> Value:
 
 def _for_survey(frame: Frame, definition: Definition, value: Value, declared: Value, *, is_receiver: bool) -> Value:
     if is_receiver and type(declared) is Instance and type(value) is Instance and definition.node.kind == "method":
+        if value.age == SEALED:
+            return Instance(declared.cls, False, SEALED)
         is_foreign = value.cls.definition.module is not definition.module
         says_more = (value.age == FRESH and value.exact) or any(
             is_informative(each, UNKNOWN) for each in (value.born or {}).values()

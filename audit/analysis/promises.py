@@ -27,6 +27,7 @@ from audit.analysis.values import (
     Value,
     Verdict,
     const,
+    options,
     plain,
 )
 from audit.facts import Place
@@ -107,7 +108,9 @@ def answers(interpreter: Interpreter, kernel: Subject, cls: Class, declaration: 
 
 def _equals(frame: Frame, value: Symbol, refusal: tree.Expr) -> int:
     if type(refusal) is not tree.Literal:
-        return symbols.atom(frame, value, "==", symbols.Token(tree.dotted(refusal).rpartition(".")[2]))
+        enumerations = [each.cls for each in options(value.value) if isinstance(each, Member | Instance)]
+        family = enumerations[0].definition.short_name if enumerations else ""
+        return symbols.atom(frame, value, "==", symbols.Token(tree.dotted(refusal).rpartition(".")[2], family))
     if type(refusal.value) is not bool:
         return symbols.atom(frame, value, "==", refusal.value)
     holds = symbols.atom(frame, value, symbols.TRUTH)

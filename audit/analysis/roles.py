@@ -49,6 +49,7 @@ HOOKS = "<hooks>"
 TRANSPARENT = Wrapped("transparent", NONE)
 """A decorator that changes nothing that matters here."""
 KERNEL = Wrapped("kernel", NONE)
+CAPTURE = Wrapped("capture", NONE, TRUE)
 Role = Callable[[Frame, str, Arguments, tree.Spanned], Value]
 
 
@@ -202,7 +203,7 @@ _ROLES: dict[str, Role] = {
     "capture-status": _status,
     "capture-begin": _begin,
     "capture-end": _end,
-    "capture-context": lambda *_: Wrapped("capture", NONE, TRUE),
+    "capture-context": lambda *_: CAPTURE,
     "capture-callables": _graph_callables,
     "array-module": _array_module,
     "device": lambda frame, api, arguments, node: Device(device_place(arguments.at(0), is_device=True) or UNPLACED),
@@ -217,6 +218,8 @@ _ROLES: dict[str, Role] = {
     "register-module": _register,
     "register-hook": _register_hook,
     "wraps-first": _wraps_first,
+    "memoize": lambda *_: Wrapped("decorator", const("cached")),
+    "device-module": lambda *_: External("torch.cuda"),
     "calls-first": _calls_first,
     "custom-op": _custom_op,
     "kernel": lambda *_: KERNEL,

@@ -22,8 +22,8 @@ from audit.analysis import (
 )
 from audit.analysis.conditions import NEVER
 from audit.analysis.frame import Frame, State
-from audit.analysis.lattice import known, widen
-from audit.analysis.values import NONE, Array, Mapping, Seq, Value, Wrapped, plain, string_of
+from audit.analysis.lattice import known, maybe, widen
+from audit.analysis.values import NONE, UNKNOWN, Array, Mapping, Seq, Value, plain, string_of
 from audit.source import tree
 from audit.source.snippets import lower_snippet
 
@@ -113,7 +113,7 @@ def _delete(frame: Frame, node: tree.Delete) -> None:
             if type(base) is Seq or type(base) is Mapping:
                 stores.update(frame, target.value, widen(base))
         elif type(target) is tree.Attribute:
-            stores.set_field(frame, expressions.trace(frame, target.value), target, widen(NONE))
+            stores.set_field(frame, expressions.trace(frame, target.value), target, maybe(UNKNOWN))
 
 
 def _if(frame: Frame, node: tree.If, rest: Sequence[tree.Stmt]) -> None:
@@ -149,10 +149,10 @@ def _with(frame: Frame, node: tree.With) -> None:
     value, leave = wrappers.enter(frame, manager, node.manager, node.manager)
     if node.target is not None:
         stores.assign(frame, node.target, value)
-    if type(manager) is Wrapped and manager.kind == "suppress":
-        exceptions.attempt(frame, tree.Try(node.body, [(None, "", [])], [], [], []))
-    else:
-        exceptions.protect(frame, lambda: run(frame, node.body), leave, frame.gated)
+    body = node.body
+    if wrappers.swallows(frame, plain(manager)):
+        body = [tree.Try(body, [(None, "", [])], [], [], [])]
+    exceptions.protect(frame, lambda: run(frame, body), leave)
 
 
 def _define(frame: Frame, node: tree.Define) -> None:
@@ -187,9 +187,7 @@ def _import(frame: Frame, node: tree.Import) -> None:
 
 
 def _jump(frame: Frame, node: tree.Jump) -> None:
-    (frame.breaks if node.leaves_loop else frame.continues).append(
-        State(frame.env, frame.path, frame.region, frame.gated)
-    )
+    (frame.breaks if node.leaves_loop else frame.continues).append(State(frame.env, frame.path, frame.region))
     frame.path = NEVER
 
 

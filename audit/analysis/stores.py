@@ -112,6 +112,9 @@ def _fits(frame: Frame, value: Value, count: int, star: int | None) -> bool:
 def set_field(frame: Frame, base: Value, target: tree.Attribute, value: Value) -> None:
     if hint := frame.interpreter.hint(target.name):
         value = guessing.named(hint, value)
+    if type(base) is Class and frame.thorough and frame.path:
+        # Every instance that does not set its own sees it.
+        frame.outcome.events.append(WriteEvent(target, *frame.when(), f"self.{target.name}"))
     if note_write(frame, base, target.name, target):
         # A proof about this state would be about another moment, so tests of it are opaque from here on.
         value = widen(plain(value))

@@ -40,12 +40,14 @@ from audit.source import tree
 ANY_ITEM = "[]"
 
 
-def load(frame: Frame, traced: Value, index: Value, node: tree.Subscript) -> Value:
-    base = plain(traced)
+def load(frame: Frame, traced: Value, key: Value, node: tree.Subscript) -> Value:
+    base, index = plain(traced), plain(key)
+    if type(key) is Symbol and type(base) is Mapping and (chosen := _by_state(frame, base, key)) is not None:
+        return chosen
     _read_bounds(frame, index, node)
     value = _load(frame, base, index, node)
     if type(traced) is Symbol and type(base) is not Array:
-        return symbols.derive("{}[{}]", (traced, index), value)
+        return symbols.derive("{}[{}]", (traced, key), value)
     if type(traced) is Gated and traced.path:
         step = traced.path[0]
         if step == ANY_ITEM and type(index) is SliceValue:
@@ -53,6 +55,15 @@ def load(frame: Frame, traced: Value, index: Value, node: tree.Subscript) -> Val
         if step == ANY_ITEM or (type(index) is Const and step == str(index.value)):
             return gated(value, traced.path[1:])
     return value
+
+
+def _by_state(frame: Frame, table: Mapping, key: Symbol) -> Value | None:
+    """For `STEPS[self.mode]`: each entry, under the condition that chooses it."""
+    if not table.entries or table.rest is not NOTHING or not all(map(roles.is_callable, table.entries.values())):
+        return None
+    tests = [symbols.compare(frame, "==", key, each, (None, None)) for each in table.entries]
+    alternatives = [(value, when) for value, when in zip(table.entries.values(), tests, strict=True) if when]
+    return frame.choose(alternatives) if len(alternatives) == len(tests) else None
 
 
 def _read_bounds(frame: Frame, index: Value, node: tree.Subscript) -> None:

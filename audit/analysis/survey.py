@@ -39,7 +39,8 @@ def survey(interpreter: Interpreter, module: Module, unit: Unit) -> set[str]:
             found += ran
             if any(entry.outcome.begins for entry in ran):
                 beginners.add(name)
-    called = {definition for entry in found for definition in entry.outcome.called}
+    below = entries.reachable(*(entry.outcome for entry in found))
+    called = {definition for outcome in below if outcome.module is module for definition in outcome.called}
     inner = [
         entry.is_wrapped or (entry.outcome.definition in called and _is_private(entry.outcome.definition))
         for entry in found
@@ -74,7 +75,7 @@ def _collect(interpreter: Interpreter, module: Module, starts: list[Outcome], un
             in_region = event.region is not None and event.region is not CLOSED
             exposed = (may_capture or in_region) and logic.both(event.may, logic.capturing) != NEVER
             if type(event) is CallEvent:
-                if (callee := (event.callee, exposed, gated or event.gated)) not in seen:
+                if (callee := (event.callee, exposed, gated or logic.implies(event.may, logic.gated))) not in seen:
                     seen.add(callee)
                     pending.append(callee)
             elif is_covered:
@@ -83,6 +84,6 @@ def _collect(interpreter: Interpreter, module: Module, starts: list[Outcome], un
                 place, certainty = outcome.place(event.node), Certainty(event.certainty)
                 sites.add(Site(place, event.kind, event.api, certainty, not exposed, event.fix, event.described))
             elif type(event) is BeginEvent and event.real:
-                begins.add(CaptureStart(outcome.place(event.node), gated or event.gated))
+                begins.add(CaptureStart(outcome.place(event.node), gated or logic.implies(event.may, logic.gated)))
     (unit.inner_sites if is_inner else unit.sites).extend(sites)
     (unit.inner_starts if is_inner else unit.starts).extend(begins)

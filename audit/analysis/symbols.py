@@ -39,6 +39,7 @@ class Token(NamedTuple):
     """A named constant, such as a member of an enumeration."""
 
     name: str
+    enumeration: str = ""
 
 
 class Atom(NamedTuple):
@@ -97,7 +98,7 @@ def derive(template: str, operands: Sequence[Value], value: Value) -> Value:
 def _token(value: Value, node: tree.Expr | None) -> Token | None:
     # Only the last name counts, since `numpy.float32` and `cupy.float32` are one value.
     if type(value) is Member:
-        return Token(value.name)
+        return Token(value.name, value.cls.definition.short_name)
     if type(value) is External:
         return Token(value.name.rpartition(".")[2])
     if type(value) is Class:

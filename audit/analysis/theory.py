@@ -74,7 +74,7 @@ def _constants(domain: Value) -> list[Sample] | None:
     samples: list[Sample] = []
     for option in options(domain):
         if type(option) is Member:
-            samples.append(Token(option.name))
+            samples.append(Token(option.name, option.cls.definition.short_name))
         elif type(option) is Const and option.type != "text":
             samples.append(option.value)
         elif type(option) is Seq and option.kind == "tuple" and option.items is not None:
@@ -100,13 +100,13 @@ def _samples(tests: list[Atom], domain: Value) -> list[Sample]:
         if (type(option) is Instance or type(option) is Member) and classes.is_enum(option.cls)
     ]
     if enums and len(enums) == len(found) and all(isinstance(atom.operand, Token | None) for atom in tests):
-        data = [
-            name
+        members = [
+            Token(name, cls.definition.short_name)
             for cls in enums
             for name in cls.definition.bindings
-            if all(each.short_name != name for each in cls.definition.methods)
+            if not name.startswith("_") and all(each.short_name != name for each in cls.definition.methods)
         ]
-        return [*(Token(name) for name in data if not name.startswith("_")), *(samples if asks_none else [])]
+        return [*members, *(samples if asks_none else [])]
     is_length = any(atom.path.startswith("len(") for atom in tests)
     steps = (0, 1, -1) if is_length or types == {"int"} else (0, 1, -1, 0.5, -0.5, 1e-9, -1e-9)
     numbers = [0, *(atom.operand for atom in tests if isinstance(atom.operand, int | float))]

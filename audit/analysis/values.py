@@ -82,6 +82,8 @@ class Array(Value, frozen=True):
     """`bool`, `int`, `float`, or empty."""
     rank: int | None = None
     pinned: bool = False
+    reads_in_backward: bool = False
+    """Differentiating the way in which it was computed reads a value."""
 
 
 class Device(Value, frozen=True):

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from audit.analysis import classes
+from audit.analysis import classes, expressions
 from audit.analysis.frame import Frame
-from audit.analysis.values import Function, Instance, plain
+from audit.analysis.lattice import is_empty
+from audit.analysis.values import NONE, Function, Instance, plain
 from audit.source import tree
+
+# What a slot holds until the work is done.
+_NONE, _FALSE, _TRUE = "none", "false", "true"
 
 
 class _Slot(NamedTuple):
@@ -16,8 +20,7 @@ class _Slot(NamedTuple):
 
     holder: str
     key: str = ""
-    pending: bool = False
-    """It is a flag that is true until the work is done."""
+    unset_while: str = _NONE
 
 
 def runs_once(frame: Frame, test: tree.Expr, outcome: bool, block: Sequence[tree.Stmt]) -> bool:
@@ -45,7 +48,7 @@ def fills_missing(
 
 
 def _fills(frame: Frame, slot: _Slot, block: Sequence[tree.Stmt]) -> bool:
-    return _is_kept(frame, slot) and _sets(frame, slot, block) and not _resets(slot, frame.body)
+    return _is_kept(frame, slot) and _sets(frame, slot, block) and not _resets(frame, slot, frame.body)
 
 
 def _unset_slot(frame: Frame, test: tree.Expr, outcome: bool) -> _Slot | None:
@@ -57,7 +60,7 @@ def _unset_slot(frame: Frame, test: tree.Expr, outcome: bool) -> _Slot | None:
         is_unset = type(right) is tree.Literal and (right.value is None or right.value is False)
         return _slot(frame, left) if is_unset and (operator in ("is", "==")) == outcome else None
     slot = _slot(frame, test)
-    return slot._replace(pending=True) if slot and outcome else slot
+    return slot and slot._replace(unset_while=_TRUE if outcome else _FALSE)
 
 
 def _key(node: tree.Expr) -> str:
@@ -96,7 +99,7 @@ def _is_kept(frame: Frame, slot: _Slot) -> bool:
         return False
     if _is_outer(frame, root) or root not in frame.env:
         return True
-    if not dot and not slot.key:
+    if not dot and (not slot.key or is_empty(frame.env[root])):
         return False
     return root not in frame.rebound or type(frame.sources.get(root)) in (tree.Attribute, tree.Name)
 
@@ -107,6 +110,9 @@ def _sets(frame: Frame, slot: _Slot, block: Sequence[tree.Stmt], depth: int = 0)
         if type(statement) is tree.Raise or _stores(frame, slot, statement, depth):
             return type(statement) is not tree.Raise or statement is not block[-1] or depth > 0
         if type(statement) is tree.If:
+            test, first = statement.branches[0]
+            if _unset_slot(frame, test, True) == slot and _sets(frame, slot, first, depth):
+                return True
             arms = [*(arm for _, arm in statement.branches), statement.otherwise]
             live = [arm for arm in arms if not arm or type(arm[-1]) is not tree.Raise]
             if live and all(_sets(frame, slot, arm, depth) for arm in live):
@@ -138,19 +144,23 @@ def _targets(statement: tree.Assign) -> list[_Slot | None]:
 
 
 def _is_unset_value(slot: _Slot, value: tree.Expr | None) -> bool:
-    if slot.pending:
+    if slot.unset_while == _TRUE:
         return not (type(value) is tree.Literal and not value.value)
     if type(value) is tree.Conditional:
         return _is_unset_value(slot, value.then) or _is_unset_value(slot, value.otherwise)
+    if type(value) is tree.Display or type(value) is tree.DictDisplay:
+        return slot.unset_while == _FALSE and not (value.items if isinstance(value, tree.Display) else value.entries)
     return value is None or (type(value) is tree.Literal and not value.value)
 
 
 def _stores(frame: Frame, slot: _Slot, statement: tree.Stmt, depth: int) -> bool:
-    place = slot._replace(pending=False)
+    place = slot._replace(unset_while=_NONE)
     if type(statement) is tree.Assign and place in _targets(statement):
-        return not _is_unset_value(slot, statement.value)
+        value = statement.value
+        gives_none = type(value) is tree.Call and depth == 0 and expressions.peek(frame, value) == NONE
+        return not gives_none and not _is_unset_value(slot, value)
     call = getattr(statement, "value", None)
-    if type(call) is not tree.Call or slot.pending:
+    if type(call) is not tree.Call or slot.unset_while == _TRUE:
         return False
     callee, first = call.callee, call.arguments[0] if call.arguments else None
     if tree.dotted(callee) in ("setattr", "object.__setattr__") and len(call.arguments) == 3:
@@ -162,14 +172,18 @@ def _stores(frame: Frame, slot: _Slot, statement: tree.Stmt, depth: int) -> bool
         return holder == slot.holder and slot.key in (_key(first), "")
     if callee.name == "register_buffer":
         return f"{holder}.{getattr(first, 'value', '')}" == slot.holder
-    receiver = plain(frame.env[holder]) if holder in frame.env and depth < 2 else None
+    return depth < 2 and _sets(frame, slot, _method_body(frame, callee), depth + 1)
+
+
+def _method_body(frame: Frame, callee: tree.Attribute) -> list[tree.Stmt]:
+    receiver = plain(frame.env.get(tree.dotted(callee.value), NONE))
     method = classes.member(frame.interpreter, receiver.cls, callee.name) if type(receiver) is Instance else None
-    return type(method) is Function and _sets(frame, slot, tree.decode_body(method.definition.node.body), depth + 1)
+    return tree.decode_body(method.definition.node.body) if type(method) is Function else []
 
 
-def _resets(slot: _Slot, block: Sequence[tree.Stmt]) -> bool:
+def _resets(frame: Frame, slot: _Slot, block: Sequence[tree.Stmt], depth: int = 0) -> bool:
     """Whether the same function also undoes it, so that the branch runs every time."""
-    place = slot._replace(pending=False)
+    place = slot._replace(unset_while=_NONE)
     for statement in block:
         if type(statement) is tree.Assign and statement.value is not None:
             targets = _targets(statement)
@@ -190,6 +204,9 @@ def _resets(slot: _Slot, block: Sequence[tree.Stmt]) -> bool:
                 return True
             if call.callee.name == "clear" and slot.key:
                 return True
-        if any(_resets(slot, inner) for inner in tree.blocks(statement)):
+        is_method = type(call) is tree.Call and type(callee := call.callee) is tree.Attribute and depth < 2
+        if is_method and _resets(frame, slot, _method_body(frame, callee), depth + 1):  # type: ignore[arg-type]
+            return True
+        if any(_resets(frame, slot, inner, depth) for inner in tree.blocks(statement)):
             return True
     return False

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from audit.analysis import calls, classes, functions, roles
+from audit.analysis import calls, classes, dispatch, functions, roles
 from audit.analysis.arguments import Arguments, given
+from audit.analysis.conditions import ALWAYS
 from audit.analysis.events import CLOSED
 from audit.analysis.frame import Frame
 from audit.analysis.lattice import element_of, known, outdated, sequence, stored, wrapped
@@ -15,9 +16,11 @@ from audit.analysis.values import (
     TRUE,
     UNKNOWN,
     UNPLACED,
+    Class,
     Const,
     Device,
     Either,
+    External,
     Function,
     Instance,
     Object,
@@ -44,7 +47,13 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
         case "decorator":
             return wrapped(str(string_of(inner)), first)
         case "cached":
-            return outdated(frame.logic, stored(_under(frame, frame.logic.cold, inner, arguments, node)))
+            is_new_each_time = type(inner) is Function and inner.definition in frame.outcome.closures
+            when = ALWAYS if is_new_each_time else frame.logic.cold
+            return outdated(frame.logic, stored(_under(frame, when, inner, arguments, node)))
+        case "dispatch":
+            return dispatch.call(frame, callee, arguments, node)
+        case "method-caller":
+            return calls.call_method(frame, first, str(string_of(inner)), given(receiver=arguments.node(0)), node)
         case "contextmanager":
             return _start_generator(frame, inner, arguments, node)
         case "property-setter" if type(inner) is Wrapped:
@@ -105,13 +114,38 @@ def _start_generator(frame: Frame, function: Value, arguments: Arguments, node: 
     outcome = functions.enter(frame, function, arguments, node)
     if outcome is None:
         return UNKNOWN
-    frame.require(outcome.returns or frame.path)
-    frame.gated |= outcome.yield_gated
+    logic = frame.logic
+    frame.require(logic.forget(outcome.returns, lambda atom: atom == "gated") or frame.path)
+    if outcome.yield_gated:
+        frame.require(logic.gated)
     value = known(element_of(outcome.result)) if type(outcome.result) is Seq else UNKNOWN
     region = outcome.yield_region
     if region is CLOSED:
         return wrapped("exited", value)
-    return wrapped("context", value) if region is None else wrapped("capture", value, const(region.root))
+    if region is not None:
+        return wrapped("capture", value, const(region.root))
+    return wrapped("suppress" if outcome.swallows else "context", value)
+
+
+def swallows(frame: Frame, manager: Value) -> bool:
+    """Whether the code after a `with` can run though its block raised."""
+    if type(manager) is Either:
+        return any(swallows(frame, option) for option in manager.options)
+    if type(manager) is Instance:
+        method = classes.member(frame.interpreter, manager.cls, "__exit__")
+        return type(method) is Function and _can_return_true(tree.decode_body(method.definition.node.body))
+    return type(manager) is Wrapped and manager.kind == "suppress"
+
+
+def _can_return_true(block: list[tree.Stmt]) -> bool:
+    for statement in block:
+        value = statement.value if type(statement) is tree.Return else None
+        passes_on = type(value) is tree.Call and tree.sketch(value.callee).endswith("__exit__")
+        if value is not None and not passes_on and (type(value) is not tree.Literal or value.value):
+            return True
+        if any(map(_can_return_true, tree.blocks(statement))):
+            return True
+    return False
 
 
 def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | None) -> tuple[Value, Exit]:
@@ -136,10 +170,18 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
             calls.call_method(frame, latest, "__exit__", given(UNKNOWN, UNKNOWN, UNKNOWN, receiver=holder), node)
 
         return value, leave
+    if type(manager) is Instance and (inherited := library_capture(frame, manager.cls)) is not None:
+        return _enter_wrapped(frame, inherited, node)
     if type(manager) is Device:
         place, frame.default_place = frame.default_place, manager.place or UNPLACED
         return manager, lambda: setattr(frame, "default_place", place)
     return manager if type(manager) is Object else UNKNOWN, lambda: None
+
+
+def library_capture(frame: Frame, cls: Class) -> Wrapped | None:
+    """The context manager that a subclass of `torch.cuda.graph` inherits."""
+    rows = [frame.interpreter.index.rows.get(each.name) for each in cls.ancestors if type(each) is External]
+    return roles.CAPTURE if any(row and row.role == "capture-context" for row in rows) else None
 
 
 def _enter_wrapped(frame: Frame, manager: Wrapped, node: tree.Spanned) -> tuple[Value, Exit]:
@@ -153,7 +195,7 @@ def _enter_wrapped(frame: Frame, manager: Wrapped, node: tree.Spanned) -> tuple[
     if manager.kind == "exit-stack":
         region = frame.region
         return manager, lambda: frame.end_capture() if frame.region is not region else None
-    return manager.inner if manager.kind == "context" else UNKNOWN, lambda: None
+    return manager.inner if manager.kind in ("context", "suppress") else UNKNOWN, lambda: None
 
 
 def _begin(frame: Frame, manager: Wrapped, node: tree.Spanned) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from array import array
 from collections.abc import Callable, Sequence
 from itertools import accumulate
@@ -15,6 +16,12 @@ from audit.source.lower_patterns import PatternLowering
 from audit.source.scope import Scope
 
 Block = list[tree.Stmt]
+# `image : cupy.ndarray, optional` in NumPy's style, and `image (Tensor):` in Google's.
+_DOCUMENTED_ARRAY = re.compile(
+    r"^[ \t]*(\w+) ?(?:: |\()`*(?:((?:cupy|cp)\.ndarray)|(?:torch\.)?(?:Long|Float|Bool|Int)?Tensor)`*"
+    r"(?:, \*?optional\*?)?(?:\):|$)",
+    re.MULTILINE,
+)
 
 
 def lower(module: cst.Module, text: str) -> tree.Summary:
@@ -29,6 +36,20 @@ def _is_stub(body: Block) -> bool:
         raised = only.exception.callee if type(only.exception) is tree.Call else only.exception
         return tree.dotted(raised) == "NotImplementedError"
     return not body
+
+
+def _note_documented_types(node: cst.FunctionDef, parameters: list[tree.Parameter]) -> None:
+    first = node.body.body[0]
+    text = (
+        getattr(getattr(first.body[0], "value", None), "value", None)
+        if type(first) is cst.SimpleStatementLine
+        else None
+    )
+    bare = {each.name: each for each in parameters if each.annotation is None}
+    if type(text) is str and bare and ("Tensor" in text or "p.ndarray" in text or "cupy.ndarray" in text):
+        for name, cupy_type in _DOCUMENTED_ARRAY.findall(text):
+            if name in bare:
+                bare[name].uses.append(tree.DOCUMENTED_AS["cupy" if cupy_type else "torch"])
 
 
 class Lowering(ExpressionLowering):
@@ -286,11 +307,12 @@ class Lowering(ExpressionLowering):
         returns = self.expression(node.returns.annotation) if node.returns else None
         kind = "method" if self.scope.kind == "class" else "function"
         scope = self._enter(self.scope.qualify(name), kind, parameters)
+        _note_documented_types(node, parameters)
         index = self._define(scope, (start, start + len(name)), parameters, self.block(node.body.body))
         self.functions[index].decorators = decorators
         self.functions[index].returns = returns
         self.scope.bind(name)
-        out.append(tree.Define(name, index, False))
+        out.append(tree.Define(self.scope.mangle(name) if kind == "method" else name, index, False))
 
     def lambda_(self, node: cst.Lambda) -> tree.Expr:
         start = self.take("lambda")
@@ -303,7 +325,7 @@ class Lowering(ExpressionLowering):
     def _enter(self, name: str, kind: str, parameters: list[tree.Parameter]) -> Scope:
         """Start a function's scope, and return the one around it."""
         enclosing = self.scope
-        self.scope = Scope(name, kind, in_function=True, owner=enclosing.owner)
+        self.scope = Scope(name, kind, in_function=True, owner=enclosing.owner, class_name=enclosing.class_name)
         self.scope.receiver = parameters[0].name if kind == "method" and parameters else enclosing.receiver
         self.scope.uses = {parameter.name: parameter.uses for parameter in parameters}
         self.scope.bound = set(self.scope.uses)
@@ -355,7 +377,7 @@ class Lowering(ExpressionLowering):
             qualified, start, start + len(name), enclosing.in_function, bases, decorators, [], []
         )
         self.classes.append(definition)
-        self.scope = Scope(qualified, "class", in_function=enclosing.in_function, owner=index)
+        self.scope = Scope(qualified, "class", in_function=enclosing.in_function, owner=index, class_name=name)
         definition.body = self.block(node.body.body)
         scope, self.scope = self.scope, enclosing
         if enclosing.in_function:

@@ -122,13 +122,13 @@ class ExpressionLowering:
         if name in _KEYWORD_VALUES:
             return tree.Literal(start, start + len(name), _KEYWORD_VALUES[name])
         self.scope.used.add(name)
-        return tree.Name(start, start + len(name), name)
+        return tree.Name(start, start + len(name), self.scope.mangle(name) if self.scope.kind == "class" else name)
 
     def _attribute(self, node: cst.Attribute) -> tree.Expr:
         value = self.expression(node.value)
         name = node.attr.value
         self.scope.note_use(value, name)
-        return tree.Attribute(self.outer_start, self.take(name) + len(name), value, name)
+        return tree.Attribute(self.outer_start, self.take(name) + len(name), value, self.scope.mangle(name))
 
     def _call(self, node: cst.Call) -> tree.Expr:
         callee = self.expression(node.func)

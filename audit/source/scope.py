@@ -14,6 +14,7 @@ class Scope:
     """`module`, `class`, or the kind of function."""
     in_function: bool = False
     owner: int = -1
+    class_name: str = ""
     receiver: str = ""
     used: set[str] = field(default_factory=set)
     bound: set[str] = field(default_factory=set)
@@ -30,6 +31,11 @@ class Scope:
 
     def qualify(self, name: str) -> str:
         return name if self.kind == "module" else f"{self.name}.{name}"
+
+    def mangle(self, name: str) -> str:
+        """What Python makes of a class's private `__name`."""
+        is_private = name.startswith("__") and self.class_name and not name.endswith("__")
+        return f"_{self.class_name.lstrip('_')}{name}" if is_private else name
 
     def bind(self, name: str) -> None:
         (self.rebound if name in self.bound else self.bound).add(name)

@@ -241,6 +241,7 @@ class Parameter(msgspec.Struct, array_like=True, gc=False):
 
 TESTED_FOR_NONE = "<none>"
 TESTED_FOR_TYPE = "<type>"
+DOCUMENTED_AS = {"cupy": "<cupy>", "torch": "<torch>"}
 
 
 class FunctionDef(msgspec.Struct, array_like=True, gc=False):
