@@ -10,6 +10,7 @@ input, with warm caches. Every answer is checked before it is timed.
 from __future__ import annotations
 
 import argparse
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -29,7 +30,8 @@ Array = NDArray[Any]
 Speedups = list[tuple[str, float]]
 
 UNIQUE_ROWS = [(2**10, 256), (2**16, 2**15), (2**20, 1000), (2**20, 2**19), (2**24, 1000), (2**24, 2**23)]
-UNIQUE_BETWEEN = [(length, length // 2) for length in (2**11, 2**12, 2**13, 2**14, 2**18, 2**22)]
+#: With lengths just past those at which the kernel changes its method.
+UNIQUE_BETWEEN = [(n, n // 2) for n in (2**11, 2**12, 6200, 2**14, 2**18, 1_100_000, 2**21, 3_300_000, 2**23)]
 UNIQUE_BETWEEN += [(2**14, 1000), (2**18, 4000), (2**22, 4000)]
 #: Batch, classes, boxes, and how many scores pass the threshold.
 NMS_ROWS = [(1, 1, 1000, None), (1, 1, 10000, None), (1, 80, 8400, 327), (8, 80, 8400, 2603), (1, 80, 8400, 58162)]
@@ -66,13 +68,17 @@ def print_mean(speedups: Speedups) -> None:
 
 
 def unique_input(dtype: str, length: int, distinct: int) -> Array:
-    """Exactly `distinct` values, shuffled. Integers span their whole range, which is the most work for a radix sort."""
+    """Exactly `distinct` values, shuffled. Integers look random over their whole range."""
     rng = np.random.default_rng(length + distinct)
     if dtype == "float32":
         ranks = 1 + np.cumsum(rng.integers(1, 2**30 // distinct, distinct), dtype=np.int32)
         pool = np.copysign((ranks + 0x20000000).view(np.float32), rng.choice(np.float32([-1, 1]), distinct))
     else:
-        pool = np.arange(distinct, dtype=dtype) * np.array(0x9E3779B97F4A7C15, np.uint64).astype(dtype)
+        bits = np.arange(distinct, dtype=f"u{dtype}")
+        for _ in range(2):  # Each step is one-to-one.
+            bits *= np.array(0x9E3779B97F4A7C15, np.uint64).astype(bits.dtype)
+            bits ^= bits >> 4 * bits.itemsize
+        pool = bits.view(dtype)
     order = rng.integers(0, distinct, length)
     order[rng.permutation(length)[:distinct] if length < 2**22 else slice(distinct)] = rng.permutation(distinct)
     return np.asarray(pool[order])
@@ -195,15 +201,19 @@ class GpuTables:
         return kept
 
     def worst_unique(self) -> None:
-        print_header("Unique, int32: n", "random", "all equal", "sorted", "colliding", "worst / random")
-        for length in (2**10, 2**16, 2**20, 2**24):
-            x = self.cupy.asarray(unique_input("int32", length, length // 2))
-            colliding = self.cupy.asarray(np.resize(colliding_keys(min(length // 2, 1000)), length))
+        print_header("Unique: dtype; n", "random", "all equal", "sorted", "colliding", "worst / random")
+        for dtype, length in itertools.product(("int32", "int64"), (2**10, 2**16, 2**20, 2**24)):
+            x = self.cupy.asarray(unique_input(dtype, length, length // 2))
+            if dtype == "int32":
+                colliding = self.cupy.asarray(np.resize(colliding_keys(min(length // 2, 1000)), length))
+            else:  # One cluster that shares a prefix, is too long to rank and too short to show in the sample.
+                colliding = x.copy()
+                colliding[:100] = self.cupy.arange(100)[::-1]
             inputs = [x, self.cupy.full_like(x, 7), self.cupy.sort(x), colliding]
             for case in inputs:
                 require_equal(runtime.unique(case), self.cupy.unique(case, True, True, True))
             times = self.time([partial(runtime.unique, case) for case in inputs])
-            print_row(f"{length:,}", times, max(times[1:]) / times[0])
+            print_row(f"{dtype}; {length:,}", times, max(times[1:]) / times[0])
 
     def worst_nms(self) -> None:
         print_header("NMS, one class: boxes", "random", "all overlapping", "none overlapping", "worst / random")

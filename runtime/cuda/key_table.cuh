@@ -39,14 +39,14 @@ template <class Key> DEVICE u32 find_slot(const Key* keys, Key key, u32 seed) {
     return ABSENT;
 }
 
-// Estimates the number of distinct keys from a sample of one per thread, by how many of them occur once and twice
-// (Chao's estimator). It takes a tenth of the time that finding out from a full table does.
+// What a sample of one key per thread suggests. It takes a tenth of the time that finding out from a full table does.
 template <class Key> struct KeySample {
     static constexpr u32 SLOTS = 8 * THREADS;
     u32 owners[SLOTS];
     u32 repeats[THREADS];
     Key keys[THREADS];
 
+    // By how many keys occur once and twice (Chao's estimator).
     DEVICE u32 estimate_distinct(Key key, u32 seed) {
         for (u32 slot = thread_index(); slot < SLOTS; slot += THREADS) owners[slot] = 0;
         repeats[thread_index()] = 0;
@@ -63,6 +63,17 @@ template <class Key> struct KeySample {
         u32 count = repeats[thread_index()];
         u32 seen = __syncthreads_count(count > 0), once = __syncthreads_count(count == 1);
         return seen + once * once / (2 * __syncthreads_count(count == 2) + 2);
+    }
+
+    // Whether two different keys were seen to have the same `prefix.of(key)`.
+    template <class Prefix> DEVICE bool has_clusters(Key key, Prefix prefix, u32 seed) {
+        u32& owner = owners[hash_key(prefix.of(key), seed) % SLOTS];
+        keys[thread_index()] = key;
+        atomicExch(&owner, 0);
+        __syncthreads();
+        atomicMax(&owner, thread_index());
+        __syncthreads();
+        return __syncthreads_or(keys[owner] != key && prefix.of(keys[owner]) == prefix.of(key));
     }
 };
 

@@ -69,10 +69,10 @@ class TeamFunction:
         self._cooperative = cooperative
         occupancy = driver.occupancyMaxActiveBlocksPerMultiprocessor(self._handle, THREADS, shared_bytes)
         self.multiprocessors: int = cupy.cuda.Device().attributes["MultiProcessorCount"]
-        self._resident: int = min(occupancy * self.multiprocessors, MAX_BLOCKS)
+        self._resident: int = occupancy * self.multiprocessors
 
     def blocks_for(self, items: int, per_block: int) -> int:
-        return max(min(-(-items // per_block), self._resident), 1)
+        return max(min(-(-items // per_block), self._resident, MAX_BLOCKS), 1)
 
     def launch(self, blocks: int, *arguments: bytes | int | float) -> None:
         """Launch on the current stream."""

@@ -15,6 +15,9 @@ constexpr int GROUP_BLOCKS = 16;
 
 // Tiles whose digits a block counts between two barriers.
 constexpr int COUNTED_TILES = 16;
+// Up to this many tiles each, blocks keep to equal shares of the keys, which saves a barrier in every pass.
+constexpr int SHARE_TILES = 3;
+static_assert(SHARE_TILES <= COUNTED_TILES, "");
 
 // How often each digit occurs in each block, and in each group of blocks. Passes alternate between the two `groups`.
 struct DigitCounts {
@@ -54,7 +57,7 @@ template <class Key> struct Pairs {
     }
 };
 
-// Sorts by `bits` bits of `key - lowest`, from bit `shift` up. The result is in side 0.
+// Sorts by `bits` bits of `key - lowest`, from bit `shift` up. The result is in side `final_side`.
 template <class Key> struct RadixSort {
     u32 length;
     Key lowest;
@@ -63,12 +66,13 @@ template <class Key> struct RadixSort {
     u32 side_stride;  // Elements from side 0 to side 1.
     DigitCounts& counts;
     u32* tile_starts;  // RADIX per tile: where its first key with each digit goes.
+    int final_side = 0;
 
     DEVICE int passes() const { return max(1, (bits + RADIX_BITS - 1) / RADIX_BITS); }
 
     // Where `pass` expects its input.
     DEVICE Pairs<Key> before(int pass) const {
-        u64 offset = (passes() - pass) % 2 ? side_stride : 0;
+        u64 offset = (passes() - pass + final_side) % 2 ? side_stride : 0;
         return {side_0.keys + offset, side_0.positions + offset};
     }
 
@@ -82,13 +86,30 @@ template <class Key> struct RadixSort {
 
     template <class Source> DEVICE void run_pass(Team& team, int pass, Source source) const {
         SortTile<Key>& tile = dynamic_shared<SortTile<Key>>();
-        // With at most a tile each, the blocks get their counts from reordering it.
-        bool one_each = team.largest_share(length) <= SORT_TILE;
-        Range own = one_each ? team.share(length) : move_full_tiles(team, tile, pass, source), run = {0, 0};
-        if (own.begin < own.end) run = reorder<false>(tile, pass, source, own.begin, own.end - own.begin);
-        else if (!one_each) return;
-        u32 start = one_each ? exchange(team, pass, run.end - run.begin) : tile_start(length / SORT_TILE);
-        write_runs<false>(tile, pass, start - run.begin, own.end - own.begin);
+        bool by_shares = team.largest_share(length) <= SHARE_TILES * SORT_TILE;
+        Range own = by_shares ? team.share(length) : move_full_tiles(team, tile, pass, source);
+        if (!by_shares && own.begin == own.end) return;
+        // The first tile's counts come from reordering it.
+        u32 start = 0, later = count_in(tile, pass, source, own.begin + SORT_TILE, own.end), begin = own.begin;
+        do {
+            u32 size = min(own.end - begin, (u32)SORT_TILE);
+            Range run = size ? reorder<false>(tile, pass, source, begin, size) : Range{0, 0};
+            if (begin == own.begin)
+                start = by_shares ? exchange(team, pass, run.end - run.begin + later) : tile_start(length / SORT_TILE);
+            write_runs<false>(tile, pass, start - run.begin, size);
+            start += run.end - run.begin;
+            begin += size;
+        } while (begin < own.end);
+    }
+
+    // How often digit `thread_index()` occurs from `begin` to `end`.
+    template <class Source> DEVICE u32 count_in(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 end) const {
+        if (begin >= end) return 0;
+        count_digits(tile, pass, source, begin, end);
+        u32 count = 0;
+        for (int row = 0; row < SHARE_TILES - 1 && thread_index() < RADIX; ++row)
+            count += tile.tile_counts[row][thread_index()];
+        return count;
     }
 
     // Blocks take the tiles in order, so that writes close in time are close in memory, which DRAM needs. Returns the
@@ -199,13 +220,10 @@ template <class Key> struct RadixSort {
         int items = FULL ? SORT_ITEMS : divide_up(size, THREADS);
         u32 thread = thread_index(), lane = thread % 32, first = thread / 32 * items * 32 + lane;
         Key keys[SORT_ITEMS];
-        u32 positions[SORT_ITEMS], slots[SORT_ITEMS];
+        u32 positions[SORT_ITEMS], slots[SORT_ITEMS / 2] = {};  // Two slots to a register.
+        auto index_of = [&](int item) { return begin + (FULL ? first : min(first + item * 32, size - 1)); };
 #pragma unroll
-        for (int item = 0; item < SORT_ITEMS; ++item) {
-            u32 index = begin + (FULL ? first : min(first + item * 32, size - 1)), past = FULL ? item * 32 : 0;
-            keys[item] = source.fetch(index, past);
-            if (!FULL) positions[item] = source.position(index);
-        }
+        for (int item = 0; item < SORT_ITEMS; ++item) keys[item] = source.fetch(index_of(item), FULL ? item * 32 : 0);
 
         u16* own_counts = tile.warp_counts[thread / 32];
         reinterpret_cast<uint4*>(own_counts)[lane] = make_uint4(0, 0, 0, 0);
@@ -219,21 +237,23 @@ template <class Key> struct RadixSort {
             u32 value = digit(keys[item], pass), peers = FULL ? ALL_LANES : __ballot_sync(ALL_LANES, present);
 #pragma unroll
             for (int bit = 0; bit < RADIX_BITS; ++bit) peers &= lanes_that_agree(value, 1u << bit);
-            slots[item] = own_counts[value] + __popc(peers & low_bits(lane));
+            u32 slot = own_counts[value] + __popc(peers & low_bits(lane));
+            slots[item / 2] |= slot << item % 2 * 16;
             __syncwarp();
-            if (peers >> lane == 1) own_counts[value] = slots[item] + 1;  // The last of the peers.
+            if (peers >> lane == 1) own_counts[value] = slot + 1;  // The last of the peers.
             __syncwarp();
         }
         // Not sooner, to spare the registers.
 #pragma unroll
-        for (int item = 0; item < SORT_ITEMS && FULL; ++item) positions[item] = source.position(begin + first, item * 32);
+        for (int item = 0; item < SORT_ITEMS; ++item)
+            positions[item] = source.position(index_of(item), FULL ? item * 32 : 0);
         __syncthreads();
 
         Range run = start_runs(tile);
 #pragma unroll
         for (int item = 0; item < SORT_ITEMS; ++item) {
             if (!FULL && (item >= items || first + item * 32 >= size)) break;
-            u32 slot = own_counts[digit(keys[item], pass)] + slots[item];
+            u32 slot = own_counts[digit(keys[item], pass)] + u16(slots[item / 2] >> item % 2 * 16);
             tile.keys[slot] = keys[item];
             tile.positions[slot] = positions[item];
         }

@@ -2,7 +2,7 @@
 //
 // `unique_prepare` groups the input in one cooperative launch. A small input is sorted in one step. Of a larger one it
 // takes a sample, and if that shows few distinct keys, it counts them in a hash table. If not, or if they turn out not
-// to fit, it radix sorts on just the bits that vary. `unique_materialize` writes the outputs.
+// to fit, it radix sorts on just the bits that vary, or on a prefix of them. `unique_materialize` writes the outputs.
 //
 // variant: BYTES=1
 // variant: BYTES=2
@@ -10,6 +10,7 @@
 // variant: BYTES=8
 #include "key_table.cuh"
 #include "keys.cuh"
+#include "prefix_sort.cuh"
 #include "radix_sort.cuh"
 #include "rank_sort.cuh"
 #include "ranked_bits.cuh"
@@ -34,6 +35,7 @@ struct State {
     i64 count;
     MeetingPoint meeting;
     KeyRange<Key> range;
+    u32 prefix_failed;
     KeyTable<Key> table;
     DigitCounts digit_counts;
     u32 block_totals[MAX_BLOCKS];
@@ -104,10 +106,14 @@ DEVICE u32 load_keys(const Input& input, u32 position, u32 stride, u32 end, Key 
 }
 
 // Every block takes the same sample, so they all agree. A wrong guess costs only time.
+DEVICE Key sampled_key(const Job& job) {
+    u32 stratum = job.length() / THREADS, within = hash_key(thread_index(), (u32)job.plan.seed) % stratum;
+    return job.input.key(job.input.fetch(thread_index() * stratum + within));
+}
+
 DEVICE bool is_worth_hashing(const Job& job) {
-    u32 stratum = job.length() / THREADS, seed = (u32)job.plan.seed;
-    Key key = job.input.key(job.input.fetch(thread_index() * stratum + hash_key(thread_index(), seed) % stratum));
-    return dynamic_shared<KeySample<Key>>().estimate_distinct(key, seed) <= TABLE_ENTRIES * 5 / 4;
+    u32 distinct = dynamic_shared<KeySample<Key>>().estimate_distinct(sampled_key(job), (u32)job.plan.seed);
+    return distinct <= TABLE_ENTRIES * 5 / 4;
 }
 
 // Finds the range of the keys and, if `hashing`, puts them in the table if they fit.
@@ -137,29 +143,51 @@ DEVICE void survey(const Job& job, Team& team, bool hashing) {
     team.sync();
 }
 
-DEVICE void rank_sort(const Job& job) {
+DEVICE void rank_sort(const Job& job, Team& team) {
     dynamic_shared<RankSort<Key>>().run(
         job.length(), [&](u32 index) { return job.input.key(job.input.fetch(index)); },
         [&](u32 index, Key key, u32 rank) { job.keys()[rank] = key, job.positions()[rank] = index; });
+    team.sync();
+}
+
+// How many of the `bits` that vary, from bit `shift` up, the sort can hope to leave out.
+DEVICE int bits_to_skip(const Job& job, Key lowest, int shift, int bits) {
+    constexpr int EXPONENT_BITS = 11;  // They tell few doubles apart.
+    int needed = prefix_bits(job.length()) + (job.plan.kind == FLOATING ? EXPONENT_BITS : 0);
+    int skipped = bits - (int)divide_up(needed, RADIX_BITS) * RADIX_BITS;
+    if (BYTES < 8 || skipped <= RADIX_BITS) return 0;
+    Prefix<Key> prefix = {lowest, shift + skipped};
+    return dynamic_shared<KeySample<Key>>().has_clusters(sampled_key(job), prefix, (u32)job.plan.seed) ? 0 : skipped;
 }
 
 DEVICE void radix_sort(const Job& job, Team& team) {
-    KeyRange<Key> range = job.state().range;
-    int shift = max(__ffsll((i64)range.varying_bits()) - 1, 0);
-    RadixSort<Key> sort = {job.length(),
-                           range.lowest(),
-                           shift,
-                           bit_length((range.highest - range.lowest()) >> shift),
-                           {job.keys(), job.positions()},
-                           (u32)job.plan.side_stride,
-                           job.state().digit_counts,
-                           job.at<u32>(job.plan.tile_starts)};
-    sort.run_pass(team, 0, job.input);
-    sort.run_from(team, 1);
+    State& state = job.state();
+    Key lowest = state.range.lowest();
+    int shift = max(__ffsll((i64)state.range.varying_bits()) - 1, 0);
+    int bits = bit_length((state.range.highest - lowest) >> shift);
+    for (int skipped = bits_to_skip(job, lowest, shift, bits);; skipped = 0) {
+        RadixSort<Key> sort = {job.length(),
+                               lowest,
+                               shift + skipped,
+                               bits - skipped,
+                               {job.keys(), job.positions()},
+                               (u32)job.plan.side_stride,
+                               state.digit_counts,
+                               job.at<u32>(job.plan.tile_starts),
+                               skipped != 0};
+        sort.run_pass(team, 0, job.input);
+        sort.run_from(team, 1);
+        team.sync();
+        if (skipped == 0) return;
+        Pairs<Key> by_prefix = sort.before(sort.passes());
+        ClusterSort<Key>{job.length(), {lowest, sort.shift}, by_prefix, sort.side_0, &state.prefix_failed}.run();
+        state.digit_counts.clear();
+        team.sync();
+        if (!state.prefix_failed) return;
+    }
 }
 
-DEVICE void mark_heads(const Job& job, Team& team) {
-    team.sync();
+DEVICE void mark_heads(const Job& job, const Team& team) {
     const Key* keys = job.keys();
     job.heads().mark(
         team, job.length(), [=](u32 index) { return (keys[index] != keys[max(index, 1u) - 1]) | (index == 0); },
@@ -205,7 +233,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     if (blockIdx.x == 0) {
         if (hashing) state.table.clear();
         else if (thread_index() == 0) state.table.entries = TABLE_ENTRIES + 1;
-        if (thread_index() == 0) state.range = {};
+        if (thread_index() == 0) state.range = {}, state.prefix_failed = 0;
         state.filled_bins[thread_index()] = 0;
     }
     Team team = state.meeting.assemble(plan.password);
@@ -220,7 +248,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
         sort_rows(job, team);
     } else {
         if (large) radix_sort(job, team);
-        else rank_sort(job);
+        else rank_sort(job, team);
         mark_heads(job, team);
     }
     u32 groups = number_runs(job, team);

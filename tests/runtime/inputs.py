@@ -50,6 +50,16 @@ def draw(rng, dtype, shape, distinct):
     return rng.choice(pool, shape)
 
 
+def clustered(rng, length, sizes):
+    """Random int64 keys, with a cluster of neighbouring values for each of `sizes` and at each end of the range."""
+    info = np.iinfo(np.int64)
+    x = rng.integers(info.min // 2, info.max // 2, length)
+    clusters = [x[index] + rng.integers(0, size, size) for index, size in enumerate(sizes)]
+    planted = np.concatenate([*clusters, info.min + np.arange(9), info.max - np.arange(9)])
+    x[: len(planted)] = planted
+    return rng.permutation(x)
+
+
 def detections(rng, batches, classes, count, *, canvas=100, on_grid=False):
     """Boxes and scores. On a grid there are ties, empty boxes, flipped corners and IoUs that equal simple fractions."""
     if on_grid:

@@ -170,6 +170,12 @@ def test_sizes_that_fill_the_device(shape, canvas, limit, score):
     check(to_device, *detections(np.random.default_rng(4), *shape, canvas=canvas), limit, 0.5, score)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("count", [1024, 1025, 3072, 3073, 5000])
+def test_candidates_around_whole_sort_tiles_per_block(few_blocks, count):
+    check(to_device, *detections(np.random.default_rng(count), 2, 2 * few_blocks, count, canvas=60), 50, 0.5)
+
+
 @on_both_devices
 @pytest.mark.parametrize("shape", [(0, 2, 3), (2, 0, 3), (2, 3, 0)])
 def test_empty_batches_classes_and_boxes(put, shape):

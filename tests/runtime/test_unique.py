@@ -10,7 +10,7 @@ import runtime
 from runtime import UnsupportedSignature
 from runtime.api import UNIQUE_OUTPUTS
 from runtime.counters import counting
-from tests.runtime.inputs import DTYPES, awkward_values, draw, on_both_devices, to_device
+from tests.runtime.inputs import DTYPES, awkward_values, clustered, draw, on_both_devices, to_device
 from tests.runtime.oracle import assert_matches, to_host
 
 in_both_orders = pytest.mark.parametrize("in_order", [True, False], ids=["sorted", "first-seen"])
@@ -106,6 +106,35 @@ def test_lengths_that_fill_the_device(threshold, past, dtype):
     rng = np.random.default_rng(length)
     for distinct in (1000, length // 2):
         check(to_device, draw(rng, dtype, length, distinct), None, in_order=bool(past))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("past", [0, 1])
+@pytest.mark.parametrize("tiles", [1, 2, 3, 4, 16])
+def test_lengths_around_whole_tiles_per_block(few_blocks, tiles, past):
+    rng = np.random.default_rng(tiles)
+    length = few_blocks * tiles * 4096 + past
+    for dtype, distinct in itertools.product("fq", [1000, length]):
+        check(to_device, draw(rng, dtype, length, distinct), None, in_order=bool(past))
+    check(to_device, clustered(rng, length, [5]))
+    check(to_device, clustered(rng, length, [65]))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("length", [2**14, 2**18, 2**18 + 1, 2**22])
+@pytest.mark.parametrize("sizes", [[], [2, 3, 33, 63, 64] * 3, [65], [7, 200]], ids=["no", "short", "long", "both"])
+def test_wide_keys_with_clusters_that_share_a_prefix(length, sizes):
+    check(to_device, clustered(np.random.default_rng(length), length, sizes))
+
+
+@pytest.mark.gpu
+@in_both_orders
+def test_wide_keys_that_a_prefix_hardly_tells_apart(in_order):
+    rng = np.random.default_rng(10)
+    hashes = rng.integers(0, 2**63, 2**16)
+    check(to_device, np.concatenate([hashes, hashes + 1, hashes - 1, hashes[:40].repeat(100)]), None, in_order)
+    check(to_device, np.append(hashes % 50000, 2**63 - 1), None, in_order)
+    check(to_device, rng.standard_normal(2**18), None, in_order)
 
 
 @pytest.mark.gpu
