@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import msgspec
@@ -72,7 +73,20 @@ class Project(msgspec.Struct, frozen=True, kw_only=True):
             for name in facts.unmatched
             if self.complete or name in self.roots or self.audits_every_match(name)
         ]
+        if self.complete and not facts.problems:
+            unmatched += [Problem(origin, message) for message in self._unmatched_entry_points(facts)]
         return tuple(sorted({*self.problems, *facts.problems, *unmatched}))
+
+    def _unmatched_entry_points(self, facts: Facts) -> Iterator[str]:
+        """A misspelt one would leave its method unchecked in every kernel."""
+        for declaration in self.allowlist.declarations:
+            kernels = [owner for owner in facts.owners if owner.promise and owner.promise.name == declaration.name]
+            methods = {method for kernel in kernels for method in kernel.methods}
+            methods.update(place.function.rpartition(".")[2] for kernel in kernels for place in kernel.entry_points)
+            for pattern in declaration.entry_points if kernels else ():
+                if not any(fnmatchcase(method, pattern) for method in methods):
+                    suggestion = did_you_mean(pattern, methods)
+                    yield f"the entry point `{pattern}` of `{declaration.name}` matches nothing{suggestion}"
 
     def audits_every_match(self, pattern: str) -> bool:
         """Whether each file that could hold a name matching the pattern is audited."""
