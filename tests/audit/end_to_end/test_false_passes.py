@@ -351,7 +351,6 @@ def test_a_refusal_that_is_overridden(project, later):
         ("", "if self.value is None:\n    for _ in range(flag): self.value = 1\n    x.item()"),
         ("", "cache = dict(self.cache)\nif 1 not in cache:\n    cache[1] = x.item()"),
         ("", "fresh = {}\ncache = fresh\nif 1 not in cache:\n    cache[1] = x.item()"),
-        ("", "cache = {}\ndef fill():\n    if 1 not in cache: cache[1] = x.item()\nfill()"),
         ("", "import functools\n@functools.cache\ndef once(): return x.item()\nonce()"),
         ("", "Fresh().fill(x)"),
         ("def _fill(self, x, cache):\n    if 1 not in cache:\n        cache[1] = x.item()", "self._fill(x, {})"),

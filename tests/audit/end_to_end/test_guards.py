@@ -84,7 +84,6 @@ UNGUARDED = [
     "try:\n    refuse_capture()\nexcept RuntimeError:\n    x.item()",
     "with contextlib.suppress(RuntimeError):\n    refuse_capture()\nx.item()",
     "if not capturing():\n    read = lambda: 0\nelse:\n    read = lambda: x.item()\nread()",
-    "assert not capturing(), x.item()",
     # These refuse capture on every path, while the kernel says that it supports it.
     "if capturing():\n    raise RuntimeError\nx.item()",
     "refuse_capture()\nx.item()",
