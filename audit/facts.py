@@ -102,6 +102,8 @@ class Owner(msgspec.Struct, frozen=True, array_like=True):
     unresolved: tuple[UnresolvedCall, ...]
     """Calls that can run under capture and whose target is unknown. For a kernel: while it says supported."""
     entry_points: tuple[Place, ...] = ()
+    configured_guards: tuple[Place, ...] = ()
+    """The tests on its routes that ask whether a stream is capturing, if its mode names guards."""
     ancestors: tuple[str, ...] = ()
     """Names of a kernel's base classes in the project, nearest first."""
     promise: Promise | None = None

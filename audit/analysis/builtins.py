@@ -18,6 +18,7 @@ from audit.analysis import (
     operators,
     roles,
     stores,
+    subscripts,
     symbols,
     types,
 )
@@ -332,6 +333,38 @@ def _slice(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     return SliceValue(tuple([NONE, *bounds, NONE] if len(bounds) == 1 else [*bounds, NONE, NONE, NONE][:3]))
 
 
+def _counting(position: int, builtin: Builtin) -> Builtin:
+    """One whose arguments from `position` on are counts."""
+
+    def counting(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+        for count in [*arguments.positional[position:], *arguments.keywords.values()]:
+            library.read(frame, count, "index", node, arguments.node(position))
+        return builtin(frame, arguments, node)
+
+    return counting
+
+
+def _subscript(arguments: Arguments, node: tree.Spanned) -> tree.Subscript:
+    return tree.Subscript(node.start, node.end, *(arguments.node(each) or _unnamed(node) for each in (0, 1)))
+
+
+def get_item(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return subscripts.load(frame, arguments.traced(0), arguments.at(1), _subscript(arguments, node))
+
+
+def _set_item(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    subscripts.store(frame, arguments.at(0), arguments.at(1), arguments.at(2), _subscript(arguments, node))
+    return NONE
+
+
+def _contains(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return operators.contains(frame, arguments.at(1), arguments.at(0), node, [_unnamed(node)] * 2)
+
+
+def _item_getter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return wrapped("item-getter", arguments.at(0)) if len(arguments.positional) == 1 else UNKNOWN
+
+
 def _spelled(table: dict[str, Builtin]) -> dict[str, Builtin]:
     spellings = ((name, builtin) for names, builtin in table.items() for name in names.split())
     return {name if "." in name else f"builtins.{name}": builtin for name, builtin in spellings}
@@ -359,19 +392,28 @@ BUILTINS = _spelled(
         "collections.Counter": lambda *_: mapping({}, UNKNOWN, INT),
         "collections.namedtuple": _named_tuple,
         "types.SimpleNamespace argparse.Namespace": _namespace,
-        "iter reversed itertools.cycle itertools.islice itertools.accumulate": _rearrange,
+        "iter reversed itertools.cycle itertools.accumulate": _rearrange,
+        "itertools.islice": _counting(1, _rearrange),
+        "operator.getitem": get_item,
+        "operator.setitem": _set_item,
+        "operator.contains": _contains,
+        "operator.itemgetter": _item_getter,
+        "operator.matmul": lambda frame, arguments, node: operators.arithmetic(
+            frame, "@", arguments.at(0), arguments.at(1), node
+        ),
         "itertools.chain": _chain,
         "itertools.chain.from_iterable": lambda frame, arguments, node: many(
             "iterator", iteration.element(frame, _element(frame, arguments, node), node)
         ),
-        "itertools.repeat": lambda frame, arguments, node: many("iterator", arguments.at(0)),
+        "itertools.repeat": _counting(1, lambda frame, arguments, node: many("iterator", arguments.at(0))),
         "itertools.count": lambda *_: many("iterator", INT),
         "itertools.pairwise itertools.combinations itertools.permutations itertools.batched": (
             lambda frame, arguments, node: many("iterator", many("tuple", _element(frame, arguments, node)))
         ),
         "zip itertools.product itertools.zip_longest": _zip,
-        "enumerate": lambda frame, arguments, node: many(
-            "iterator", sequence("tuple", [INT, _element(frame, arguments, node)])
+        "enumerate": _counting(
+            1,
+            lambda frame, arguments, node: many("iterator", sequence("tuple", [INT, _element(frame, arguments, node)])),
         ),
         "range": _range,
         "map": _map,

@@ -290,7 +290,11 @@ def _call_instance(
     frame: Frame, traced: Value, callee: Instance, arguments: Arguments, node: tree.Spanned, name: str
 ) -> Value:
     interpreter = frame.interpreter
-    is_module = classes.is_module(interpreter, callee.cls)
+    # A class with `forward` and a base from elsewhere is a layer of some framework.
+    has_foreign_base = any(type(each) is not Class for each in callee.cls.ancestors)
+    is_module = classes.is_module(interpreter, callee.cls) or (
+        has_foreign_base and classes.defines(callee.cls, "forward")
+    )
     if not is_module and not classes.defines(callee.cls, "__call__") and (callee.exact or not frame.thorough):
         return unresolved(frame, name, arguments, node)
     method = "forward" if is_module and not classes.defines(callee.cls, "__call__") else "__call__"

@@ -50,9 +50,9 @@ def _try_and_handle(frame: Frame, node: tree.Try) -> None:
             joined = widen(value) if before is None else join(plain(before), plain(value))
             if name in node.assigned and type(joined) is not Instance and before is not None:
                 joined = join(joined, widen(plain(value))) if not only_asks else plain(before)
-            entry.env[name] = (
-                relabel(value, aged(joined) if before is None else joined) if type(joined) is Instance else joined
-            )
+            if type(joined) is Instance:
+                joined = aged(joined) if before is None else relabel(before, joined)
+            entry.env[name] = joined
     entry.path = logic.both(entry.path, logic.either(failed, frame.raised))
     frame.raised = raised
     frame.path = logic.without(frame.path, failed)

@@ -10,7 +10,7 @@ from audit.analysis import units
 from audit.analysis.analyser import Analyser, named_definitions
 from audit.analysis.project import MENTION_BITS, Project, mention_bit
 from audit.analysis.units import Unit
-from audit.facts import Facts
+from audit.facts import Facts, Guard
 from audit.names import path_matches
 from audit.settings import Settings
 from audit.source.cache import Cache, digest
@@ -47,11 +47,15 @@ def compute(
     )
     found = {name: unit for name, unit in saved.units.items() if not int.from_bytes(unit.reads) & changed}
 
-    store.parse_all([path for path in settings.audited if path not in found], jobs, progress)
-    analyser = Analyser(project, settings, usual_library)
-    for name in (*settings.audited, _NAMES):
-        if name not in found:
-            found[name] = analyser.audit_file(name) if name != _NAMES else analyser.check_names()
+    pending = [path for path in settings.audited if path not in found]
+    with store.parsing_ahead(pending, jobs):
+        analyser = Analyser(project, settings, usual_library)
+        for done, path in enumerate(pending, start=1):
+            found[path] = analyser.audit_file(path)
+            if progress:
+                progress(done, len(pending))
+    if _NAMES not in found:
+        found[_NAMES] = analyser.check_names()
 
     if cache.enabled and store.repeatable:
         if not mentions and any(int.from_bytes(unit.reads) % (1 << MENTION_BITS) for unit in found.values()):
@@ -77,12 +81,13 @@ def _mention_digests(store: Store) -> dict[int, bytes]:
 def _facts(settings: Settings, found: list[Unit]) -> Facts:
     audited = set(settings.audited)
     owners = units.merge_owners(found)
+    tests = [place for unit in found for owner in unit.owners for place in owner.configured_guards]
     definitions = {path: names for unit in found for path, names in unit.definitions.items()}
     return Facts(
         sites=units.merge_sites(found, owners, audited),
         owners=owners,
         capture_starts=units.merge_starts(found, audited),
-        guards=tuple(sorted({guard for unit in found for guard in unit.guards})),
+        guards=tuple(sorted({guard for unit in found for guard in unit.guards}.union(map(Guard, tests)))),
         gate_calls=tuple(sorted({place for unit in found for place in unit.gate_calls})),
         definitions=dict(sorted(definitions.items())),
         unmatched=_unmatched(settings, {name for unit in found for name in unit.matched})

@@ -95,7 +95,7 @@ def _numpy_on_gpu(frame: Frame, api: str, row: Row, arguments: Arguments, node: 
     """NumPy hands a CuPy array to CuPy's function of the same name, and reads a tensor."""
     if ": array" in row.params or not row.returns.startswith(("array", "many")) or api.startswith("numpy.ndarray."):
         return None
-    for position, value in enumerate(arguments.positional[:2]):
+    for position, value in enumerate(arguments.values()[:2]):
         for array in arrays_in(value):
             if array.place in (HOST, GUESSED):
                 continue

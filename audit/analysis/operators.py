@@ -235,7 +235,7 @@ def _compare(
 ) -> Value:
     a, b = plain(left), plain(right)
     if operator in ("in", "not in"):
-        result = _contains(frame, a, b, node, nodes)
+        result = contains(frame, a, b, node, nodes)
         result = _negate(frame, result) if operator == "not in" else result
     elif operator in ("is", "is not"):
         result = _equality(frame, operator, a, b, nodes[0])
@@ -327,7 +327,7 @@ def _equal(x: Value, y: Value, trusting: bool, identity: bool) -> bool | None:
     return None
 
 
-def _contains(frame: Frame, item: Value, container: Value, node: tree.Compare, nodes: list[tree.Expr]) -> Value:
+def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned, nodes: list[tree.Expr]) -> Value:
     for option in options(container):
         if type(option) is Array or (type(option) is Instance and classes.defines(option.cls, "__contains__")):
             found = calls.call_method(frame, option, "__contains__", given(item, receiver=nodes[1]), node)

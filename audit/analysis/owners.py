@@ -63,7 +63,18 @@ def build(
         reaches.append(Reach(reach.site_of(site_place, live, route), reach.places(route), is_warm_up, proof, state))
     undeclined = prover.undeclined if prover else ALWAYS
     unresolved = {reach.unresolved_call(hit) for hit in walk.unresolved if theory.allows(hit.may, undeclined)}
-    return Owner(name, kind, place, kind != "tracked", tuple(reaches), tuple(guarded), (), tuple(sorted(unresolved)))
+    tests = {each.place(test) for each in walk.outcomes if interpreter.mode.guards for test in each.guards}
+    return Owner(
+        name,
+        kind,
+        place,
+        kind != "tracked",
+        tuple(reaches),
+        tuple(guarded),
+        (),
+        tuple(sorted(unresolved)),
+        configured_guards=tuple(sorted(tests)),
+    )
 
 
 def of_starts(

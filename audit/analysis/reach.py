@@ -40,6 +40,7 @@ class Walk:
         self.sites: dict[Place, list[Hit]] = {}
         self.unresolved: list[Hit] = []
         self.writes: list[Hit] = []
+        self.outcomes: list[Outcome] = []
         for start in starts:
             self._visit(start.outcome, start.events, start.when, start.when)
         for outcome in entries.reachable(*self._conditions):
@@ -50,6 +51,7 @@ class Walk:
 
     def _visit(self, outcome: Outcome, events: Sequence[Event], entered: int, surely_entered: int) -> None:
         logic = self._logic
+        self.outcomes.append(outcome)
         for event in events:
             may, must = logic.both(entered, event.may), logic.both(surely_entered, event.must)
             if type(event) is CallEvent:

@@ -63,12 +63,16 @@ def _with_deep_stack(work: Callable[[], Facts]) -> Facts:
         sys.setrecursionlimit(_RECURSION_LIMIT)
         # Nearly everything that the analysis makes stays alive, so collecting only costs time.
         gc.disable()
+        # The threads that feed the parsers must not wait long for this one.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(0.001)
         try:
             thread = threading.Thread(target=run, daemon=True)
             thread.start()
             thread.join()
         finally:
             threading.stack_size(stack)
+            sys.setswitchinterval(interval)
             if collecting:
                 gc.enable()
         sys.setrecursionlimit(limit)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from audit.analysis import calls, classes, dispatch, functions, roles
+from audit.analysis import builtins, calls, classes, dispatch, functions, roles
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.events import CLOSED
@@ -52,6 +52,8 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
             return outdated(frame.logic, stored(_under(frame, when, inner, arguments, node)))
         case "dispatch":
             return dispatch.call(frame, callee, arguments, node)
+        case "item-getter":
+            return builtins.get_item(frame, given(first, inner), node)
         case "method-caller":
             return calls.call_method(frame, first, str(string_of(inner)), given(receiver=arguments.node(0)), node)
         case "contextmanager":
@@ -80,10 +82,22 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
             result = _under(frame, frame.logic.eager, inner, arguments, node)
             is_data = not roles.is_callable(result) and result != UNKNOWN
             return result if is_data else wrapped("exited", result)
+        case "capture" if type(first) is Function:
+            return wrapped("captured", first, callee.detail)
+        case "captured":
+            return _call_captured(frame, callee, arguments, node)
         case "opener":
             result = plain(calls.call(frame, inner, arguments, node))
             return wrapped("capture", result.inner if type(result) is Wrapped else result, callee.detail)
     return calls.call(frame, inner, arguments, node) if inner != NONE else calls.unresolved(frame, "", arguments, node)
+
+
+def _call_captured(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned) -> Value:
+    """A function that a capture context decorates."""
+    _begin(frame, callee, node)
+    result = calls.call(frame, callee.inner, arguments, node)
+    frame.end_capture()
+    return result
 
 
 def _under(frame: Frame, condition: int, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -26,6 +28,7 @@ class Store:
         self._data: dict[str, bytes] = {}
         self._overlay = overlay
         self._parsed: dict[str, Parsed] = {}
+        self._ahead: dict[str, Future[None]] = {}
         self._mentions: dict[str, Mentions] | None = None
         self.digests: dict[str, bytes] = {}
         self.repeatable = True
@@ -41,22 +44,22 @@ class Store:
     def contains(self, path: str, word: bytes) -> bool:
         return word in self._data.get(path, b"")
 
-    def parse_all(self, paths: Sequence[str], jobs: int | None, progress: Callable[[int, int], None] | None) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
+    @contextlib.contextmanager
+    def parsing_ahead(self, paths: Sequence[str], jobs: int | None) -> Iterator[None]:
+        """Parse these in the background, in order, while the caller analyses the ones that are done."""
         missing = [path for path in paths if not self._recall(path)]
-        missing.sort(key=lambda path: -len(self._data[path]))
         worthwhile = 1 + sum(len(self._data[path]) for path in missing) // _BYTES_PER_WORKER
         pool = ThreadPoolExecutor(min(jobs or os.cpu_count() or 1, worthwhile))
         try:
-            for done, _ in enumerate(pool.map(self._parse, missing), start=1):
-                if progress:
-                    progress(done, len(missing))
+            self._ahead = {path: pool.submit(self._parse, path) for path in missing}
+            yield
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def summary(self, path: str) -> tree.Summary | Problem:
-        if not self._recall(path):
+        if (ahead := self._ahead.pop(path, None)) is not None and not ahead.cancel():
+            ahead.result()
+        elif not self._recall(path):
             self._parse(path)
         parsed = self._parsed.pop(path)
         return Problem(path, parsed.error, parsed.line) if parsed.error else tree.decode_summary(parsed.summary)
