@@ -77,13 +77,27 @@ def broadcast(values: Sequence[Value]) -> int | None:
     return None if any(type(value) is Array and value.rank is None for value in values) else PROBABLY_SCALAR
 
 
+def product_rank(left: Value, right: Value) -> int | None:
+    """Of a matrix product, in which a vector loses its dimension."""
+    ranks = [each.rank for each in (left, right) if type(each) is Array and each.rank is not None and each.rank > 0]
+    if len(ranks) < 2:
+        return SOME_RANK if ranks and ranks[0] > 1 else None
+    return max(ranks) - (1 in ranks)
+
+
 def kind_of_number(value: Value) -> bool:
     return type(value) is Const or type(value) is Host
 
 
 def elementwise(operands: Sequence[Value], dtype: str) -> Array:
-    lead = leading([each for each in operands if type(each) is Array])
-    return Array(lead.library, lead.place, dtype, broadcast(operands))
+    found = [each for each in operands if type(each) is Array]
+    lead = leading(found)
+    reads = has_gradient(dtype) and any(each.reads_in_backward for each in found)
+    return Array(lead.library, lead.place, dtype, broadcast(operands), reads_in_backward=reads)
+
+
+def has_gradient(dtype: str) -> bool:
+    return dtype not in ("bool", "int")
 
 
 def fewer(rank: int | None, count: int = 1) -> int | None:
@@ -91,7 +105,7 @@ def fewer(rank: int | None, count: int = 1) -> int | None:
 
 
 def element(array: Array) -> Array:
-    return Array(array.library, array.place, array.dtype, fewer(array.rank), array.pinned)
+    return Array(array.library, array.place, array.dtype, fewer(array.rank), array.pinned, array.reads_in_backward)
 
 
 def indexed(array: Array, index: Value) -> Array:
@@ -107,9 +121,16 @@ def indexed(array: Array, index: Value) -> Array:
         rank = fewer(array.rank) if loop_index and array.rank == 1 else None
     elif array.rank is not None and array.rank >= 0 and all(_is_basic(part) for part in parts):
         rank = max(array.rank - sum(map(_selects_one, parts)), 0) + parts.count(NONE)
+    elif len(parts) == 1 and type(gather := parts[0]) is Array and _both_exact(array, gather) and gather.dtype == "int":
+        rank = (array.rank or 0) + (gather.rank or 0) - 1
     else:
         rank = None if parts[0] == ELLIPSIS and all(map(_selects_one, parts[1:])) else SOME_RANK
-    return Array(array.library, place, array.dtype, rank, array.pinned and all(map(_is_basic, parts)))
+    pinned = array.pinned and all(map(_is_basic, parts))
+    return Array(array.library, place, array.dtype, rank, pinned, array.reads_in_backward)
+
+
+def _both_exact(first: Array, second: Array) -> bool:
+    return (first.rank or 0) > 0 and (second.rank or 0) > 0
 
 
 def _selects_one(part: Value) -> bool:

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from audit.analysis.placement import device_place, leaves, on_gpu
+from audit.analysis.placement import arrays_in, device_place, leaves, on_gpu
 from audit.analysis.signatures import LibraryCall
 from audit.analysis.values import (
     DEVICE,
@@ -20,10 +20,12 @@ from audit.analysis.values import (
     ELLIPSIS,
     GUESSED,
     HOST,
+    HOST_OBJECT,
     INT,
     NAMED_HOST,
     NONE,
     PROBABLY_SCALAR,
+    SHAPE,
     SOME_RANK,
     UNPLACED,
     Array,
@@ -242,6 +244,12 @@ def _is(test: Callable[[Value], bool]) -> Callable[..., Answer]:
     return _each(lambda call, value: PROBABLY_NOT if type(value) is Unknown else YES if test(value) else NO)
 
 
+def _number(call: LibraryCall, value: Value) -> Answer:
+    if value == HOST_OBJECT:
+        return PROBABLY
+    return PROBABLY_NOT if type(value) is Unknown else YES if _is_number(value) else NO
+
+
 def _given(call: LibraryCall, name: str) -> Answer:
     value = call.values.get(name)
     if value is None:
@@ -277,9 +285,11 @@ def _any_part(test: Callable[[LibraryCall, Value], Answer]) -> Callable[..., Ans
 
 
 def _mask(call: LibraryCall, part: Value) -> Answer:
-    if type(part) is Unknown and part.hint == "mask":
-        receiver = _gpu(call, call.arguments.at(0))
-        return min(receiver[0], LIKELY), max(receiver[1], POSSIBLE)
+    is_guess = type(part) is Array and part.place == GUESSED and part.dtype == "bool"
+    if is_guess or (type(part) is Unknown and part.hint == "mask"):
+        # A mask is usually wherever the array that it selects from is.
+        holds, fails = _gpu(call, call.arguments.at(0))
+        return max(min(holds, LIKELY), call.guess if is_guess and holds else 0), max(fails, POSSIBLE)
     if type(part) is Seq:
         return _any(_mask(call, leaf) for leaf in leaves(part))
     if type(part) is not Array or part.dtype != "bool":
@@ -339,6 +349,11 @@ def _pinned(call: LibraryCall, value: Value) -> Answer:
     return NO if type(value) is Array and value.place == HOST else PROBABLY
 
 
+def _reads_in_backward(call: LibraryCall, value: Value) -> Answer:
+    """Never certain: the operand of the operator that reads may need no gradient."""
+    return PROBABLY if any(array.reads_in_backward for array in arrays_in(value)) else NO
+
+
 def _contracts(call: LibraryCall, equation: Value) -> Answer:
     """An einsum equation sums over a label that two of its operands share."""
     text = string_of(equation)
@@ -357,11 +372,14 @@ _PREDICATES: dict[str, Callable[..., Answer]] = {
     "host_data": _on_every_path(_host_data),
     "pinned": _each(_pinned),
     "given": _given,
-    "number": _is(_is_number),
+    "number": _each(_number),
     "is_array": _is(lambda value: type(value) is Array),
+    "vector": _is(lambda value: type(value) is Array and value.rank not in (0, PROBABLY_SCALAR)),
     "is_sequence": _is(lambda value: type(value) is Seq),
     "is_bool": _is(lambda value: type(value) is Array and value.dtype == "bool"),
     "is_empty": _each(lambda call, value: YES if type(value) is Seq and value.items == () else NO),
+    "is_shape": _is(lambda value: value == SHAPE),
+    "reads_in_backward": _each(_reads_in_backward),
     "contracts": _each(_contracts),
     "gpu_by_default": lambda call: _IS_GPU.get(call.default_place, PROBABLY),
     "to_gpu": _goes_to(gpu=True),

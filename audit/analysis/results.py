@@ -23,8 +23,10 @@ from audit.analysis.values import (
     HOST,
     HOST_OBJECT,
     INT,
+    MASK_LIKE,
     NAMED_HOST,
     NONE,
+    PROBABLY_SCALAR,
     SHAPE,
     SOME_RANK,
     STR,
@@ -58,6 +60,9 @@ class _ArraySpec(msgspec.Struct, frozen=True):
     rank: int | str | None = None
     like: str = ""
     pinned: bool = False
+    view: bool = False
+    reads_in_backward: bool | None = None
+    """Whether its gradient reads on the host. By default that is inherited from the operands."""
 
 
 @functools.cache
@@ -81,9 +86,9 @@ def _compile(node: ast.expr) -> Result:
                 for each in node.keywords
             }
             return functools.partial(_array, msgspec.convert(fields, _ArraySpec))
-        case ast.Call(func=ast.Name(id="many"), args=[inner]):
-            element = _compile(inner)
-            return lambda call: many("tuple", element(call))
+        case ast.Call(func=ast.Name(id="many" | "list" as form), args=[inner]):
+            element, container = _compile(inner), "list" if form == "list" else "tuple"
+            return lambda call: many(container, element(call))
         case ast.Call(func=ast.Name(id="tuple")):
             items = [_compile(each) for each in (*node.args, *(keyword.value for keyword in node.keywords))]
             names = tuple(str(keyword.arg) for keyword in node.keywords)
@@ -117,9 +122,12 @@ def _array(spec: _ArraySpec, call: LibraryCall) -> Value:
     library = spec.lib or call.library or (found[0].library if found else "torch")
     pinned = spec.pinned or call.option("pin_memory") not in (None, FALSE)
     place = _place(spec, call, library, found, operands[0] if operands else NONE)
-    if spec.place == "moved" and model is not None:
+    if (spec.view or spec.place == "moved") and model is not None:
         pinned = model.pinned and place == HOST
-    return Array(library, place, _dtype(spec, call, source, model), _rank(spec, call, source, model), pinned)
+    dtype = _dtype(spec, call, source, model)
+    reads = any(each.reads_in_backward for each in found) if spec.reads_in_backward is None else spec.reads_in_backward
+    reads = reads and place != HOST and arrays.has_gradient(dtype)
+    return Array(library, place, dtype, _rank(spec, call, source, model), pinned, reads)
 
 
 def _place(spec: _ArraySpec, call: LibraryCall, library: str, found: list[Array], first: Value) -> str:
@@ -133,10 +141,10 @@ def _place(spec: _ArraySpec, call: LibraryCall, library: str, found: list[Array]
     if device is not None and (place := device_place(device, is_device=True)):
         return place
     if spec.place == "moved":
-        target = call.arguments.get(1, "other")
+        target = call.arguments.get(1, "other") or call.option("dtype")
         if target is not None and (place := destination(target, is_device=False)):
             return place
-        if target == UNKNOWN and type(first) is Array and first.place == HOST:
+        if call.arguments.get(1, "other") == UNKNOWN and type(first) is Array and first.place == HOST:
             return UNPLACED
         found = found[:1]
     elif spec.place == "target":
@@ -167,7 +175,7 @@ def _dtype(spec: _ArraySpec, call: LibraryCall, source: Value, model: Array | No
     if spec.place == "moved" and type(other := call.arguments.get(1)) is Array:
         return other.dtype
     if spec.dtype == "same":
-        return model.dtype if model else "bool" if type(source) is Unknown and source.hint == "mask" else ""
+        return model.dtype if model else "bool" if source == MASK_LIKE else arrays.kind_of(source)
     if spec.dtype == "sum":
         return "" if model is None else "int" if model.dtype == "bool" else model.dtype
     if spec.dtype == "promote":
@@ -186,13 +194,19 @@ def _rank(spec: _ArraySpec, call: LibraryCall, source: Value, model: Array | Non
             return SOME_RANK
         case "more":
             return SOME_RANK if rank is None or rank < 0 else rank + 1
+        case "fewer":
+            return arrays.fewer(rank) if rank is not None and rank > 0 else None
+        case "squeeze":
+            return PROBABLY_SCALAR if rank in (0, 1) else None
+        case "product":
+            return arrays.product_rank(call.arguments.at(0), call.arguments.at(1))
         case "data":
             return arrays.rank_of_data(source)
         case "broadcast":
             return arrays.broadcast([plain(value) for value in call.arguments.positional])
         case "reduce":
             return _reduced(call, rank)
-    return _rank_of_shape(call.option("sizes", "size", "shape"))
+    return _rank_of_shape(call.option("sizes", "size", "shape") or (source if spec.like else None))
 
 
 def _reduced(call: LibraryCall, rank: int | None) -> int | None:

@@ -18,8 +18,9 @@ class SiteRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """Statements that the rule must flag. `$` stands for each of the row's names."""
     captures: tuple[str, ...] = ()
     """Their innocent twins."""
-    effect: Literal["refused", "unnoticed", "raises"] = "refused"
-    """What `breaks` do on a GPU: fail under capture; go wrong there with no error; or fail outside capture too."""
+    effect: Literal["refused", "unnoticed", "varies", "aborts", "raises"] = "refused"
+    """What `breaks` do under capture: fail; go wrong with no error; either, by what ran before; or end the process.
+    `raises` is for those that fail outside capture too."""
 
 
 class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

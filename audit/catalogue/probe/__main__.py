@@ -19,6 +19,8 @@ from audit.catalogue.probe.claims import Claim, claims, disagreement
 from audit.catalogue.probe.trials import Trial
 from audit.catalogue.rows import Sheet
 
+LOST_BEFORE_GIVING_UP = 3
+
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m audit.catalogue.probe", description=__doc__)
@@ -48,9 +50,12 @@ def _probe(sheets: dict[str, Sheet], jobs: int, log_path: Path) -> int:
             claimed[claim.trial].append((path, claim))
     disagreements = lost = 0
     with log_path.open("wb", buffering=0) as log:
-        for outcome in pool.run(list(claimed), jobs):
+        for done, outcome in enumerate(pool.run(list(claimed), jobs), 1):
             log.write(msgspec.json.encode(outcome) + b"\n")
             lost += outcome.verdict == "lost"
+            if lost == done == LOST_BEFORE_GIVING_UP:
+                print(f"the probe needs a GPU and the libraries: {outcome.error}", file=sys.stderr)
+                return 2
             for path, claim in claimed[outcome.trial]:
                 if message := disagreement(claim, outcome):
                     disagreements += 1

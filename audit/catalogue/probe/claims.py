@@ -11,7 +11,13 @@ from audit.catalogue.probe.trials import Outcome, Result, Trial, Verdict
 from audit.catalogue.rows import Row, Sheet
 from audit.facts import Kind
 
-VERDICT_OF_EFFECT: dict[str, Verdict] = {"refused": "refused", "raises": "raises", "unnoticed": "captures"}
+VERDICTS_OF_EFFECT: dict[str, tuple[Verdict, ...]] = {
+    "refused": ("refused",),
+    "unnoticed": ("captures",),
+    "varies": ("refused", "captures"),
+    "aborts": ("refused", "aborts"),
+    "raises": ("raises",),
+}
 
 FORMS = {
     "host": {"host", "bool", "int", "float", "str", "none", "sequence", "object"},
@@ -30,32 +36,32 @@ class Claim(msgspec.Struct, frozen=True):
     row: Row
     kind: Kind | None
     """The kind of site that the statement is. None for an innocent one."""
-    verdict: Verdict
+    verdicts: tuple[Verdict, ...]
+    """Those that bear the row out."""
 
 
 def claims(sheet: Sheet) -> Iterator[Claim]:
     for row in sheet.rows:
-        groups: list[tuple[tuple[str, ...], Kind | None, Verdict]] = [
-            (row.breaks, "d2h", "refused"),
-            (row.captures, None, "captures"),
+        groups: list[tuple[tuple[str, ...], Kind | None, tuple[Verdict, ...]]] = [
+            (row.breaks, "d2h", ("refused",)),
+            (row.captures, None, ("captures",)),
         ]
         for rule in row.sites:
-            groups += [(rule.breaks, rule.kind, VERDICT_OF_EFFECT[rule.effect]), (rule.captures, None, "captures")]
-        for templates, kind, verdict in groups:
+            groups += [(rule.breaks, rule.kind, VERDICTS_OF_EFFECT[rule.effect]), (rule.captures, None, ("captures",))]
+        for templates, kind, verdicts in groups:
             statements = dict.fromkeys(text.replace("$", name) for text in templates for name in row.names.split())
             for bench in sheet.benches:
-                yield from (Claim(Trial(bench, statement), row, kind, verdict) for statement in statements)
+                yield from (Claim(Trial(bench, statement), row, kind, verdicts) for statement in statements)
 
 
 def disagreement(claim: Claim, outcome: Outcome) -> str | None:
-    if outcome.verdict != claim.verdict:
-        return f"expected {claim.verdict}, measured {outcome.verdict}" + (
-            f" ({outcome.error})" if outcome.error else ""
-        )
+    if outcome.verdict not in claim.verdicts:
+        cause = f" ({outcome.error})" if outcome.error else ""
+        return f"expected {' or '.join(claim.verdicts)}, measured {outcome.verdict}{cause}"
     if (
         outcome.result
         and _ends_in_row(claim)
-        and not fits(ast.parse(claim.row.returns, mode="eval").body, outcome.result)
+        and not fits(ast.parse(f"({claim.row.returns})", mode="eval").body, outcome.result)
     ):
         return f"returns {outcome.result}, not {claim.row.returns}"
     return None
@@ -68,7 +74,7 @@ def fits(returns: ast.expr, result: Result) -> bool:
             return fits(first, result) or fits(second, result)
         case ast.Name(name) if name in FORMS:
             return result.form in FORMS[name]
-        case ast.Call(func=ast.Name("many"), args=[item]):
+        case ast.Call(func=ast.Name("many" | "list"), args=[item]):
             return result.form == "sequence" and all(fits(item, value) for value in result.items)
         case ast.Call(func=ast.Name("tuple"), args=args, keywords=keywords):
             items = [*args, *(keyword.value for keyword in keywords)]

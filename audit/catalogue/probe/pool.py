@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 import queue
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
@@ -49,6 +50,8 @@ class _Worker:
             answer: tuple[Outcome, bool] = self._pipe.recv()
         except (EOFError, OSError):
             self._process.join()
+            if self._process.exitcode == -signal.SIGABRT:
+                return Outcome(trial, "aborts"), False
             return Outcome(trial, "lost", f"the worker exited with status {self._process.exitcode}"), False
         return answer
 

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 Form = Literal["device", "host", "bool", "int", "float", "str", "none", "sequence", "object"]
-Verdict = Literal["captures", "refused", "raises", "lost"]
+Verdict = Literal["captures", "refused", "raises", "aborts", "lost"]
 
 
 class Trial(msgspec.Struct, frozen=True, order=True):
@@ -32,6 +32,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     trial: Trial
     verdict: Verdict
-    """`refused`: it fails under capture only. `raises`: outside capture too. `lost`: its worker died or hung."""
+    """`refused`: it fails under capture only. `raises`: outside capture too. `aborts`: a library ended the process.
+    `lost`: its worker could not start, died in another way, or hung."""
     error: str = ""
     result: Result | None = None

@@ -1,6 +1,7 @@
 """The probe's own logic runs anywhere. Only the last test captures."""
 
 import ast
+import faulthandler
 import os
 import time
 
@@ -22,7 +23,7 @@ SHEET = Sheet(measured={}, benches=("torch",), rows=(ROW,))
 
 
 def test_a_dollar_stands_for_each_name():
-    assert [(claim.trial.statement, claim.verdict) for claim in claims(SHEET)] == [
+    assert [(claim.trial.statement, *claim.verdicts) for claim in claims(SHEET)] == [
         ("v.any()", "refused"),
         ("v.all()", "refused"),
         ("c.any()", "captures"),
@@ -61,6 +62,9 @@ def test_a_variable_is_defined_after_those_that_it_needs():
 def scripted(trial):
     if trial.statement == "crash":
         os._exit(3)
+    if trial.statement == "abort":
+        faulthandler.disable()
+        os.abort()
     if trial.statement == "hang":
         time.sleep(60)
     return Outcome(trial, "captures", str(os.getpid())), trial.statement != "poison"
@@ -73,6 +77,17 @@ def test_a_worker_is_replaced_when_it_is_poisoned_crashes_or_hangs():
     assert (crash.verdict, crash.error) == ("lost", "the worker exited with status 3")
     assert (hang.verdict, hang.error) == ("lost", "no answer in 5 s")
     assert third.verdict == "captures"
+
+
+def test_an_abort_is_told_from_a_lost_worker():
+    (outcome,) = pool.run([Trial("cupy", "abort")], jobs=1, attempt=scripted)
+    assert outcome.verdict == "aborts"
+
+
+def test_the_probe_gives_up_when_nothing_can_run(monkeypatch, capsys):
+    monkeypatch.setattr(pool, "run", lambda trials, jobs: (Outcome(trial, "lost", "no driver") for trial in trials))
+    assert main(["numba.toml"]) == 2
+    assert capsys.readouterr().err == "the probe needs a GPU and the libraries: no driver\n"
 
 
 def test_a_glob_that_matches_no_file_is_an_error(capsys):
