@@ -20,7 +20,7 @@ from audit.wording import counted
 
 
 def check(arguments: Namespace) -> int:
-    with terminal.progress("Parsing") as progress:
+    with terminal.progress("Auditing") as progress:
         project = projects.load(_options(arguments, progress))
         result = judge(project, project.analyse())
     # The other formats always hold them, or have no place for them.
@@ -35,7 +35,7 @@ def check(arguments: Namespace) -> int:
 def sites(arguments: Namespace) -> int:
     if arguments.statistics and arguments.format in ("sarif", "github"):
         raise AuditError(f"--statistics has no {arguments.format} form; use text or json")
-    with terminal.progress("Parsing") as progress:
+    with terminal.progress("Auditing") as progress:
         listing = list_sites(projects.load(_options(arguments, progress)))
     report = import_module(f"audit.report.{arguments.format}")
     _print(report.statistics(listing) if arguments.statistics else report.sites(listing), listing.problems)
@@ -58,7 +58,7 @@ def init(arguments: Namespace) -> int:
 
     if arguments.baseline_only and (arguments.paths or arguments.root or arguments.exclude or arguments.certainty):
         raise AuditError("--baseline-only takes its paths, roots, exclusions and certainty from the allowlist")
-    with terminal.progress("Parsing") as progress:
+    with terminal.progress("Auditing") as progress:
         options = _options(arguments, progress)
         adoption = adopt.init_baseline(options) if arguments.baseline_only else adopt.init(options, arguments.exclude)
     _print(f"Wrote {relative_path(path, Path.cwd())}" for path in adoption.written)
@@ -69,7 +69,7 @@ def init(arguments: Namespace) -> int:
 def prune(arguments: Namespace) -> int:
     from audit.contract.prune import prune
 
-    with terminal.progress("Parsing") as progress:
+    with terminal.progress("Auditing") as progress:
         stale = prune(projects.load(_options(arguments, progress)))
     _print(f"{'Trimmed' if item.count else 'Dropped'} [[{item.table}]] {item.site}: {item.cause}" for item in stale)
     _print([f"Pruned {counted(len(stale), 'stale entry', 'stale entries')}." if stale else "Nothing is stale."])

@@ -27,8 +27,9 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A clause to append to a message, or nothing when no choice is close."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word, sorted(set(choices) - {word}), n=1)
-    return f"; did you mean `{close[0]}`?" if close else ""
+    by_spelling = {choice.casefold(): choice for choice in sorted(set(choices) - {word})}
+    close = get_close_matches(word.casefold(), by_spelling, n=1)
+    return f"; did you mean `{by_spelling[close[0]]}`?" if close else ""
 
 
 def did_you_mean_name(name: str, definitions: dict[str, tuple[str, ...]]) -> str:

@@ -45,8 +45,7 @@ class Document:
         try:
             self._data = tomli.loads(text)
         except (tomli.TOMLDecodeError, RecursionError) as error:
-            hint = "; write a path with / or inside 'single quotes'" if "\\" in str(error) else ""
-            raise AuditError(f"{path.name}: not valid TOML: {error}{hint}") from None
+            raise AuditError(f"{path.name}: not valid TOML: {error}{_hint(str(error), text)}") from None
 
     @classmethod
     def read(cls, path: Path) -> Document:
@@ -61,7 +60,9 @@ class Document:
     def expect(self, *tables: str) -> None:
         """Check the version, and that no other top-level key is present."""
         version = self._data.get("version", VERSION)
-        if type(version) is not int or version != VERSION:
+        if type(version) is not int:
+            raise AuditError(f"{self.path.name}: `version` must be an integer: write `version = {VERSION}`")
+        if version != VERSION:
             raise AuditError(f"{self.path.name}: `version` is {version!r}, but this release reads version {VERSION}")
         for key in self._data:
             if key != "version" and key not in tables:
@@ -120,6 +121,15 @@ class Document:
             except tomli.TOMLDecodeError:
                 continue  # That bracket was inside a string or an array.
             start, line = end, line + text.count("\n")
+
+
+def _hint(message: str, text: str) -> str:
+    """The line itself, in which the terminal will spell out an invisible character."""
+    if "Unescaped '\\'" in message or "hex value" in message:
+        return "; write a path with / or inside 'single quotes'"
+    found = re.search(r"at line (\d+)", message)
+    line = text.split("\n")[int(found[1]) - 1].removesuffix("\r")[:100] if found else ""
+    return f": `{line}`" if line.strip() else ""
 
 
 def _convert(data: object, kind: type[T]) -> T:

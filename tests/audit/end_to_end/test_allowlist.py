@@ -54,7 +54,9 @@ def test_errors_name_the_key(project, text, message):
     [
         (b"", "`version` is missing"),
         (b"version = 2", "this release reads version 1"),
-        (b"version = true", "this release reads version 1"),
+        (b"version = '1'", "`version` must be an integer"),
+        ("version =\xa01".encode(), "(at line 1, column 10): `version =\\xa01`"),
+        (b'version = 1\n[scan]\nscope = "ALL"', "did you mean `all`?"),
         (b"verison = 1", "did you mean `version`?"),
         ("version = 1\n# caf\xe9".encode("latin-1"), "allowlist.toml:2: not UTF-8"),
         ("version = 1".encode("utf-16"), "not UTF-8"),

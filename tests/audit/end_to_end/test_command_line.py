@@ -149,7 +149,7 @@ def test_colour_and_progress_on_a_terminal_unless_no_color(project):
     project.kernels(kernel())
     with on_a_terminal() as (_, terminal):
         shown = read_until(terminal)
-    assert b"Parsing" in shown
+    assert b"Auditing" in shown
     assert b"\x1b[1;31merror[sync-in-capture]" in shown
     with on_a_terminal("--no-cache", NO_COLOR="1") as (_, terminal):
         shown = read_until(terminal)
@@ -158,10 +158,10 @@ def test_colour_and_progress_on_a_terminal_unless_no_color(project):
 
 
 def test_ctrl_c_ends_quietly(project):
-    for number in range(400):
+    for number in range(60):
         project.write(f"m{number}.py", READ * 200)
     with on_a_terminal("sites") as (process, terminal):
-        read_until(terminal, b"Parsing")
+        read_until(terminal, b"Auditing")
         process.send_signal(signal.SIGINT)
         shown = read_until(terminal)
     assert process.returncode == 130

@@ -1,6 +1,7 @@
 """What must not change the findings: layout, comments, the names of locals, and the cache."""
 
 import ast
+import os
 import random
 import shutil
 import subprocess
@@ -203,3 +204,21 @@ def test_runs_at_once_share_a_cache(versioned):
     runs = [subprocess.Popen([*COMMAND, "--format", "json"], stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert [run.communicate(timeout=120)[0] for run in runs] == [expected.out] * 3
     assert versioned.check() == expected
+
+
+def test_another_catalogue_or_auditor_does_not_reuse_the_cache(project, tmp_path):
+    auditor = tmp_path / "installed/audit"
+    shutil.copytree(REPOSITORY / "audit", auditor)
+    project.write("a.py", "import fused\ndef step(x): return fused.count(x)")
+
+    def check():
+        return project.spawn("--root", "a.py::step", env=os.environ | {"PYTHONPATH": str(auditor.parent)}).code
+
+    assert check() == 0
+    row = table("row", names="fused.count") + '[[row.sites]]\nkind = "sync"'
+    (auditor / "catalogue/data/fused.toml").write_text(f"measured = {{}}\nbenches = []\n{row}")
+    assert check() == 1
+    before = project.snapshot()
+    (auditor / "version.py").write_text('__version__ = "0"')
+    assert check() == 1
+    assert all(project.snapshot()[path] != data for path, data in before.items() if len(path.name) == 32)
