@@ -22,8 +22,6 @@ from audit.analysis.values import (
 )
 from audit.source import tree
 
-_CAPTURE_WORDS = ("apturing(", "n_capture", "capture_begin", "BeginCapture", "cuda.graph", "make_graphed")
-
 
 def create(frame: Frame, definition: Definition) -> Function:
     node = definition.node
@@ -80,13 +78,9 @@ def _matters(frame: Frame, decorator: Value) -> bool:
     if type(decorator) is External:
         return calls.is_modelled(frame.interpreter, decorator.name)
     if type(decorator) is Function or type(decorator) is Class:
-        module, project = decorator.definition.module, frame.interpreter.project
+        module = decorator.definition.module
         # The survey looks at the decorated function anyway, so a distant wrapper matters only if it guards or captures.
-        return (
-            frame.thorough
-            or module is frame.module
-            or any(project.contains(module.path, word) for word in _CAPTURE_WORDS)
-        )
+        return frame.thorough or module is frame.module or module.mentions_capture
     return type(decorator) is Wrapped or type(decorator) is Instance
 
 

@@ -66,7 +66,7 @@ def compute(
 
 def _usual_library(store: Store) -> str:
     """For files that import neither."""
-    uses = {word: any(store.contains(path, word) for path in store.digests) for word in (b"import torch", b"cupy")}
+    uses = {word: any(word in store.data(path) for path in store.digests) for word in (b"import torch", b"cupy")}
     return "cupy" if uses[b"cupy"] and not uses[b"import torch"] else "torch"
 
 

@@ -52,7 +52,11 @@ def depth_of(value: Value) -> int:
 
 
 def deepest(values: Iterable[Value]) -> int:
-    return max([getattr(value, "depth", 0) for value in values], default=0)
+    most = 0
+    for value in values:
+        if (depth := getattr(value, "depth", 0)) > most:
+            most = depth
+    return most
 
 
 def bounded(value: Value) -> Value:
@@ -250,9 +254,13 @@ def join(a: Value, b: Value) -> Value:
 def join_all(values: Sequence[Value]) -> Value:
     if len(values) == 1:
         return plain(values[0])
+    if len(values) == 2 and values[0] is values[1]:
+        return plain(values[0])
     groups: dict[Hashable, Value] = {}
     for value in values:
-        for option in options(plain(value)):
+        if type(value) is Symbol or type(value) is Gated:
+            value = plain(value)
+        for option in value.options if type(value) is Either else (value,):
             if option is not NOTHING:
                 family = _family(option)
                 groups[family] = _merge(groups[family], option) if family in groups else option

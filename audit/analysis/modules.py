@@ -9,11 +9,13 @@ from audit.facts import Place
 from audit.source import tree
 
 Bindings = dict[str, list[tree.Stmt]]
+_CAPTURE_WORDS = (b"apturing(", b"n_capture", b"capture_begin", b"BeginCapture", b"cuda.graph", b"make_graphed")
 
 
 class Module:
-    def __init__(self, path: str, summary: tree.Summary) -> None:
+    def __init__(self, path: str, summary: tree.Summary, source: bytes) -> None:
         self.path = path
+        self._source = source
         self.summary = summary
         self.functions = [Definition(self, node) for node in summary.functions]
         self.classes = [ClassDefinition(self, node, index) for index, node in enumerate(summary.classes)]
@@ -37,6 +39,10 @@ class Module:
         """Whether it imports a library of GPU arrays, and one of host arrays."""
         imported = self.summary.libraries
         return not GPU_LIBRARIES.isdisjoint(imported), not _HOST_LIBRARIES.isdisjoint(imported)
+
+    @cached_property
+    def mentions_capture(self) -> bool:
+        return any(word in self._source for word in _CAPTURE_WORDS)
 
     def place(self, start: int, end: int, function: str) -> Place:
         starts = self._line_starts

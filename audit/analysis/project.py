@@ -60,7 +60,7 @@ class Project:
             summary = self.store.summary(path)
             if isinstance(summary, Problem):
                 self.problems[path] = summary
-            self._modules[path] = None if isinstance(summary, Problem) else Module(path, summary)
+            self._modules[path] = None if isinstance(summary, Problem) else Module(path, summary, self.store.data(path))
         return self._modules[path]
 
     def module_at(self, location: str) -> Module | None:
@@ -76,10 +76,6 @@ class Project:
         while (folder := posixpath.dirname(top)) in self._packages and folder != top:
             top = folder
         return location.removeprefix(posixpath.dirname(top)).strip("/").replace("/", ".")
-
-    def contains(self, path: str, word: str) -> bool:
-        self.reads.mask |= self.file_bit(path)
-        return self.store.contains(path, word.encode())
 
     def relative(self, importer: str, level: int, dotted: str) -> str | None:
         folder = self._absolute(importer)

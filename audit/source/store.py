@@ -41,8 +41,8 @@ class Store:
                 self._parsed[path] = Parsed(error=str(error))
                 self.digests[path] = digest(b"unreadable", str(error).encode())
 
-    def contains(self, path: str, word: bytes) -> bool:
-        return word in self._data.get(path, b"")
+    def data(self, path: str) -> bytes:
+        return self._data.get(path, b"")
 
     @contextlib.contextmanager
     def parsing_ahead(self, paths: Sequence[str], jobs: int | None) -> Iterator[None]:
