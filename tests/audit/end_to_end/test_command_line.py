@@ -157,7 +157,7 @@ def test_colour_and_progress_on_a_terminal_unless_no_color(project):
     assert b"\x1b" not in shown
 
 
-def test_ctrl_c_ends_quietly(project):
+def test_ctrl_c_ends_the_run_quietly(project):
     for number in range(60):
         project.write(f"m{number}.py", READ * 200)
     with on_a_terminal("sites") as (process, terminal):
@@ -166,3 +166,4 @@ def test_ctrl_c_ends_quietly(project):
         shown = read_until(terminal)
     assert process.returncode == 130
     assert b"Traceback" not in shown
+    assert len(list(project.folder.glob(".audit_cache/*"))) < 50, "it went on parsing"

@@ -195,6 +195,21 @@ def test_a_kernel_in_another_spelling(project, source):
     assert project.kernels(source).allowlist(K_ENTRY).check("--strict").rules == []
 
 
+@pytest.mark.parametrize("owner", ["k.py::Base", "k.py::K"])
+@pytest.mark.parametrize("body", ["...", "raise NotImplementedError"])
+def test_an_abstract_base_leaves_the_answer_to_its_subclasses(project, owner, body):
+    source = f"""
+    import abc
+    class Base(abc.ABC):
+        @abc.abstractmethod
+        def capture_support(self): {body}
+        def execute(self, x: cupy.ndarray): return x.item()
+    class K(Base):
+        def capture_support(self): return False
+    """
+    assert project.kernels(source).allowlist(allow("k.py::Base.execute", owner)).check().rules == []
+
+
 @pytest.mark.parametrize("inner", ["K(a)", "inner"])
 def test_a_kernel_that_passes_on_the_refusal_of_the_one_it_wraps(project, inner):
     wrapper = f"""

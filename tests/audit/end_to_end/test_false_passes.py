@@ -556,3 +556,22 @@ def test_a_call_that_cannot_be_followed_is_counted(project, body):
     """
     project.kernels(unknown, f"def run(x, step):\n    {body}")
     assert "unresolved-call" in project.check("--root", "k.py::run", "--strict").rules
+
+
+DEVICE = """
+import typing
+
+class Waits(typing.Protocol):
+    def wait_for_stream(self): ...
+
+class Device:
+    def __init__(self): self.stream = cupy.cuda.Stream()
+    def wait_for_stream(self): self.stream.synchronize()
+"""
+
+
+@pytest.mark.parametrize("annotation", ["", ": Waits"])
+def test_a_method_that_only_one_class_of_the_project_has(project, annotation):
+    members = f"def __init__(self, device{annotation}): self.device = device"
+    project.kernels(DEVICE, kernel("self.device.wait_for_stream()", members=members))
+    assert project.check().rules == ["sync-in-capture"]
