@@ -30,7 +30,7 @@ class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
     """A Python parameter list, the receiver first. Annotations say what is done to an argument."""
     returns: str = "unknown"
     sites: tuple[SiteRule, ...] = ()
-    """The first rule that holds decides."""
+    """The most certain rule decides, and the first of equals."""
     role: str = ""
     """A meaning that the analysis itself implements, such as `capture-query`."""
     attribute: bool = False

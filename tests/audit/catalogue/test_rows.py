@@ -11,7 +11,7 @@ from audit.analysis.signatures import signature
 from audit.catalogue.loading import DATA, merge, read_sheets
 from audit.catalogue.probe.bench import benches
 from audit.catalogue.probe.claims import claims
-from tests.audit.catalogue.statements import findings_by_statement
+from tests.audit.catalogue.statements import findings_by_function, findings_by_statement
 
 SHEETS = read_sheets(DATA)
 CLAIMS = {path: list(claims(sheet)) for path, sheet in SHEETS.items()}
@@ -75,6 +75,37 @@ def test_conditions_compile_and_speak_of_their_own_parameters(path):
 def test_each_file_names_the_versions_that_it_was_measured_on(path):
     assert SHEETS[path].measured
     assert all(re.fullmatch(r"\d+(\.\d+)+", version) for version in SHEETS[path].measured.values())
+
+
+@pytest.mark.parametrize(
+    ("registration", "reads"),
+    [
+        ("torch.library.impl('mine::peak', 'cuda', peak)", True),
+        ("torch.library.impl(library, 'peak', 'CUDA')(peak)", True),
+        ("torch.library.register_kernel('mine::peak', 'cuda', peak)", True),
+        ("library.impl('peak', peak, dispatch_key='CUDA')", True),
+        ("library.impl('peak', peak, 'Meta')", False),
+    ],
+)
+def test_an_operator_is_followed_to_its_gpu_kernel(registration, reads, tmp_path):
+    source = f"""
+import torch
+def peak(x: torch.Tensor):
+    return x.max().item()
+library = torch.library.Library("mine", "DEF")
+{registration}
+def case_peak(x):
+    return torch.ops.mine.peak(x)
+"""
+    (tmp_path / "operators.py").write_text(source, encoding="utf-8")
+    assert [finding.line for finding in findings_by_function(tmp_path, "operators")["case_peak"]] == [4] * reads
+
+
+@pytest.mark.parametrize(("status", "runs_under_capture"), [("None", False), ("Active", True)])
+def test_a_capture_status_is_a_guard_only_one_way_round(status, runs_under_capture, tmp_path):
+    wanted = f"runtime.cudaStreamCaptureStatus.cudaStreamCaptureStatus{status}"
+    statement = f"if runtime.cudaStreamIsCapturing(stream)[1] == {wanted}: runtime.cudaStreamSynchronize(stream)"
+    assert bool(findings_by_statement(tmp_path, "bindings", [statement])[statement]) == runs_under_capture
 
 
 def test_a_name_cannot_have_two_rows():
