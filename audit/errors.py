@@ -38,7 +38,8 @@ def did_you_mean_name(name: str, definitions: dict[str, tuple[str, ...]]) -> str
 
     path, _, symbol = name.rpartition("::")
     if path in definitions:
-        close = [f"{path}::{other}" for other in get_close_matches(symbol, definitions[path], n=1)]
+        close = [f"{path}::{other}" for other in get_close_matches(symbol, definitions[path], n=2)]
+        close += [f"{path}::{other}" for other in definitions[path] if other.startswith(f"{symbol}.")]
     else:
         close = [f"{other}::{symbol}" for other in get_close_matches(path, definitions, n=1, cutoff=0.8)]
     moved = [f"{other}::{symbol}" for other, symbols in definitions.items() if symbol in symbols]

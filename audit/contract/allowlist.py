@@ -31,7 +31,8 @@ def clean_path(path: str) -> str:
 def clean_name(name: str, key: str) -> str:
     path, _, symbol = (part.strip() for part in name.rpartition("::"))
     if not path or not symbol or symbol.isdigit():
-        raise ValueError(f"`{key}` is `{name}`, but a name is written path::Qualified.name, never with a line number")
+        remark = ", never with a line number" if re.search(r":\s*\d+$", name) else ", such as ops/clip.py::Clip.execute"
+        raise ValueError(f"`{key}` is `{name}`, but a name is written path::Qualified.name{remark}")
     return f"{clean_path(path)}::{symbol}"
 
 
@@ -88,6 +89,8 @@ class Entry(Table, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self.replace_in_place("site", clean_name(self.site, "site"))
+        if "*" in self.site:
+            raise ValueError(f"`site` is `{self.site}`, but it names one function and is never a glob")
         _require_text("why", self.why)
         _require_text("api", self.api)
 

@@ -26,8 +26,10 @@ def plain(lines: Iterable[Line]) -> str:
     return "".join("".join(text for text, _ in _segments(line)) + "\n" for line in lines)
 
 
-def write(lines: Iterable[Line], stream: TextIO) -> None:
+def write(lines: Iterable[Line], stream: TextIO | None) -> None:
     """If the reader has gone, the rest is dropped and the run goes on to its exit code."""
+    if stream is None:
+        return
     lines = list(lines)
     coloured = _wants_colour(stream) and not all(isinstance(line, str) for line in lines)
     try:
@@ -47,7 +49,7 @@ def errors(messages: Iterable[str]) -> Iterator[Line]:
 @contextlib.contextmanager
 def progress(activity: str) -> Iterator[Callable[[int, int], None] | None]:
     """A bar on a terminal. It appears at the first report, so a run with nothing to wait for never loads rich."""
-    if not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
+    if not (sys.stderr and sys.stderr.isatty()) or os.environ.get("NO_COLOR"):
         yield None
         return
     with contextlib.ExitStack() as stack:

@@ -32,6 +32,7 @@ SITE = "k.py::K.execute"
         (allow(SITE, reason_contains=["a"]), "`reason_contains` needs an `owner`"),
         (allow(SITE, "k.py::K", reason_contains=[""]), "`reason_contains` must not be blank"),
         (allow("k.py:12"), "`site` is `k.py:12`, but a name is written path::Qualified.name"),
+        (allow("k.py::K.*"), "names one function and is never a glob"),
         (K_ENTRY + allow(f"./{SITE}", ["k.py::K"]), "allowlist.toml:7: [[allow]]: duplicate of line 3"),
         (table("root"), "give exactly one of"),
         (table("root", function="k.py::f", context="k.py::g"), "give exactly one of"),

@@ -127,6 +127,11 @@ def test_a_closed_pipe_ends_quietly_with_the_verdict(project):
     assert (done.returncode, done.stderr) == (1, b"")
 
 
+@pytest.mark.parametrize("stream", [1, 2])
+def test_a_stream_that_was_never_open(project, stream):
+    assert project.kernels(kernel("pass")).spawn(preexec_fn=lambda: os.close(stream)).code == 0
+
+
 @contextlib.contextmanager
 def on_a_terminal(*arguments, **variables):
     terminal, device = pty.openpty()

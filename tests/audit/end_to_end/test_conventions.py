@@ -236,6 +236,13 @@ def test_a_projects_own_extension_calls(project):
     assert run.findings[0]["fix"] == "Use count_into."
 
 
+@pytest.mark.parametrize("name", ["cupy.asnumpy", "cupy.*", "*"])
+def test_an_extension_call_does_not_take_a_site_out_of_the_catalogue(project, name):
+    project.write("m.py", "import cupy\ndef step(x): return cupy.asnumpy(x)\n")
+    project.allowlist(table("root", function="m.py::step"), table("call", name=name))
+    assert project.check().rules == ["sync-in-capture"]
+
+
 @pytest.mark.parametrize(
     "configuration",
     [
