@@ -31,12 +31,12 @@ Speedups = list[tuple[str, float]]
 
 UNIQUE_ROWS = [(2**10, 256), (2**16, 2**15), (2**20, 1000), (2**20, 2**19), (2**24, 1000), (2**24, 2**23)]
 #: With lengths just past those at which the kernel changes its method.
-UNIQUE_BETWEEN = [(n, n // 2) for n in (2**11, 2**12, 6200, 2**14, 2**18, 1_100_000, 2**21, 3_300_000, 2**23)]
+UNIQUE_BETWEEN = [(n, n // 2) for n in (2**11, 2**12, 6200, 2**14, 2**18, 1_100_000, 2**21, 2_200_000, 2**23)]
 UNIQUE_BETWEEN += [(2**14, 1000), (2**18, 4000), (2**22, 4000)]
 #: Batch, classes, boxes, and how many scores pass the threshold.
 NMS_ROWS = [(1, 1, 1000, None), (1, 1, 10000, None), (1, 80, 8400, 327), (8, 80, 8400, 2603), (1, 80, 8400, 58162)]
 IOU, SCORE, NO_CAP = 0.5, 0.25, 2**31 - 1
-SECONDS_PER_CALLER, TURNS = 0.03, 5
+SECONDS_PER_CALLER, TURNS = 0.04, 10
 
 
 def microseconds(calls: Sequence[Callable[[], object]], finish: Callable[[], object]) -> list[float]:

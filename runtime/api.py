@@ -48,12 +48,9 @@ def unique(
         calls, options = _cuda_calls(), _unique_options(axis, sorted, wanted, size, fill_value)
         return tuple(calls.run(calls.build_unique, options, device_id, [x], [], stream))
     x = _host_array(x)
-    spec = TensorSpec(x.shape, x.dtype)
-    kernel: Kernel = (
-        cpu_unique.Unique(spec, axis, sorted, wanted)
-        if size is None
-        else cpu_unique.BoundedUnique(spec, size, axis, sorted, wanted, fill_value)
-    )
+    if size is None:
+        return tuple(run_kernel(_cpu_unique(x.shape, x.dtype, axis, sorted, wanted), [x]))
+    kernel = cpu_unique.BoundedUnique(TensorSpec(x.shape, x.dtype), size, axis, sorted, wanted, fill_value)
     return tuple(run_kernel(kernel, [x]))
 
 
@@ -134,6 +131,13 @@ def _cuda_calls() -> ModuleType:
     except ImportError as error:
         raise ImportError("CUDA tensors need CuPy: install capture-audit[cuda12] or capture-audit[cuda13]") from error
     return calls
+
+
+@functools.lru_cache(256, typed=True)
+def _cpu_unique(
+    shape: tuple[int, ...], dtype: np.dtype[Any], axis: int | None, in_order: bool, wanted: tuple[bool, ...]
+) -> Kernel:
+    return cpu_unique.Unique(TensorSpec(shape, dtype), axis, in_order, wanted)
 
 
 def _wanted(outputs: Collection[str]) -> tuple[bool, ...]:

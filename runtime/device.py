@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import cupy
@@ -69,14 +70,22 @@ def read_parameter(array: cupy.ndarray) -> NDArray[Any]:
     return host
 
 
-def read_count(workspace: cupy.ndarray) -> int:
-    """Wait for the int64 in the first 8 bytes of `workspace`: the one read that a two-phase kernel makes."""
+def read_count(workspace: cupy.ndarray, meanwhile: Callable[[], None] | None = None) -> int:
+    """Wait for the int64 in the first 8 bytes of `workspace`: the one read that a two-phase kernel makes.
+
+    Work that `meanwhile` launches comes after the copy and is not waited for.
+    """
     slot = _pinned.slot
     if slot is None:
         slot = _pinned.slot = _CountSlot()
     stream = cupy.cuda.get_current_stream()
     workspace.data.copy_to_host_async(slot.address, COUNT_BYTES, stream)
-    stream.synchronize()
+    if meanwhile is None:
+        stream.synchronize()
+    else:
+        copied = stream.record(cupy.cuda.Event(disable_timing=True))
+        meanwhile()
+        copied.synchronize()
     _count_download(COUNT_BYTES)
     return slot.count.value
 
@@ -84,6 +93,12 @@ def read_count(workspace: cupy.ndarray) -> int:
 def wait() -> None:
     """Wait for everything on the current stream."""
     cupy.cuda.get_current_stream().synchronize()
+    totals().waits += 1
+
+
+def free_unused_blocks() -> None:
+    """Give the current stream's unused blocks of CuPy's pool back to the driver, which waits for the device."""
+    cupy.get_default_memory_pool().free_all_blocks(cupy.cuda.get_current_stream())
     totals().waits += 1
 
 

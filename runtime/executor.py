@@ -65,8 +65,7 @@ def _run_host_owned(kernel: SizedKernel, inputs: Sequence[Any]) -> list[Any]:
 
 def _copy_out(output: KernelSizedOutput) -> NDArray[Any]:
     data = np.frombuffer(output.data, output.dtype) if isinstance(output.data, bytes) else np.asarray(output.data)
-    result = np.empty(output.shape, output.dtype)
-    np.copyto(result.reshape(data.shape), data)
+    result = data.copy().reshape(output.shape)
     counters = totals()
     counters.host_bytes_owned += data.nbytes
     counters.host_bytes_copied += result.nbytes

@@ -53,6 +53,9 @@ def check_outputs(
 
 
 def _byte_length(slot: int, shape: tuple[int, ...], itemsize: int) -> int:
+    # A short cut for plain vectors, because the GPU idles during these checks.
+    if len(shape) == 1 and type(shape[0]) is int and 0 <= shape[0] * itemsize <= INT64_MAX:
+        return shape[0] * itemsize
     # Zero extents are left out of the product, as NumPy does: the strides of an empty array must fit too.
     elements = 1
     for extent in shape:

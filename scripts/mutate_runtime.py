@@ -91,7 +91,7 @@ CPU = [
     Mutant(
         "outputs: skip materialization",
         "runtime/executor.py",
-        replace("np.copyto(result.reshape(data.shape), data)", "result.fill(0)"),
+        replace("data.copy().reshape(output.shape)", "np.zeros(output.shape, output.dtype)"),
         "test_outputs.py",
     ),
     Mutant(

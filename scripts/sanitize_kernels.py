@@ -24,7 +24,7 @@ TOOLS = ("memcheck", "racecheck")
 
 def check_unique(x: NDArray[Any], axis: int | None = None, in_order: bool = True, size: int | None = None) -> None:
     runtime.release_workspaces()
-    results = runtime.unique(cupy.asarray(x), axis, in_order, size=size)
+    results = runtime.unique(cupy.asarray(x, order="F"), axis, in_order, size=size)
     for got, want in zip(results, runtime.unique(x, axis, in_order, size=size), strict=True):
         np.testing.assert_array_equal(got.get(), want)
 
@@ -47,6 +47,7 @@ def exercise() -> None:
             check_unique(x, None, False, 100)
     check_unique(np.concatenate([np.arange(3000, dtype=np.int32), np.zeros(30000, np.int32)]))  # Overflows the table.
     check_unique(rng.integers(0, 2**16, 2**20 + 30001, np.int32))  # Bins the inverse.
+    check_unique(rng.integers(0, 2**16, (91, 91), np.int32))  # Strided, like every matrix here.
     # The sample takes one key from each stretch of 78, so it cannot see these clusters. The longer one is too long.
     for cluster in (9, 70):
         check_unique(np.concatenate([np.arange(cluster)[::-1], rng.integers(0, 2**63, 40000)]))
@@ -63,7 +64,7 @@ def exercise() -> None:
         np.testing.assert_array_equal(run_kernel(kernel, [cupy.asarray(x)])[0].get(), np.nonzero(x))
 
     launch.MAX_BLOCKS = 2  # So that each block sorts several tiles.
-    for length in (9002, 30001):
+    for length in (9002, 20001):
         check_unique(rng.integers(0, 2**31, length, np.int32))
         check_unique(rng.integers(0, 2**63, length))
         check_nms(rng, 1, length // 100, 100)

@@ -80,9 +80,9 @@ def _unique(x: NDArray[Any], signature: UniqueSignature, in_order: bool) -> tupl
             values = values.reshape(*signature.before, len(starts), *signature.after)
         return len(starts), [values, None, None, _run_lengths(starts, len(items)) if want_counts else None]
 
-    order = np.argsort(items, kind=_sort_kind(items))
+    order = items.argsort(kind=_sort_kind(items))
     heads = _group_heads(items[order])
-    starts = np.flatnonzero(heads)
+    starts = heads.nonzero()[0]
     indices = np.minimum.reduceat(order, starts)
     counts = _run_lengths(starts, len(items)) if want_counts else None
     appearance = None if in_order else np.argsort(indices)
@@ -90,7 +90,7 @@ def _unique(x: NDArray[Any], signature: UniqueSignature, in_order: bool) -> tupl
         indices = indices[appearance]
         counts = None if counts is None else counts[appearance]
     if want_inverse:
-        groups = np.cumsum(heads, dtype=np.int64)
+        groups = heads.cumsum(dtype=np.int64)
         groups -= 1
         inverse = np.empty(len(items), np.int64)
         inverse[order] = groups if appearance is None else _inverted(appearance)[groups]

@@ -87,13 +87,15 @@ class TeamFunction:
         totals().launches += 1
 
 
-class Source(NamedTuple):
-    """`<name>.cu`, and the parameters of its `<name>_prepare` and `<name>_materialize`."""
+class Entry(NamedTuple):
+    """A `TeamFunction` in the file `source`."""
 
+    source: str
     name: str
-    prepare: tuple[str, ...]
-    materialize: tuple[str, ...]
+    parameters: tuple[str, ...]
     shared_bytes: int = 0
+    #: Whether its blocks wait for each other.
+    cooperative: bool = False
 
 
 def load_function(source: str, name: str, defines: tuple[str, ...] = ()) -> CudaFunction:
@@ -101,18 +103,15 @@ def load_function(source: str, name: str, defines: tuple[str, ...] = ()) -> Cuda
     return CudaFunction(_module(source, defines).get_function(name))
 
 
-def load_phases(source: Source, defines: tuple[str, ...] = ()) -> tuple[TeamFunction, TeamFunction]:
-    """Both functions of `source`. Only the blocks of the first wait for each other."""
-    return _phases(cupy.cuda.runtime.getDevice(), source, defines)
+def load_entry(entry: Entry, defines: tuple[str, ...] = ()) -> TeamFunction:
+    """As `load_function`."""
+    return _team_function(cupy.cuda.runtime.getDevice(), entry, defines)
 
 
 @functools.cache
-def _phases(device_id: int, source: Source, defines: tuple[str, ...]) -> tuple[TeamFunction, TeamFunction]:
-    module = _module(f"{source.name}.cu", defines)
-    return (
-        TeamFunction(module.get_function(f"{source.name}_prepare"), source.prepare, source.shared_bytes, True),
-        TeamFunction(module.get_function(f"{source.name}_materialize"), source.materialize, 0, False),
-    )
+def _team_function(device_id: int, entry: Entry, defines: tuple[str, ...]) -> TeamFunction:
+    kernel = _module(entry.source, defines).get_function(entry.name)
+    return TeamFunction(kernel, entry.parameters, entry.shared_bytes, entry.cooperative)
 
 
 @functools.cache

@@ -78,8 +78,9 @@ DEVICE RadixSort<u64> stage_sort(const Job& job, const Team& grid, Tensor<u32> s
                            score_bits + bit_length((u32)job.plan.scores / boxes - 1),
                            {job.at<u64>(job.plan.keys), job.positions()},
                            (u32)job.plan.side_stride,
-                           job.state().digit_counts,
-                           job.at<u32>(job.plan.tile_starts)};
+                           &job.state().digit_counts,
+                           job.at<u32>(job.plan.tile_starts),
+                           0};
     Pairs<u64> input = sort.before(0);
     job.passing().for_each(grid, (u32)job.plan.scores, [&](u32 position, u32 index) {
         input.keys[index] = u64(position / boxes) << score_bits | (highest - score_key(scores[position]));
@@ -181,6 +182,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         rows[3 * row + 2] = position % boxes;
     }
     i64 found = job.state().count;
-    for (i64 index = 3 * max(found, 0ll) + grid_thread(); index < 3 * capacity; index += grid_threads()) rows[index] = -1;
+    for (i64 index = 3 * max(found, 0ll) + grid_thread(); index < 3 * capacity; index += grid_threads())
+        rows[index] = -1;
     if (count && grid_thread() == 0) *count = found;
 }

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from runtime import device
 from runtime.counters import totals
 from runtime.cuda.arguments import DOUBLE, I64, POINTER, VIEW, struct_format, struct_of, tile_starts_bytes, view_of
-from runtime.cuda.launch import PASSWORD, Source, load_phases
+from runtime.cuda.launch import PASSWORD, Entry, load_entry
 from runtime.kernel import CaptureSupport, Kernel, OutputPolicy, SizedKernel, TensorSpec
 from runtime.outputs import KernelSizedOutput
 from runtime.signatures import INT64, NmsSignature, host_iou_threshold, host_limit, nms_scalars
@@ -27,12 +27,10 @@ NMS_SHARED_BYTES = 58384
 NMS_TILE = 128
 BAD_THRESHOLD = -1
 _PLAN = struct_format(15)
-SOURCE = Source(
-    "nms",
-    (_PLAN, VIEW, POINTER, VIEW, POINTER, POINTER, I64, POINTER, DOUBLE, POINTER, DOUBLE, POINTER),
-    (_PLAN, POINTER, POINTER, POINTER, I64),
-    NMS_SHARED_BYTES,
-)
+_TENSOR = (VIEW, POINTER)
+_SCALARS = (POINTER, I64, POINTER, DOUBLE, POINTER, DOUBLE)
+PREPARE = Entry("nms.cu", "nms_prepare", (_PLAN, *_TENSOR * 2, *_SCALARS, POINTER), NMS_SHARED_BYTES, cooperative=True)
+MATERIALIZE = Entry("nms.cu", "nms_materialize", (_PLAN, POINTER, POINTER, POINTER, I64))
 
 WRITES_PER_BLOCK = 2048
 
@@ -130,7 +128,7 @@ class _Phases:
         self._plan = struct_of([*shape, *scalar_bytes, PASSWORD, side, *offsets])
 
     def load(self) -> None:
-        self._prepare, self._materialize = load_phases(SOURCE)
+        self._prepare, self._materialize = load_entry(PREPARE), load_entry(MATERIALIZE)
         self._prepare_blocks = self._prepare.blocks_for(self._scores, NMS_TILE)
         self._materialize_blocks = self._materialize.blocks_for(self._written, WRITES_PER_BLOCK)
 

@@ -9,7 +9,7 @@ import cupy
 from runtime import device
 from runtime.counters import totals
 from runtime.cuda.arguments import KINDS, POINTER, VIEW, struct_format, struct_of, view_of
-from runtime.cuda.launch import PASSWORD, Source, load_phases
+from runtime.cuda.launch import PASSWORD, Entry, load_entry
 from runtime.kernel import CaptureSupport, OutputPolicy, SizedKernel, TensorSpec
 from runtime.outputs import KernelSizedOutput
 from runtime.signatures import INT64, require_indexable, require_real_dtype
@@ -18,7 +18,8 @@ from runtime.signatures import INT64, require_indexable, require_real_dtype
 NONZERO_STATE_BYTES = 2304
 MAX_RANK = 64
 _PLAN = struct_format(4 + MAX_RANK)
-SOURCE = Source("nonzero", (_PLAN, VIEW, POINTER, POINTER), (_PLAN, POINTER, POINTER))
+PREPARE = Entry("nonzero.cu", "nonzero_prepare", (_PLAN, VIEW, POINTER, POINTER), cooperative=True)
+MATERIALIZE = Entry("nonzero.cu", "nonzero_materialize", (_PLAN, POINTER, POINTER))
 
 ITEMS_PER_BLOCK = 4096
 
@@ -43,7 +44,8 @@ class NonZero(SizedKernel):
         )
 
     def warm_up(self) -> None:
-        self._prepare, self._materialize = load_phases(SOURCE, (f"BYTES={self._itemsize}",))
+        defines = (f"BYTES={self._itemsize}",)
+        self._prepare, self._materialize = load_entry(PREPARE, defines), load_entry(MATERIALIZE, defines)
         self._blocks = self._prepare.blocks_for(self._length, ITEMS_PER_BLOCK)
 
     def prepare(self, inputs: Sequence[cupy.ndarray], workspace: cupy.ndarray) -> list[KernelSizedOutput | None]:

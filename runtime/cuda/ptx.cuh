@@ -47,7 +47,7 @@ DEVICE u64 load_acquire(const u64* address) {
 
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-// The lanes whose `value & bit` equals this lane's. Written out, it takes half the instructions that the compiler needs.
+// The lanes whose `value & bit` equals this lane's. Written out, it takes half the compiler's instructions.
 DEVICE u32 lanes_that_agree(u32 value, u32 bit) {
     u32 lanes;
     asm volatile(

@@ -15,9 +15,6 @@ constexpr int GROUP_BLOCKS = 16;
 
 // Tiles whose digits a block counts between two barriers.
 constexpr int COUNTED_TILES = 16;
-// Up to this many tiles each, blocks keep to equal shares of the keys, which saves a barrier in every pass.
-constexpr int SHARE_TILES = 3;
-static_assert(SHARE_TILES <= COUNTED_TILES, "");
 
 // How often each digit occurs in each block, and in each group of blocks. Passes alternate between the two `groups`.
 struct DigitCounts {
@@ -27,7 +24,8 @@ struct DigitCounts {
 
     // By the whole grid, at least one barrier before the first pass.
     DEVICE void clear() {
-        if (blockIdx.x % GROUP_BLOCKS == 0 && thread_index() < RADIX) groups[0][blockIdx.x / GROUP_BLOCKS][thread_index()] = 0;
+        if (blockIdx.x % GROUP_BLOCKS == 0 && thread_index() < RADIX)
+            groups[0][blockIdx.x / GROUP_BLOCKS][thread_index()] = 0;
     }
 };
 
@@ -64,9 +62,9 @@ template <class Key> struct RadixSort {
     int shift, bits;
     Pairs<Key> side_0;
     u32 side_stride;  // Elements from side 0 to side 1.
-    DigitCounts& counts;
+    DigitCounts* counts;
     u32* tile_starts;  // RADIX per tile: where its first key with each digit goes.
-    int final_side = 0;
+    int final_side;
 
     DEVICE int passes() const { return max(1, (bits + RADIX_BITS - 1) / RADIX_BITS); }
 
@@ -86,41 +84,37 @@ template <class Key> struct RadixSort {
 
     template <class Source> DEVICE void run_pass(Team& team, int pass, Source source) const {
         SortTile<Key>& tile = dynamic_shared<SortTile<Key>>();
-        bool by_shares = team.largest_share(length) <= SHARE_TILES * SORT_TILE;
+        // With at most two tiles each, blocks keep to equal shares, which saves a barrier.
+        bool by_shares = team.largest_share(length) <= 2 * SORT_TILE;
         Range own = by_shares ? team.share(length) : move_full_tiles(team, tile, pass, source);
         if (!by_shares && own.begin == own.end) return;
         // The first tile's counts come from reordering it.
-        u32 start = 0, later = count_in(tile, pass, source, own.begin + SORT_TILE, own.end), begin = own.begin;
+        u32 begin = own.begin, start = 0, second = 0;
+        if (begin + SORT_TILE < own.end) {
+            count_digits(tile, pass, source, begin + SORT_TILE, own.end);
+            if (thread_index() < RADIX) second = tile.tile_counts[0][thread_index()];
+        }
         do {
             u32 size = min(own.end - begin, (u32)SORT_TILE);
             Range run = size ? reorder<false>(tile, pass, source, begin, size) : Range{0, 0};
             if (begin == own.begin)
-                start = by_shares ? exchange(team, pass, run.end - run.begin + later) : tile_start(length / SORT_TILE);
+                start = by_shares ? exchange(team, pass, run.end - run.begin + second) : tile_start(length / SORT_TILE);
             write_runs<false>(tile, pass, start - run.begin, size);
             start += run.end - run.begin;
             begin += size;
         } while (begin < own.end);
     }
 
-    // How often digit `thread_index()` occurs from `begin` to `end`.
-    template <class Source> DEVICE u32 count_in(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 end) const {
-        if (begin >= end) return 0;
-        count_digits(tile, pass, source, begin, end);
-        u32 count = 0;
-        for (int row = 0; row < SHARE_TILES - 1 && thread_index() < RADIX; ++row)
-            count += tile.tile_counts[row][thread_index()];
-        return count;
-    }
-
     // Blocks take the tiles in order, so that writes close in time are close in memory, which DRAM needs. Returns the
     // partial tile at the end to the block whose turn it is.
-    template <class Source> DEVICE Range move_full_tiles(Team& team, SortTile<Key>& tile, int pass, Source source) const {
+    template <class Source>
+    DEVICE Range move_full_tiles(Team& team, SortTile<Key>& tile, int pass, Source source) const {
         locate_tiles(team, tile, pass, source);
         u32 index = blockIdx.x;
         for (; index < length / SORT_TILE; index = tile.next_tile) {
             u32 ahead = (index + team.size) * SORT_TILE + thread_index() * SORT_ITEMS;
             if (ahead < length) source.expect(ahead);
-            u32 next = thread_index() == 0 ? atomicAdd(&counts.tiles_taken, 1) : 0, start = tile_start(index);
+            u32 next = thread_index() == 0 ? atomicAdd(&counts->tiles_taken, 1) : 0, start = tile_start(index);
             Range run = reorder<true>(tile, pass, source, index * SORT_TILE, SORT_TILE);
             if (thread_index() == 0) tile.next_tile = next;
             write_runs<true>(tile, pass, start - run.begin, SORT_TILE);
@@ -165,7 +159,7 @@ template <class Key> struct RadixSort {
         u32 start = exchange(team, pass, total);
         for (u32 index = own.begin; index < own.end && thread_index() < RADIX; ++index)
             atomicAdd(&tile_start(index), start);  // Unlike +=, this does not wait.
-        if (grid_thread() == 0) counts.tiles_taken = team.size;
+        if (grid_thread() == 0) counts->tiles_taken = team.size;
         team.sync();
     }
 
@@ -193,21 +187,22 @@ template <class Key> struct RadixSort {
         if (team.size == 1) return block_scan(count).before;
         u32 group = blockIdx.x / GROUP_BLOCKS, earlier = 0, total = 0;
         if (thread_index() < RADIX) {
-            counts.blocks[blockIdx.x][thread_index()] = count;
-            if (count != 0) atomicAdd(&counts.groups[pass % 2][group][thread_index()], count);
+            counts->blocks[blockIdx.x][thread_index()] = count;
+            if (count != 0) atomicAdd(&counts->groups[pass % 2][group][thread_index()], count);
         }
         team.sync();
         if (thread_index() < RADIX) {
 #pragma unroll
             for (u32 other = 0; other < GROUP_BLOCKS - 1; ++other)
-                if (other < blockIdx.x % GROUP_BLOCKS) earlier += counts.blocks[group * GROUP_BLOCKS + other][thread_index()];
+                if (other < blockIdx.x % GROUP_BLOCKS)
+                    earlier += counts->blocks[group * GROUP_BLOCKS + other][thread_index()];
 #pragma unroll
             for (u32 other = 0; other < MAX_BLOCKS / GROUP_BLOCKS; ++other) {
-                u32 theirs = other * GROUP_BLOCKS < team.size ? counts.groups[pass % 2][other][thread_index()] : 0;
+                u32 theirs = other * GROUP_BLOCKS < team.size ? counts->groups[pass % 2][other][thread_index()] : 0;
                 total += theirs;
                 if (other < group) earlier += theirs;
             }
-            if (blockIdx.x % GROUP_BLOCKS == 0) counts.groups[(pass + 1) % 2][group][thread_index()] = 0;
+            if (blockIdx.x % GROUP_BLOCKS == 0) counts->groups[(pass + 1) % 2][group][thread_index()] = 0;
         }
         return block_scan(total).before + earlier;
     }

@@ -1,14 +1,15 @@
 // Writes `out[position] = value` for a permutation of positions that is too large for the L2 cache.
 //
 // Scattered 8-byte writes that miss the cache take several times as long as two orderly passes: one bins the pairs by
-// position, and one puts each bin in order in shared memory. The order within a bin depends on timing. The result does not.
+// position, and one puts each bin in order in shared memory. The order within a bin depends on timing. The result
+// does not.
 #pragma once
 #include "keys.cuh"
 #include "team.cuh"
 
 constexpr int BINS = THREADS;
-constexpr int BIN_ITEMS = 8;
-constexpr int BIN_TILE = BIN_ITEMS * THREADS;
+constexpr int BIN_TILE = 4096;
+constexpr int BIN_ITEMS = BIN_TILE / THREADS;
 constexpr int WINDOW = 8192;
 
 struct BinTile {
@@ -25,7 +26,7 @@ struct BinnedScatter {
 
     // Pair `index` is `(positions[index], value_at(index))`.
     template <class Value> DEVICE void bin(const u32* positions, Value value_at) const {
-        BinTile& tile = dynamic_shared<BinTile>();
+        __shared__ BinTile tile;
         int shift = bin_bits();
         for (u32 begin = blockIdx.x * BIN_TILE; begin < length; begin += gridDim.x * BIN_TILE) {
             u32 size = min(length - begin, (u32)BIN_TILE), places[BIN_ITEMS];

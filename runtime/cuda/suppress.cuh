@@ -121,7 +121,8 @@ struct Suppression {
 
     DEVICE void find_suppressors(TileShared& shared, const Own& own) const {
         int first_source = SOURCES * warp_index();
-        u32 hits = overlaps(own, load_source(own.begin), low_bits(min(int(candidates - own.begin) - first_source, SOURCES)));
+        u32 sources = low_bits(min(int(candidates - own.begin) - first_source, SOURCES));
+        u32 hits = overlaps(own, load_source(own.begin), sources);
 #pragma unroll
         for (int word = 0; word < TILE_WORDS; ++word) {
             int index = 32 * word + lane_index();
@@ -156,7 +157,8 @@ struct Suppression {
     }
 
     // One warp decides which boxes of the tile stay.
-    DEVICE void settle(const TileShared& shared, const Own& own, bool after_earlier, u32 kept_before, bool publish) const {
+    DEVICE void settle(const TileShared& shared, const Own& own, bool after_earlier, u32 kept_before,
+                       bool publish) const {
         u32 survivors[TILE_WORDS];
 #pragma unroll
         for (int word = 0; word < TILE_WORDS; ++word) {

@@ -49,24 +49,32 @@ union Shared {
     KeyTable<Key> table;
     RankSort<Key> rank_sort;
     SortTile<Key> sort_tile;
-    BinTile bin_tile;
 };
 static_assert(sizeof(Shared) <= UNIQUE_SHARED_BYTES, "");
 
-// The input as the source of a sort's first pass.
 struct Input {
     Tensor<Bits> tensor;
     Codec<BYTES> codec;
 
-    DEVICE Key fetch(u32 index, u32 past = 0) const { return tensor[index + past]; }
+    DEVICE Key fetch(u32 index) const { return tensor[index]; }
     DEVICE Key key(Key fetched) const { return codec.encode(fetched); }
-    DEVICE u32 position(u32 index, u32 past = 0) const { return index + past; }
     DEVICE void expect(u32 index) const {
         if (tensor.view.rank == 0) prefetch(tensor.data + index);
     }
 };
 
-// What both phases know. Unless the table holds every key, `prepare` leaves the items sorted: a group is then a run.
+// The source of a sort's first pass. Allowing for strides there would take registers that the sort needs.
+struct ContiguousInput {
+    const Bits* data;
+    Codec<BYTES> codec;
+
+    DEVICE Key fetch(u32 index, u32 past = 0) const { return (data + index)[past]; }
+    DEVICE Key key(Key fetched) const { return codec.encode(fetched); }
+    DEVICE u32 position(u32 index, u32 past) const { return index + past; }
+    DEVICE void expect(u32 index) const { prefetch(data + index); }
+};
+
+// What every launch knows. Unless the table holds every key, `prepare` leaves the items sorted: a group is then a run.
 struct Job {
     const UniquePlan& plan;
     Input input;
@@ -160,22 +168,33 @@ DEVICE int bits_to_skip(const Job& job, Key lowest, int shift, int bits) {
     return dynamic_shared<KeySample<Key>>().has_clusters(sampled_key(job), prefix, (u32)job.plan.seed) ? 0 : skipped;
 }
 
+DEVICE ContiguousInput contiguous(const Job& job, Team& team, Bits* spare) {
+    if (job.input.tensor.view.rank == 0) return {job.input.tensor.data, job.input.codec};
+    for (u32 index = grid_thread(); index < job.length(); index += grid_threads())
+        spare[index] = job.input.tensor[index];
+    team.sync();
+    return {spare, job.input.codec};
+}
+
 DEVICE void radix_sort(const Job& job, Team& team) {
     State& state = job.state();
     Key lowest = state.range.lowest();
     int shift = max(__ffsll((i64)state.range.varying_bits()) - 1, 0);
     int bits = bit_length((state.range.highest - lowest) >> shift);
     for (int skipped = bits_to_skip(job, lowest, shift, bits);; skipped = 0) {
-        RadixSort<Key> sort = {job.length(),
-                               lowest,
-                               shift + skipped,
-                               bits - skipped,
-                               {job.keys(), job.positions()},
-                               (u32)job.plan.side_stride,
-                               state.digit_counts,
-                               job.at<u32>(job.plan.tile_starts),
-                               skipped != 0};
-        sort.run_pass(team, 0, job.input);
+        __shared__ RadixSort<Key> sort;  // Not in registers, which would spill.
+        if (thread_index() == 0)
+            sort = {job.length(),
+                    lowest,
+                    shift + skipped,
+                    bits - skipped,
+                    {job.keys(), job.positions()},
+                    (u32)job.plan.side_stride,
+                    &state.digit_counts,
+                    job.at<u32>(job.plan.tile_starts),
+                    skipped != 0};
+        __syncthreads();
+        sort.run_pass(team, 0, contiguous(job, team, reinterpret_cast<Bits*>(sort.before(0).keys)));
         sort.run_from(team, 1);
         team.sync();
         if (skipped == 0) return;
@@ -253,10 +272,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     }
     u32 groups = number_runs(job, team);
     if (grid_thread() == 0) state.count = groups;
-    if (plan.binned) {
-        team.sync();
-        job.inverse().bin(job.positions(), [&](u32 index) { return job.group_at(index); });
-    }
+}
+
+// Only for a `binned` plan. The count does not depend on it, so it can run while the host allocates the outputs.
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+    unique_bin(const __grid_constant__ UniquePlan plan, const __grid_constant__ View view, const Bits* x,
+               char* workspace) {
+    Job job = {plan, {{x, view}, {(int)plan.kind}}, workspace};
+    if (!job.state().table.holds_all()) job.inverse().bin(job.positions(), [&](u32 at) { return job.group_at(at); });
 }
 
 // Any of the arrays may be null. Groups from `capacity` on are left out.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import secrets
 from collections.abc import Sequence
 
@@ -20,18 +21,21 @@ from runtime.cuda.arguments import (
     tile_starts_bytes,
     view_of,
 )
-from runtime.cuda.launch import PASSWORD, Source, load_phases
+from runtime.cuda.launch import PASSWORD, Entry, load_entry
 from runtime.kernel import CaptureSupport, Kernel, OutputPolicy, SizedKernel, TensorSpec
 from runtime.outputs import KernelSizedOutput
 from runtime.signatures import ALL_FOUR, UniqueSignature, require_indexable
 from runtime.workspace import Layout
 
-# As in unique.cu and rank_sort.cuh.
+# As in unique.cu, rank_sort.cuh and scatter.cuh.
+BIN_TILE = 4096
 RANK_SORT_ITEMS = 6144
 UNIQUE_STATE_BYTES = 667648
 UNIQUE_SHARED_BYTES = 61696
 _COMMON = (struct_format(15), VIEW, POINTER, POINTER)
-SOURCE = Source("unique", _COMMON, (*_COMMON, *[POINTER] * 5, I64, I64), UNIQUE_SHARED_BYTES)
+PREPARE = Entry("unique.cu", "unique_prepare", _COMMON, UNIQUE_SHARED_BYTES, cooperative=True)
+BIN = Entry("unique.cu", "unique_bin", _COMMON)
+MATERIALIZE = Entry("unique.cu", "unique_materialize", (*_COMMON, *[POINTER] * 5, I64, I64))
 
 ITEMS_PER_BLOCK = 512
 RANKED_PER_BLOCK = 32
@@ -70,8 +74,10 @@ class Unique(SizedKernel):
         if signature.length == 0:
             return signature.describe(0)
         self._phases.group(inputs[0], workspace)
-        # Slices with no elements are all equal.
-        return signature.describe(device.read_count(workspace) if signature.width else 1)
+        if signature.width == 0:  # Slices with no elements are all equal.
+            return signature.describe(1)
+        meanwhile = functools.partial(self._phases.bin, inputs[0], workspace) if self._phases.binned else None
+        return signature.describe(device.read_count(workspace, meanwhile))
 
     def materialize(
         self, inputs: Sequence[cupy.ndarray], outputs: Sequence[cupy.ndarray | None], workspace: cupy.ndarray
@@ -112,6 +118,8 @@ class BoundedUnique(Kernel):
         self, inputs: Sequence[cupy.ndarray], outputs: Sequence[cupy.ndarray | None], workspace: cupy.ndarray
     ) -> None:
         self._phases.group(inputs[0], workspace)
+        if self._phases.binned:
+            self._phases.bin(inputs[0], workspace)
         self._phases.write(inputs[0], workspace, outputs, self._size, self._fill_bits)
 
 
@@ -119,7 +127,7 @@ _ALL_GROUPS = -1
 
 
 class _Phases:
-    """The two launches, and the workspace that they share."""
+    """The launches, and the workspace that they share."""
 
     def __init__(self, signature: UniqueSignature, in_order: bool, padding: int) -> None:
         length, width = signature.length, signature.width
@@ -138,12 +146,14 @@ class _Phases:
         offsets = [keys, pairs, positions, heads, firsts, layout.add(tile_starts_bytes(length))]
         self.workspace_bytes = layout.nbytes
 
-        binned = signature.wanted[2] and length in BINNED_LENGTHS
-        how = [KINDS[signature.dtype.kind], bool(in_order), binned, PASSWORD, HASH_SEED, side]
+        self.binned = signature.wanted[2] and width > 0 and length in BINNED_LENGTHS
+        how = [KINDS[signature.dtype.kind], bool(in_order), self.binned, PASSWORD, HASH_SEED, side]
         self._plan = struct_of([length, width, signature.inner, *how, *offsets])
 
     def load(self) -> None:
-        self._prepare, self._materialize = load_phases(SOURCE, (f"BYTES={self._itemsize}",))
+        defines = (f"BYTES={self._itemsize}",)
+        self._prepare, self._materialize = load_entry(PREPARE, defines), load_entry(MATERIALIZE, defines)
+        self._bin = load_entry(BIN, defines)
         per_block = RANKED_PER_BLOCK if self._elements <= RANK_SORT_ITEMS else ITEMS_PER_BLOCK
         self._prepare_blocks = self._prepare.blocks_for(self._elements, per_block)
         # A second block on each multiprocessor slows the barriers, and pays only once the first has a full tile.
@@ -154,6 +164,10 @@ class _Phases:
     def group(self, x: cupy.ndarray, workspace: cupy.ndarray) -> None:
         self._prepare.launch(self._prepare_blocks, self._plan, view_of(x, self._axis), x.data.ptr, workspace.data.ptr)
         totals().algorithm_passes += 1
+
+    def bin(self, x: cupy.ndarray, workspace: cupy.ndarray) -> None:
+        blocks = self._bin.blocks_for(self._elements, BIN_TILE)
+        self._bin.launch(blocks, self._plan, view_of(x, self._axis), x.data.ptr, workspace.data.ptr)
 
     def write(
         self,

@@ -151,6 +151,15 @@ def test_the_unbounded_form_refuses_and_spares_the_capture(case, caller):
     assert_replays(case, caller.put, tensors, caller.replay, plan.outputs)
 
 
+def test_an_input_long_enough_to_be_binned_replays(caller):
+    case = UniqueCase(2**20)
+    tensors = [caller.put(array) for array in case.inputs(0)]
+    plan = case.plan(*tensors, size=SIZE)
+    with caller.capturing():
+        plan.run(*tensors)
+    assert_replays(case, caller.put, tensors, caller.replay, plan.outputs)
+
+
 def test_device_scalars_are_read_at_each_replay(caller):
     boxes, scores = NmsCase().inputs(1)
     tensors, threshold = [caller.put(boxes), caller.put(scores)], caller.put(np.float32([0.1]))

@@ -171,7 +171,7 @@ def test_sizes_that_fill_the_device(shape, canvas, limit, score):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("count", [1024, 1025, 3072, 3073, 5000])
+@pytest.mark.parametrize("count", [1024, 1025, 2048, 2049, 5000])
 def test_candidates_around_whole_sort_tiles_per_block(few_blocks, count):
     check(to_device, *detections(np.random.default_rng(count), 2, 2 * few_blocks, count, canvas=60), 50, 0.5)
 

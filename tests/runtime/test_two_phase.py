@@ -109,6 +109,15 @@ def test_one_pass_two_launches_and_one_count(case, workspace_bytes):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize(("length", "launches"), [(2**20 - 1, 2), (2**20, 3)])
+def test_a_long_inverse_costs_a_launch_and_no_second_read(length, launches):
+    kernel, inputs = warmed(unique_case(length, 9000))
+    with counting() as spent:
+        run_kernel(kernel, inputs)
+    assert (spent.launches, spent.algorithm_passes, spent.d2h_copies, spent.d2h_bytes) == (launches, 1, 1, 8)
+
+
+@pytest.mark.gpu
 @each_kernel
 def test_empty_input_costs_nothing(case):
     kernel, inputs = warmed(case(0))
@@ -181,12 +190,14 @@ def test_out_of_memory_is_an_error_and_the_next_call_works():
 def test_a_profiler_sees_one_8_byte_copy_per_call_and_none_when_bounded(tmp_path):
     torch = pytest.importorskip("torch", reason="torch.profiler is the witness")
     x = to_device(unique_case(16384, 9000)[1][0])
+    long = to_device(unique_case(2**20, 9000)[1][0])
     nms_inputs = [to_device(value) for value in nms_case(256)[1]]
 
     def calls():
         for size in (None, 50):
             runtime.unique(x, size=size)
             runtime.non_max_suppression(*nms_inputs, size=size)
+        runtime.unique(long)
         cupy.cuda.Device().synchronize()
 
     calls()
@@ -199,5 +210,6 @@ def test_a_profiler_sees_one_8_byte_copy_per_call_and_none_when_bounded(tmp_path
     assert seen == [
         *("unique_prepare", ("DtoH", 8), "unique_materialize", "nms_prepare", ("DtoH", 8), "nms_materialize"),
         *("unique_prepare", "unique_materialize", "nms_prepare", "nms_materialize"),
+        *("unique_prepare", ("DtoH", 8), "unique_bin", "unique_materialize"),
     ]
     assert not {"cudaMalloc", "cudaFree"} & {event.get("name") for event in events}

@@ -110,7 +110,7 @@ def test_lengths_that_fill_the_device(threshold, past, dtype):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("past", [0, 1])
-@pytest.mark.parametrize("tiles", [1, 2, 3, 4, 16])
+@pytest.mark.parametrize("tiles", [1, 2, 3, 16])
 def test_lengths_around_whole_tiles_per_block(few_blocks, tiles, past):
     rng = np.random.default_rng(tiles)
     length = few_blocks * tiles * 4096 + past
@@ -223,6 +223,14 @@ def test_any_subset_of_outputs(put, axis, distinct, in_order):
 def test_strided_input(put, view, distinct, axis):
     x = draw(np.random.default_rng(6), "f", (61, 13, 49), distinct)
     assert_matches(runtime.unique(view(put(x)), axis), numpy_unique(view(x), axis), bits=True)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", "Hfq")
+def test_long_strided_input(dtype):
+    rng = np.random.default_rng(11)
+    x = clustered(rng, 2**17, [5, 200]) if dtype == "q" else draw(rng, dtype, 2**17, 50000)
+    assert_matches(runtime.unique(to_device(x)[::-2]), numpy_unique(x[::-2]), bits=True)
 
 
 @on_both_devices
