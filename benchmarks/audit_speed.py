@@ -60,9 +60,7 @@ def report_cold(name: str, lines: int, folder: Path) -> Cost:
     floor, cold = measure(FLOOR, folder), measure(AUDIT, folder)
     print(f"{name}: {lines:,} lines")
     print(f"  bare parse        {floor.cpu:7.2f} s  {floor.cpu / lines * 1e6:.0f} us a line")
-    print(
-        f"  cold              {cold.cpu:7.2f} s  {cold.cpu / lines * 1e6:.0f} us a line, {cold.cpu / floor.cpu:.2f}x the parse"
-    )
+    print(f"  cold              {cold.cpu:7.2f} s  {cold.cpu / lines * 1e6:.0f} us a line, {cold.cpu / floor.cpu:.2f}x")
     print(f"                    {cold.wall:7.2f} s of wall time, {cold.cpu / cold.wall:.1f} cores, {cold.megabytes} MB")
     return cold
 
@@ -80,9 +78,7 @@ def report_warm(cold: Cost, folder: Path) -> None:
         sys.exit("after the edits, the output differs from that of --no-cache")
     times = sorted(each.cpu for each in edited)
     median, worst = times[EDITS // 2], times[-1]
-    print(
-        f"  one file changed  {median:7.2f} s  {median / cold.cpu:.1%} of cold; worst of {EDITS}, {worst / cold.cpu:.1%}"
-    )
+    print(f"  one file changed  {median:7.2f} s  {median / cold.cpu:.1%} of cold, {worst / cold.cpu:.1%} at worst")
 
 
 def report_peer(executable: str, lines: int, folder: Path) -> None:

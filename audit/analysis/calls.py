@@ -11,6 +11,7 @@ from audit.analysis import (
     classes,
     construction,
     containers,
+    ducks,
     edges,
     fields,
     functions,
@@ -26,7 +27,7 @@ from audit.analysis import (
 from audit.analysis.arguments import Arguments, anything, given
 from audit.analysis.frame import Frame, State
 from audit.analysis.interpreter import Interpreter
-from audit.analysis.lattice import aged, cases, element_of, gated, known, relabel, surely, widen
+from audit.analysis.lattice import aged, cases, element_of, gated, join, join_all, known, relabel, surely, widen
 from audit.analysis.library_index import MODULE, is_standard
 from audit.analysis.placement import arrays_in
 from audit.analysis.values import (
@@ -139,8 +140,11 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
             stores.note_change(frame, arguments.receiver if name in tree.MUTATORS else None)
             if name in _PLAIN_METHODS and not any(each.short_name == name for each in frame.edges):
                 return NAMED_HOST if receiver == NAMED_HOST else UNKNOWN
-            return unresolved(frame, name, arguments, node)
+            likely = ducks.having(frame.interpreter, name) if frame.thorough and not frame.edges else []
+            return join(unresolved(frame, name, arguments, node), _call_on_each(frame, likely, name, arguments, node))
     if type(receiver) is Array:
+        if receiver.library == "torch" and not _tensors_have(frame.interpreter, name):
+            return unresolved(frame, name, arguments, node)
         return library.call_array_method(frame, receiver, name, arguments, node)
     if type(receiver) is Object:
         return _call_object_method(frame, receiver, name, arguments, node)
@@ -163,12 +167,32 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         if frame.edges and (configured := edges.stand_in(frame, name, arguments, node)) is not None:
             return configured
         frame.unresolved(node)
+        if classes.inherits(receiver.cls, "Protocol"):
+            _call_on_each(frame, ducks.having(frame.interpreter, name, any_family=True), name, arguments, node)
     if not _is_bound_to(callee, receiver) and type(callee_node) is tree.Attribute:
         arguments.receiver, written = callee_node, arguments.receiver
         result = call(frame, callee, arguments, node, name)
         arguments.receiver = written
         return result
     return call(frame, callee, arguments, node, name)
+
+
+def _call_on_each(frame: Frame, guesses: list[Class], name: str, arguments: Arguments, node: tree.Spanned) -> Value:
+    """A guess adds the sites that it reaches, and rules nothing out."""
+    results, receiver, raised = [], arguments.receiver, frame.raised
+    for cls in guesses:
+        state = frame.copy()
+        arguments.receiver = None
+        results.append(call_method(frame, Instance(cls, True), name, arguments, node))
+        frame.restore(state)
+    arguments.receiver, frame.raised = receiver, raised
+    return join_all([each for result in results for each in options(plain(result)) if type(each) is Array])
+
+
+def _tensors_have(interpreter: Interpreter, name: str) -> bool:
+    base = name.removesuffix("_")
+    spellings = (f"torch.Tensor.{name}", f"torch.Tensor.{base}", f"torch.{base}")
+    return name.startswith("_") or any(each in interpreter.index.rows for each in spellings)
 
 
 def _is_bound_to(callee: Value, receiver: Value) -> bool:

@@ -17,7 +17,19 @@ from audit.analysis.promises import CAPTURE_SUPPORT, Subject
 from audit.analysis.proof import Prover
 from audit.analysis.reach import Walk
 from audit.analysis.theory import Theory
-from audit.analysis.values import Class, External, Instance, Member, Partial, Value, Wrapped, options, plain, string_of
+from audit.analysis.values import (
+    NONE,
+    Class,
+    External,
+    Instance,
+    Member,
+    Partial,
+    Value,
+    Wrapped,
+    options,
+    plain,
+    string_of,
+)
 from audit.facts import Owner, Promise
 from audit.names import matches, path_matches
 from audit.settings import Declaration
@@ -31,7 +43,7 @@ def find(interpreter: Interpreter, module: Module) -> Iterator[Kernel]:
         cls = classes.class_of(interpreter, definition)
         for declaration in (*interpreter.settings.declarations, CAPTURE_SUPPORT):
             if declaration.speaks_for is None:
-                speaker = definition if classes.defines(cls, declaration.name) else None
+                speaker = definition if _answers(cls, declaration.name) else None
             else:
                 speaker = (
                     _speaker(interpreter, cls, declaration)
@@ -41,6 +53,13 @@ def find(interpreter: Interpreter, module: Module) -> Iterator[Kernel]:
             if speaker is not None:
                 yield definition, speaker, declaration
                 break
+
+
+def _answers(cls: Class, name: str) -> bool:
+    """An abstract class leaves the answer to its subclasses."""
+    owner = classes.definer(cls, name)
+    methods = [each for each in owner.definition.methods if each.short_name == name] if owner else []
+    return owner is not None and not (methods and all(map(classes.is_placeholder, methods)))
 
 
 def _speaker(interpreter: Interpreter, cls: Class, declaration: Declaration) -> ClassDefinition | None:
@@ -101,9 +120,7 @@ def owner_of(interpreter: Interpreter, kernel: Kernel) -> Owner:
             promises.place_of(speaker, declaration.name), declaration.name, can_decline, always, answers.reasons
         ),
         output_policy=_policy(promises.read(interpreter, subject, cls, "output_policy")[1]),
-        methods=tuple(
-            sorted(name for name, method in methods.items() if not (method and classes.is_placeholder(method)))
-        ),
+        methods=tuple(sorted(name for name, method in methods.items() if _is_real(interpreter, cls, name, method))),
     )
 
 
@@ -114,6 +131,10 @@ def _methods(cls: Class) -> dict[str, Definition | None]:
         own = {method.short_name: method for method in reversed(each.definition.methods)}
         found.update({name: own.get(name) for name in each.definition.bindings})
     return found
+
+
+def _is_real(interpreter: Interpreter, cls: Class, name: str, method: Definition | None) -> bool:
+    return not classes.is_placeholder(method) if method else classes.member(interpreter, cls, name) != NONE
 
 
 def _methods_set_in_constructor(kernel: Value, cls: Class) -> Iterator[str]:

@@ -57,9 +57,12 @@ class LibraryIndex:
     def row(self, name: str) -> Row | None:
         """A name's own row, or the nearest wildcard."""
         if name not in self._found:
-            row, prefix = self.extension(name) or self.rows.get(name), name
+            row, prefix = self.rows.get(name) or self.extension(name), name
             while row is None and (prefix := prefix.rpartition(".")[0]):
                 row = self.rows.get(f"{prefix}.*")
+            if row is not None and prefix != name and "._" in name and name.count(".") > 1:
+                # A library's internals are as likely to give a number as an array.
+                row = Row()
             self._found[name] = row
         return self._found[name]
 

@@ -145,10 +145,6 @@ def import_statement(interpreter: Interpreter, module: Module, node: tree.Import
 def package_member(interpreter: Interpreter, location: str, name: str, importer: Module | None = None) -> Value:
     project = interpreter.project
     child = f"{location}/{name}"
-    if interpreter.settings.extension_calls and interpreter.index.extension(
-        dotted := f"{project.dotted(location)}.{name}"
-    ):
-        return External(dotted)
     module = project.module_at(location)
     if module is not None and module is not importer and (name in module.bindings or not project.exists(child)):
         value = global_value(interpreter, module, name)

@@ -110,13 +110,20 @@ def arithmetic(
             unnamed = tree.Opaque(node.start, node.end, "bool")
             both = [branching.truth(frame, each, unnamed) for each in (left, right)]
             return symbols.as_value(frame, (frame.logic.all_of if operator == "&" else frame.logic.any_of)(both))
-        pairs = [(x, y) for x in options(a) for y in options(b) if x != NONE and y != NONE][:32]
+        pairs = [(x, y) for x in _operands(a, b) for y in _operands(b, a)][:32]
         result = known(join_all([_arithmetic(frame, operator, x, y, node, source) for x, y in pairs]))
     else:
         result = _arithmetic(frame, operator, a, b, node, source)
     if (a is left and b is right) or type(result) is Array or strings.is_string(result):
         return result
     return symbols.derive(f"({{}} {operator} {{}})", (left, right), result)
+
+
+def _operands(value: Value, other: Value) -> list[Value]:
+    """What could be a list or an array is an array when it meets one."""
+    found = [each for each in options(value) if each != NONE]
+    meets_array = any(type(each) is Array for each in options(other))
+    return [each for each in found if not (meets_array and type(each) in (Seq, Mapping))] or found
 
 
 def _arithmetic(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spanned, source: tree.Expr | None) -> Value:

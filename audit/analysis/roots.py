@@ -29,14 +29,14 @@ def targets(interpreter: Interpreter, module: Module, root: Root) -> list[Target
             if root.function.endswith("::<module>") and matches(root.function, f"{module.path}::<module>")
             else found
         )
-    if root.decorator is None:
-        return []
+    # A context manager can decorate a function too.
+    pattern = root.decorator or root.context or ""
     decorated: list[Definition | ClassDefinition] = [*module.functions, *module.classes]
     return [
         each
         for each in decorated
         for node in each.node.decorators
-        if any(designations.names(root.decorator, name) for name in _names(interpreter, module, node))
+        if any(designations.names(pattern, name) for name in _names(interpreter, module, node))
     ]
 
 

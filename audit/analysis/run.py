@@ -43,7 +43,10 @@ def analyse(
 
     from audit.analysis.incremental import compute
 
-    facts = _with_deep_stack(lambda: compute(settings, store, cache, f"units {purpose}", jobs, progress))
+    try:
+        facts = _with_deep_stack(lambda: compute(settings, store, cache, f"units {purpose}", jobs, progress))
+    finally:
+        store.abandon()
     if cache.enabled and store.repeatable:
         cache.put(f"facts {purpose}", key, msgspec.msgpack.encode(facts))
     return facts

@@ -82,22 +82,10 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
             result = _under(frame, frame.logic.eager, inner, arguments, node)
             is_data = not roles.is_callable(result) and result != UNKNOWN
             return result if is_data else wrapped("exited", result)
-        case "capture" if type(first) is Function:
-            return wrapped("captured", first, callee.detail)
-        case "captured":
-            return _call_captured(frame, callee, arguments, node)
         case "opener":
             result = plain(calls.call(frame, inner, arguments, node))
             return wrapped("capture", result.inner if type(result) is Wrapped else result, callee.detail)
     return calls.call(frame, inner, arguments, node) if inner != NONE else calls.unresolved(frame, "", arguments, node)
-
-
-def _call_captured(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned) -> Value:
-    """A function that a capture context decorates."""
-    _begin(frame, callee, node)
-    result = calls.call(frame, callee.inner, arguments, node)
-    frame.end_capture()
-    return result
 
 
 def _under(frame: Frame, condition: int, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:

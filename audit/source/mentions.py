@@ -13,6 +13,7 @@ BASE = "base:"
 ALIAS = "alias:"
 OPERATOR = "operator:"
 DECORATOR = "decorator:"
+METHOD = "method:"
 
 _ASSIGNED = (
     r"(?:\[[^\]\n]*\])*(?:[ \t]*[-+|&*/]?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |\.(?:update|append|extend|setdefault)\()"
@@ -26,6 +27,7 @@ _ASSIGNED_ALIAS = re.compile(r"\n[ \t]*(_*[A-Z]\w*) = (?:\w+\.)*(_*[A-Z]\w*)(?:\
 _REGISTERS = re.compile(r"custom_op|triton_op|\bimpl\(|register_kernel")
 _OPERATOR_NAME = re.compile(r"[\"':](\w+)[\"'(.]|def (\w+)")
 _DECORATOR = re.compile(r"\n@(?:\w+\.)*(\w+)")
+_METHOD = re.compile(r"def (\w+)\(\s*self\b")
 _WORD = re.compile(r"\w+")
 
 
@@ -35,6 +37,7 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     keys = {STORED + name for found in (_STORED_ATTRIBUTE, _STORED_CONSTANT, _SETATTR) for name in found.findall(text)}
     keys.update(BASE + word for bases in _BASES.findall(text) for word in _WORD.findall(bases))
     keys.update(DECORATOR + name for name in _DECORATOR.findall(text))
+    keys.update(METHOD + name for name in _METHOD.findall(text))
     if _REGISTERS.search(text):
         keys.update(OPERATOR + (quoted or defined) for quoted, defined in _OPERATOR_NAME.findall(text))
     aliases = {(ALIAS + name, alias) for name, alias in _IMPORT_ALIAS.findall(text)}

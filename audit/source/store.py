@@ -28,6 +28,8 @@ class Store:
         self._data: dict[str, bytes] = {}
         self._overlay = overlay
         self._parsed: dict[str, Parsed] = {}
+        self._pool: ThreadPoolExecutor | None = None
+        self._abandoned = False
         self._ahead: dict[str, Future[None]] = {}
         self._mentions: dict[str, Mentions] | None = None
         self.digests: dict[str, bytes] = {}
@@ -49,14 +51,22 @@ class Store:
         """Parse these in the background, in order, while the caller analyses the ones that are done."""
         missing = [path for path in paths if not self._recall(path)]
         worthwhile = 1 + sum(len(self._data[path]) for path in missing) // _BYTES_PER_WORKER
-        pool = ThreadPoolExecutor(min(jobs or os.cpu_count() or 1, worthwhile))
+        pool = self._pool = ThreadPoolExecutor(min(jobs or os.cpu_count() or 1, worthwhile))
         try:
             self._ahead = {path: pool.submit(self._parse, path) for path in missing}
             yield
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
+    def abandon(self) -> None:
+        """From another thread: stop parsing, and end the analysis when it next asks for a file."""
+        self._abandoned = True
+        if self._pool is not None:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+
     def summary(self, path: str) -> tree.Summary | Problem:
+        if self._abandoned:
+            raise KeyboardInterrupt
         if (ahead := self._ahead.pop(path, None)) is not None and not ahead.cancel():
             ahead.result()
         elif not self._recall(path):

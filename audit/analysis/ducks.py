@@ -1,0 +1,43 @@
+"""Guesses the class of an unknown receiver from a method that only one family of the project's classes has."""
+
+from __future__ import annotations
+
+import io
+import queue
+import threading
+
+from audit.analysis import classes
+from audit.analysis.interpreter import Interpreter
+from audit.analysis.library_index import MODULE
+from audit.analysis.values import ARRAY_TYPES, Class
+from audit.source.mentions import METHOD
+
+MAX_CLASSES = 6
+# These would fit too many objects from outside the project.
+_EVERYDAY = frozenset(
+    name for kind in (dict, list, set, str, io.TextIOWrapper, queue.Queue, threading.Thread) for name in dir(kind)
+)
+
+
+def having(interpreter: Interpreter, name: str, *, any_family: bool = False) -> list[Class]:
+    """The classes that define a method, unless that says too little. A protocol's need not be related."""
+    found: list[Class] = interpreter.memo.ask(("having", name), [], _having, interpreter, name)
+    families = {classes.lineage(each)[-1].definition for each in found}
+    return found if any_family or (len(families) == 1 and not _is_everyday(interpreter, name)) else []
+
+
+def _is_everyday(interpreter: Interpreter, name: str) -> bool:
+    return name in _EVERYDAY or any(interpreter.index.member(each, name) for each in (MODULE, *ARRAY_TYPES.values()))
+
+
+def _having(interpreter: Interpreter, name: str) -> list[Class]:
+    project = interpreter.project
+    paths = [path for path, _ in project.mentioning(METHOD + name)]
+    modules = filter(None, map(project.module, paths if len(paths) <= MAX_CLASSES else ()))
+    found = [
+        classes.class_of(interpreter, definition)
+        for module in modules
+        for definition in module.classes
+        if any(each.short_name == name and not classes.is_placeholder(each) for each in definition.methods)
+    ]
+    return found if len(found) <= MAX_CLASSES else []
