@@ -107,7 +107,10 @@ def _read_file(path: Path, name: str) -> dict[str, NDArray[Any]]:
 
 
 def _run(session: Session, feeds: dict[str, NDArray[Any]], output: Path | None) -> None:
-    results = dict(zip([port.name for port in session.get_outputs()], session.run(None, feeds), strict=True))
+    results = {}
+    for port, result in zip(session.get_outputs(), session.run(None, feeds), strict=True):
+        assert isinstance(result, np.ndarray), "NumPy feeds give NumPy results"
+        results[port.name] = result
     if output is not None:
         # Not np.savez, which takes an output called "file" or "allow_pickle" for its own argument.
         with zipfile.ZipFile(output, "w") as archive:

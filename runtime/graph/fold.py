@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from runtime.errors import ModelError
@@ -19,14 +20,19 @@ def evaluate(node: PlacedNode, operands: Sequence[Operand | None]) -> dict[str, 
     with kernels.blaming(node):
         inputs = [None if operand is None else operand.value for operand in operands]
         results = kernels.run_eagerly(kernels.bind(node, operands, HOST), inputs, may_alias=True)
-    return {name: result for name, result in zip(node.outputs, results, strict=True) if result is not None}
+    folded = {}
+    for name, result in zip(node.outputs, results, strict=True):
+        if result is not None:
+            assert isinstance(result, np.ndarray)
+            folded[name] = result
+    return folded
 
 
 def fold_constants(graph: Graph) -> Graph:
     constants = dict(graph.constants)
     remaining = []
     for node in without_unused(graph).nodes:
-        if not all(name in constants for name in node.inputs if name):
+        if node.branches or not all(name in constants for name in node.inputs if name):
             remaining.append(node)
             continue
         try:

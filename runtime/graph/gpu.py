@@ -103,4 +103,4 @@ class Gpu(Machine):
 
     def trim(self) -> None:
         # Blocks of the dropped plan's sizes may never be asked for again.
-        cupy.get_default_memory_pool().free_all_blocks(self._stream)
+        device.free_unused_blocks()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from onnx import external_data_helper, numpy_helper, parser, serialization
 
 from runtime.errors import ModelError
+from runtime.graph.functions import subgraphs
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto"
 
@@ -67,12 +67,15 @@ def load(source: ModelSource) -> Model:
 
 
 def _names(model: onnx.ModelProto) -> Iterator[str | bytes]:
-    graph = model.graph
-    yield from (port.name for port in [*graph.input, *graph.output])
-    yield from (tensor.name for tensor in graph.initializer)
-    for node in itertools.chain(graph.node, *(function.node for function in model.functions)):
-        yield from (node.op_type, node.domain, *node.input, *node.output)
-        yield from (attribute.name for attribute in node.attribute)
+    graphs = [model.graph, *(onnx.GraphProto(node=function.node) for function in model.functions)]
+    while graphs:
+        graph = graphs.pop()
+        yield from (port.name for port in [*graph.input, *graph.output])
+        yield from (tensor.name for tensor in graph.initializer)
+        for node in graph.node:
+            yield from (node.op_type, node.domain, *node.input, *node.output)
+            yield from (attribute.name for attribute in node.attribute)
+            graphs += subgraphs(node)
 
 
 def _parse(data: bytes, form: str, name: str) -> onnx.ModelProto:

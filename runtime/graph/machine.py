@@ -45,6 +45,7 @@ class Machine:
 
     def adopt(self, array: Array) -> Array:
         """`array` as kernels take it: here, and C-contiguous."""
+        assert isinstance(array, np.ndarray)
         return np.asarray(array, order="C")
 
     def copy_into(self, buffer: Array, array: Array) -> None:
@@ -52,6 +53,7 @@ class Machine:
 
     def to_host(self, array: Array) -> NDArray[Any]:
         """A copy that belongs to the caller."""
+        assert isinstance(array, np.ndarray)
         return np.array(array, order="C")
 
     def take_fault(self) -> tuple[int, str] | None:

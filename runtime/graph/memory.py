@@ -33,7 +33,8 @@ def plan_memory(plan: Plan) -> MemoryPlan:
     workspaces: dict[Task, _Buffer] = {}
     for position, task in enumerate(plan.tasks):
         node = task.node
-        born.update(dict.fromkeys(node.outputs, position))
+        for name in node.outputs:
+            born.setdefault(name, position)  # Both branches of an If write its outputs.
         if task.kernel is None or task.reason is not None:
             continue
         for name in filter(None, node.inputs + node.outputs):

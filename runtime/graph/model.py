@@ -32,6 +32,8 @@ class PlacedNode(Node):
     schema: onnx.defs.OpSchema
     #: For Unique and NonMaxSuppression in their bounded forms, whose last output is the true count.
     bound: int | None = None
+    #: Those of an If, for true and for false. Its inputs are the condition, then all that they read from outside.
+    branches: tuple[Branch, ...] = ()
 
     def standing_in(
         self,
@@ -57,6 +59,12 @@ class PlacedNode(Node):
             proto=onnx.helper.make_node(op_type, inputs, [output], **attributes),
             schema=schema,
         )
+
+
+@dataclass(frozen=True)
+class Branch:
+    nodes: Sequence[PlacedNode]
+    results: Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from onnx import defs, helper
 from runtime.errors import ModelError
 from runtime.graph import functions, kernels, schemas
 from runtime.graph.load import Model
-from runtime.graph.model import Graph, PlacedNode, Port
+from runtime.graph.model import Branch, Graph, PlacedNode, Port
 
 OLDEST_OPSET = 11
 #: The last one whose changes the kernels follow.
@@ -111,6 +111,9 @@ class _Placer:
             if schema.name == "Constant":
                 self._place_constant(node, schema)
                 return
+            if schema.name == "If":
+                self._place_if(node, schema, opsets, index, label, depth)
+                return
             name = f"{domain}.{node.op_type}" if domain else node.op_type
             is_typed = self._infer(node, schema)
             if kernels.implements(name):
@@ -120,15 +123,61 @@ class _Placer:
             function = self._definition(node, schema, opset, is_typed)
             if function is None:
                 return
+        self._place_body(function, node, opsets, index, label, depth)
+
+    def _place_body(
+        self,
+        function: onnx.FunctionProto,
+        call: onnx.NodeProto,
+        opsets: Mapping[str, int],
+        index: int,
+        label: str,
+        depth: int,
+    ) -> None:
         if depth == _DEEPEST_CALL:
             raise _Declined(f"functions call each other more than {_DEEPEST_CALL} levels deep")
-        for inner in functions.instantiate(function, node, self._fresh_name):
+        for inner in functions.instantiate(function, call, self._fresh_name):
             try:
-                if any(name and name not in self._types for name in inner.input):
-                    self._require_untyped_input(node)
+                if any(name and name not in self._types for name in functions.reads(inner)):
+                    self._require_untyped_input(call)
                 self._place(inner, {**opsets, **_opsets(function.opset_import)}, index, label, depth + 1)
             except _Declined as reason:
                 raise _Declined(reason if depth else f"it is made of {inner.op_type!r}, where {reason}") from None
+
+    def _place_if(
+        self, node: onnx.NodeProto, schema: defs.OpSchema, opsets: Mapping[str, int], index: int, label: str, depth: int
+    ) -> None:
+        given = {attribute.name: attribute.g for attribute in node.attribute}
+        graphs = [given.get(name, onnx.GraphProto()) for name in ("then_branch", "else_branch")]
+        outputs = _all_slots(node.output, schema.outputs)
+        if len(node.input) != 1 or any(graph.input or len(graph.output) != len(outputs) for graph in graphs):
+            raise _Declined("it must have a condition, and two branches with no inputs and as many outputs as it has")
+        branches = []
+        for graph in graphs:
+            function, first = functions.branch_function(graph), len(self._nodes)
+            call = onnx.NodeProto(input=function.input, output=[self._fresh_name(name) for name in outputs])
+            self._place_body(function, call, opsets, index, label, depth)
+            branches.append(Branch(self._nodes[first:], list(call.output)))
+            del self._nodes[first:]
+        results = [name for branch in branches for name in branch.results]
+        if any(name and name not in self._types for name in [*node.input, *results]):
+            return
+        if schemas.dtype_of(self._types.get(node.input[0], onnx.TypeProto())) != np.bool_:
+            raise _Declined("its condition is not a tensor(bool)")
+        for name, *sources in zip(outputs, *(branch.results for branch in branches), strict=True):
+            first_type, second_type = (self._types[source] for source in sources)
+            dtype = schemas.dtype_of(first_type)
+            if dtype is None or schemas.describe_type(first_type) != schemas.describe_type(second_type):
+                raise _Declined(f"its branches give {name!r} different or unsupported types")
+            shape = schemas.either_shape(schemas.shape_of(first_type), schemas.shape_of(second_type))
+            self._types[name] = schemas.tensor_type(dtype, shape)
+        inner = [each for branch in branches for each in branch.nodes]
+        outer = set(results).union(*(each.inputs for each in inner)).difference([""], *(each.outputs for each in inner))
+        dtypes = tuple(schemas.dtype_of(self._types[name]) for name in outputs)
+        inputs = (node.input[0], *sorted(outer))
+        self._nodes.append(
+            PlacedNode(index, label, "If", opsets[""], inputs, outputs, {}, dtypes, node, schema, None, tuple(branches))
+        )
 
     def _require_untyped_input(self, call: onnx.NodeProto) -> None:
         """A body may lack a type only because of an earlier node, which has been reported."""
@@ -149,7 +198,10 @@ class _Placer:
         return function
 
     def _normalized(self, node: onnx.NodeProto, schema: defs.OpSchema) -> onnx.NodeProto:
-        """A copy with no other name for the default domain, and with a name for each output that must have one."""
+        """A copy with no other name for the default domain, and with a name for each output that must have one.
+
+        A Dropout loses a training mode that is constantly off.
+        """
         if schema.name == "Constant":
             return node  # It may be large.
         copy = onnx.NodeProto()
@@ -158,6 +210,9 @@ class _Placer:
         for slot, (name, formal) in enumerate(zip(node.output, schema.outputs, strict=False)):
             if not name and formal.option != defs.OpSchema.FormalParameterOption.Optional:
                 copy.output[slot] = self._fresh_name(formal.name)
+        training = self._constants.get(node.input[2]) if schema.name == "Dropout" and len(node.input) == 3 else None
+        if training is not None and not training.any():
+            del copy.input[2]
         return copy
 
     def _place_constant(self, node: onnx.NodeProto, schema: defs.OpSchema) -> None:
@@ -280,7 +335,7 @@ def _running_order(graph: onnx.GraphProto, sources: set[str]) -> list[int]:
     readers: list[list[int]] = [[] for _ in graph.node]
     waiting = [0] * len(graph.node)
     for index, node in enumerate(graph.node):
-        for name in node.input:
+        for name in functions.reads(node):
             if name in producers:
                 readers[producers[name]].append(index)
                 waiting[index] += 1

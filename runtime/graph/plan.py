@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from runtime.capture import require_subgraph_graph_capturable
 from runtime.graph import kernels, schemas
 from runtime.graph.bounds import PaddedAxes
 from runtime.graph.fold import evaluate
-from runtime.graph.model import Graph, PlacedNode
+from runtime.graph.model import Branch, Graph, PlacedNode
 from runtime.graph.schemas import PartialShape
 from runtime.graph.values import Value, eager_shapes
 from runtime.kernel import CaptureSupport, Kernel
@@ -36,6 +39,15 @@ class Task:
     #: Whether the reason is its own, and not that it follows a node that declines.
     declines: bool = False
     on_host: bool = False
+    guard: Guard | None = None
+
+
+class Guard(NamedTuple):
+    """For a task in a branch: it runs only if `test` has run, and found its condition to be `holds`."""
+
+    test: Task
+    holds: bool
+    stage: int
 
 
 @dataclass(frozen=True)
@@ -128,17 +140,25 @@ class _Planner:
         self.values: dict[str, Value] = {}
         self.stages: dict[int, list[Task]] = {}
 
-    def add(self, node: PlacedNode) -> None:
+    def add(self, node: PlacedNode, guard: Guard | None = None) -> None:
+        if node.branches:
+            self._add_if(node, guard)
+            return
         given = {name: self.values[name] for name in node.inputs if name}
         operands = [given[name].operand if name else None for name in node.inputs]
         unfixed = next((name for name, value in given.items() if value.operand is None), None)
         measures = OPERATORS.get(node.op_type) is Measure
         if unfixed is None and node.bound is None and (measures or all(v.constant is not None for v in given.values())):
-            for name, array in evaluate(node, operands).items():
-                self.values[name] = Value(array.dtype, array.shape, array)
-            return
+            with _deferring_errors(guard):
+                for name, array in evaluate(node, operands).items():
+                    self.values[name] = Value(array.dtype, array.shape, array)
+                return
 
-        if measures or _is_shape_arithmetic(node, list(given.values())):
+        on_host = measures or _is_shape_arithmetic(node, list(given.values()))
+        if guard is not None:
+            self._add_guarded(node, guard, on_host)
+            return
+        if on_host:
             task = Task(node, None, "the host computes it from shapes that depend on the data", on_host=True)
         elif unfixed is not None:
             own = self._own_reason(node)
@@ -157,10 +177,42 @@ class _Planner:
 
         stage = max(value.stage for value in given.values())
         stage += (stage % 2 == 0) != (task.reason is None)
+        self._schedule(task, stage, shapes)
+
+    def _schedule(self, task: Task, stage: int, shapes: Sequence[PartialShape]) -> None:
         self.stages.setdefault(stage, []).append(task)
-        for name, dtype, shape in zip(node.outputs, node.output_dtypes, shapes, strict=True):
+        for name, dtype, shape in zip(task.node.outputs, task.node.output_dtypes, shapes, strict=True):
             if dtype is not None:
                 self.values[name] = Value(dtype, shape, None, stage, task.on_host)
+
+    def _add_if(self, node: PlacedNode, guard: Guard | None) -> None:
+        """A condition that folds leaves only its branch. Otherwise both become eager tasks, of which one set runs."""
+        condition = self.values[node.inputs[0]].constant
+        if condition is not None and condition.size == 1:
+            branch = node.branches[0 if condition.any() else 1]
+            for inner in [*branch.nodes, *_hand_overs(node, branch)]:
+                self.add(inner, guard)
+            return
+
+        test = dataclasses.replace(node, inputs=node.inputs[:1], outputs=(), output_dtypes=(), branches=())
+        task = Task(test, None, run_time_reason(test.inputs), declines=True, guard=guard)
+        stage = max(self.values[name].stage for name in node.inputs) | 1 if guard is None else guard.stage
+        self._schedule(task, stage, [])
+        for holds, branch in zip((True, False), node.branches, strict=True):
+            for inner in branch.nodes:
+                self.add(inner, Guard(task, holds, stage))
+            for inner in _hand_overs(node, branch):
+                self._add_guarded(inner, Guard(task, holds, stage), on_host=False)
+        for name, *results in zip(node.outputs, *(branch.results for branch in node.branches), strict=True):
+            first, second = (self.values[result] for result in results)
+            self.values[name] = Value(first.dtype, schemas.either_shape(first.shape, second.shape), None, stage)
+
+    def _add_guarded(self, node: PlacedNode, guard: Guard, on_host: bool) -> None:
+        shapes: Sequence[PartialShape] = [None] * len(node.outputs)
+        with _deferring_errors(guard):
+            shapes = eager_shapes(node, {name: self.values[name] for name in node.inputs if name})
+        task = Task(node, None, "its branch is chosen on each run", on_host=on_host, guard=guard)
+        self._schedule(task, guard.stage, shapes)
 
     def _bound_task(self, node: PlacedNode, operands: Sequence[Operand | None]) -> Task:
         with kernels.blaming(node):
@@ -179,6 +231,17 @@ class _Planner:
         slots = kernels.parameter_slots(node)
         unknown = [n for slot, n in enumerate(node.inputs) if n and slot in slots and self.values[n].constant is None]
         return run_time_reason(unknown) if unknown else None
+
+
+def _hand_overs(node: PlacedNode, branch: Branch) -> list[PlacedNode]:
+    """The nodes that make a branch's results the outputs of its If."""
+    slots = zip(branch.results, node.outputs, node.output_dtypes, strict=True)
+    return [node.standing_in("Identity", 13, (result,), output, dtype) for result, output, dtype in slots]
+
+
+def _deferring_errors(guard: Guard | None) -> contextlib.AbstractContextManager[None]:
+    """What is wrong in a branch is an error only in a run that takes it."""
+    return contextlib.nullcontext() if guard is None else contextlib.suppress(ValueError, IndexError)
 
 
 def _is_shape_arithmetic(node: PlacedNode, given: Sequence[Value]) -> bool:

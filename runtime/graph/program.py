@@ -17,6 +17,7 @@ from runtime.graph.plan import Plan, Task
 from runtime.kernel import Kernel, TensorSpec
 from runtime.ops.arrays import Array, Shape
 from runtime.ops.base import HOST, Operand
+from runtime.ops.control import Condition
 
 
 class Weights:
@@ -63,6 +64,7 @@ class _FixedSegment:
 
 class _EagerTask:
     def __init__(self, task: Task, plan: Plan, machine: Machine) -> None:
+        self.planned = task
         self.node = task.node
         self.prefers_host = [bool(name) and plan.may_stay_on_host(task, i) for i, name in enumerate(task.node.inputs)]
         #: The values that nothing needs after this task.
@@ -91,6 +93,8 @@ class _Values:
     def __init__(self, host: Mapping[str, NDArray[Any]], placed: Mapping[str, Array]) -> None:
         self.host = dict(host)
         self.placed = dict(placed)
+        #: What the test of each If that has run found.
+        self.conditions: dict[Task, bool] = {}
 
     def find(self, name: str, prefer_host: bool) -> Array:
         if name in self.host and (prefer_host or name not in self.placed):
@@ -156,8 +160,13 @@ class Program:
             for work in self._work:
                 if isinstance(work, _FixedSegment):
                     work.run()
-                else:
+                    continue
+                guard = work.planned.guard
+                if guard is None or values.conditions.get(guard.test) is guard.holds:
                     self._run_eagerly(work, values)
+                for name in work.releases:
+                    values.host.pop(name, None)
+                    values.placed.pop(name, None)
         except (ValueError, IndexError):
             self.raise_fault()  # A bad index may be what caused this error.
             raise
@@ -194,10 +203,10 @@ class Program:
         with kernels.blaming(node):
             # A view of a planned buffer could outlive that buffer's turn in the block.
             may_alias = node.inputs[0] not in self._buffers
-            results = kernels.run_eagerly(task.kernel_for(inputs), inputs, self._machine.workspace, may_alias=may_alias)
+            kernel = task.kernel_for(inputs)
+            results = kernels.run_eagerly(kernel, inputs, self._machine.workspace, may_alias=may_alias)
+        if isinstance(kernel, Condition):
+            values.conditions[task.planned] = kernel.holds
         for name, result in zip(node.outputs, results, strict=True):
             if result is not None:
                 self._receive(values, name, result)
-        for name in task.releases:
-            values.host.pop(name, None)
-            values.placed.pop(name, None)

@@ -10,6 +10,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import defs, helper, numpy_helper, shape_inference
 
+from runtime.ops import einsum
+
 #: `None` stands for an unknown extent, or an unknown rank.
 PartialShape: TypeAlias = "tuple[int | None, ...] | None"
 
@@ -69,6 +71,11 @@ def infer_types(
     constants: Mapping[str, NDArray[Any]],
 ) -> dict[str, onnx.TypeProto]:
     """The types of the outputs, with as much of their shapes as follows. Raises one of `INFERENCE_ERRORS`."""
+    if schema.name == "Einsum":
+        # On some malformed equations, the inference of onnx 1.23 never returns.
+        for equation in (each.s.decode(errors="replace") for each in node.attribute if each.name == "equation"):
+            if not einsum.is_well_formed(equation):
+                raise ValueError(f"the equation {equation!r} is malformed")
     given = [name for name in node.input if name]
     data = {
         name: numpy_helper.from_array(constants[name])
@@ -89,6 +96,13 @@ def shape_of(type_proto: onnx.TypeProto) -> PartialShape:
     return tuple(
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in tensor.shape.dim
     )
+
+
+def either_shape(first: PartialShape, second: PartialShape) -> PartialShape:
+    """What is known of a shape that is one or the other."""
+    if first is None or second is None or len(first) != len(second):
+        return None
+    return tuple(extent if extent == other else None for extent, other in zip(first, second, strict=True))
 
 
 def dtype_of(type_proto: onnx.TypeProto) -> np.dtype[Any] | None:

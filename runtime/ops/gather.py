@@ -1,4 +1,4 @@
-"""The operators that take indices: the gathers, and ScatterND."""
+"""The gathers, and the checking of indices that the scatters share."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runtime.ops.arrays import Array, Shape, array_module, normalize_axis, store, with_extent
-from runtime.ops.base import Node, Operand, Operands, Operator
+from runtime.ops.base import Operand, Operands, Operator
 
 if TYPE_CHECKING:
     from runtime.cuda.check_indices import IndexCheck
@@ -75,14 +75,22 @@ class Gather(IndexingOperator):
         data.reshape(self._grouped).take(self._positions(indices), axis=1, out=out)
 
 
-class GatherElements(IndexingOperator):
-    def _bind(self, inputs: Operands) -> Sequence[Shape]:
-        data, indices = inputs.shapes()
+class ElementIndexing(IndexingOperator):
+    """Each index replaces one coordinate of its own position."""
+
+    def _index_along_axis(self, inputs: Operands) -> None:
+        data, indices = inputs.at(0).shape, inputs.at(1).shape
         self._axis = axis = normalize_axis(self.node.attributes["axis"], len(data))
         if len(data) != len(indices) or any(indices[i] > data[i] for i in range(len(data)) if i != axis):
             raise ValueError(f"indices of shape {list(indices)} do not fit data of shape {list(data)}")
         self._index_into((data[axis],), inputs.at(1), 1, math.prod(indices))
-        self._reached = tuple(slice(extent) for extent in with_extent(indices, axis, data[axis]))
+
+
+class GatherElements(ElementIndexing):
+    def _bind(self, inputs: Operands) -> Sequence[Shape]:
+        data, indices = inputs.shapes()
+        self._index_along_axis(inputs)
+        self._reached = tuple(slice(extent) for extent in with_extent(indices, self._axis, data[self._axis]))
         return [indices]
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
@@ -112,30 +120,3 @@ class GatherND(IndexingOperator):
         data, indices = inputs
         out = outputs[0].reshape(-1, self._element_size)
         data.reshape(-1, self._element_size).take(self._positions(indices), axis=0, out=out)
-
-
-class ScatterND(IndexingOperator):
-    """What exporters make of an assignment to a slice. Of updates to one place, any may win."""
-
-    @staticmethod
-    def why_declined(node: Node) -> str | None:
-        reduction = node.attributes.get("reduction", "none")
-        return None if reduction == "none" else f"reduction {reduction!r} is not supported"
-
-    def _bind(self, inputs: Operands) -> Sequence[Shape]:
-        data, indices, updates = inputs.shapes()
-        if not indices or indices[-1] > len(data) or updates != indices[:-1] + data[indices[-1] :]:
-            raise ValueError(
-                f"indices of shape {list(indices)} and updates of shape {list(updates)} do not fit data of shape "
-                f"{list(data)}"
-            )
-        self._index_into(data[: indices[-1]], inputs.at(1), 1, math.prod(indices[:-1]))
-        self._element_size = math.prod(data[indices[-1] :])
-        return [data]
-
-    def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
-        data, indices, updates = inputs
-        store(outputs[0], data)
-        if updates.size:
-            rows = outputs[0].reshape(-1, self._element_size)
-            rows[self._positions(indices)] = updates.reshape(-1, self._element_size)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from runtime.ops.arrays import Array, Shape, array_module, store
+from runtime.ops.arrays import Array, Shape, array_module, normalize_axis, store
 from runtime.ops.base import Node, Operands, Operator, ParametricOperator
 
 
@@ -47,6 +47,37 @@ class ConstantOfShape(ParametricOperator):
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
         outputs[0].fill(self._value)
+
+
+class EyeLike(Operator):
+    def _bind(self, inputs: Operands) -> Sequence[Shape]:
+        if len(inputs.at(0).shape) != 2:
+            raise ValueError(f"the input must be a matrix, but has shape {list(inputs.at(0).shape)}")
+        return inputs.shapes()
+
+    def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
+        out = outputs[0]
+        xp = array_module(out)
+        store(out, xp.arange(out.shape[1]) - xp.arange(out.shape[0]).reshape(-1, 1) == self.node.attributes["k"])
+
+
+class OneHot(ParametricOperator):
+    parameters = (1,)
+
+    def _bind(self, inputs: Operands) -> Sequence[Shape]:
+        shape, values = inputs.at(0).shape, inputs.at(2).shape
+        if values != (2,):
+            raise ValueError(f"values must be [off, on], but has shape {list(values)}")
+        axis = normalize_axis(self.node.attributes["axis"], len(shape) + 1)
+        self._grouped = (math.prod(shape[:axis]), inputs.integer(1), math.prod(shape[axis:]))
+        return [_as_shape(*shape[:axis], inputs.integer(1), *shape[axis:])]
+
+    def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
+        outer, depth, inner = self._grouped
+        indices, values = inputs[0].astype(np.int64, copy=False).reshape(outer, 1, inner), inputs[2]
+        classes = array_module(indices).arange(depth).reshape(depth, 1)
+        is_on = (indices == classes) | (indices == classes - depth)
+        store(outputs[0].reshape(self._grouped), np.where(is_on, values[1:], values[:1]))
 
 
 class Range(ParametricOperator):

@@ -9,7 +9,7 @@ import onnx
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
-from runtime.graph import kernels
+from runtime.graph import functions, kernels
 
 #: Operators with no kernel of their own, whose definitions in ONNX use only operators that have one.
 DEFINED = {
@@ -31,7 +31,7 @@ DEFINED = {
 #: By a pattern of their names. These are refused at load with a message that matches the second entry.
 DECLINED = {
     r"test_training_dropout.*": "training mode is not supported",
-    r"test_scatternd.*_(add|multiply|max|min|mean).*": "reduction '.*' is not supported",
+    r"test_scatter.*_mean.*": "reduction 'mean' is not supported",
 }
 EXCLUDED = {
     r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?": (
@@ -52,11 +52,16 @@ def claimed_cases():
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         cases = load_model_tests(kind="node")
-    return [
-        case
-        for case in cases
-        if all(not n.domain and (kernels.implements(n.op_type) or n.op_type in DEFINED) for n in case.model.graph.node)
-    ]
+    return [case for case in cases if _is_claimed(case.model.graph)]
+
+
+def _is_claimed(graph):
+    return all(
+        not node.domain
+        and (kernels.implements(node.op_type) or node.op_type in DEFINED)
+        and all(map(_is_claimed, functions.subgraphs(node)))
+        for node in graph.node
+    )
 
 
 def matching(table, case):

@@ -23,7 +23,8 @@ def retyped(case, schema, dtype, values_dtype):
     feeds = dict(zip([each.name for each in model.graph.input], node_cases.arrays(case.data_sets[0][0]), strict=True))
     for port in model.graph.input:
         formal = schema.inputs[min(list(node.input).index(port.name), len(schema.inputs) - 1)]
-        if formal.type_str == schema.inputs[0].type_str:
+        # Before 1.24, onnx can't infer the type of an RMSNormalization whose two inputs differ.
+        if formal.type_str == schema.inputs[0].type_str or schema.name == "RMSNormalization":
             values = random.integers(1, 4, feeds[port.name].shape)
             scaled = values / 4 if values_dtype.kind == "f" else values > 1 if values_dtype.kind == "b" else values
             feeds[port.name] = np.asarray(scaled, dtype)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from runtime import Session
+from runtime import ModelError, Session
 from tests.runtime.onnx_models.models import normal, one_node, onnxruntime_outputs, reference_outputs, run_twice
 from tests.runtime.oracle import assert_matches
 
@@ -135,6 +135,10 @@ X = normal(2, 3, 4)
         ("GatherND", [X, np.array([[[0, -1]], [[-2, 3]]])], {"batch_dims": 1}),
         ("ScatterND", [X, np.array([[[1, -1]], [[0, 0]]]), normal(2, 1, 4)], {}),
         ("ScatterND", [X, np.zeros((0, 3), np.int64), normal(0)], {}),
+        ("ScatterElements", [X, np.array([[[-1, 0]], [[2, 1]]], np.int32), normal(2, 1, 2)], {"axis": 1}),
+        ("OneHot", [np.float32([[-1, 2], [9, -4]]), np.float32(3), np.float32([2, 5])], {"axis": 1}),
+        ("EyeLike", [X[0]], {"k": -1, "dtype": 7}),
+        ("Dropout", [X, np.float32(0.5), np.False_], {"constant": [1, 2]}),
         ("Compress", [X, np.array([False, False])], {"axis": 1}),
         ("Compress", [X, np.array([True, False, True])], {"axis": -2, "constant": [1]}),
         ("Where", [np.array([True, False]), np.int64(2**62), ints(1, 2)], {}),
@@ -166,6 +170,9 @@ def test_equals_onnxruntime(device, op_type, inputs, options):
         ("Slice", [X, ints(0), ints(1), ints(0), ints(0)], {}, "a step is 0"),
         ("Range", [np.int64(0), np.int64(4), np.int64(0)], {}, "no range"),
         ("Compress", [X, X[0] > 0], {}, "cannot squeeze"),
+        ("Einsum", [X, X], {"equation": "bij,bjk->bik"}, "do not fit 'bij,bjk'"),
+        ("Einsum", [X], {"equation": "ij->i"}, "'ij' does not fit rank 3"),
+        ("ScatterElements", [X, np.zeros((1, 1, 2), np.int64), X], {}, "updates have the shape"),
     ],
 )
 def test_shapes_that_do_not_fit_name_the_node(op_type, inputs, options, message):
@@ -179,3 +186,45 @@ def test_cumsum_at_size(device, shape, axis):
     x = np.rint(normal(*shape))
     results = run_twice(*one_node("CumSum", [x, np.int64(axis)], constant=[1]), device)
     assert_matches(results, [x.cumsum(axis)])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("ibnd,jbnd->bnij", [(3, 2, 4, 5), (6, 2, 4, 5)]),
+        ("bi,ijk,bk->bj", [(2, 3), (3, 4, 5), (2, 5)]),
+        ("...ij, ...jk", [(2, 1, 3, 4), (5, 4, 2)]),
+        ("aB,Bc", [(3, 1), (4, 5)]),
+        ("ba,Cd", [(2, 3), (4, 5)]),
+        ("iji,jk->i", [(3, 4, 3), (4, 2)]),
+        ("i...i", [(3, 2, 3)]),
+        (",i->i", [(), (3,)]),
+        ("ij,jk->ki", [(2, 0), (0, 3)]),
+        ("ij,k->k", [(2, 0), (3,)]),
+    ],
+)
+def test_einsum(device, dtype, equation, shapes):
+    inputs = [np.asarray(np.rint(3 * normal(*shape, seed=seed)), dtype) for seed, shape in enumerate(shapes)]
+    assert_matches(run_twice(*one_node("Einsum", inputs, equation=equation), device), [np.einsum(equation, *inputs)])
+
+
+@pytest.mark.parametrize("equation", ["ij->k", "ij->ii", "i.j", "ij,jk", "ij->i->j", "...i...->i"])
+def test_a_malformed_equation_is_refused_at_load(equation):
+    with pytest.raises(ModelError, match="Einsum"):
+        Session(one_node("Einsum", [X[0]], equation=equation)[0], "cpu")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.uint64, np.bool_])
+@pytest.mark.parametrize(
+    ("reduction", "ufunc"), [("add", np.add), ("mul", np.multiply), ("max", np.maximum), ("min", np.minimum)]
+)
+def test_scatters_reduce_many_updates_to_one_place(device, dtype, reduction, ufunc):
+    random = np.random.default_rng(0)
+    data, updates = (random.choice([-1, 1, 1, 2, 0.5], (rows, 3)) for rows in (50, 2000))
+    data, updates = (x.astype(dtype) if dtype == np.float32 else x.astype(int).astype(dtype) for x in (data, updates))
+    rows, expected = random.integers(-50, 50, (2000, 1)), data.copy()
+    ufunc.at(expected, rows[:, 0], updates)
+    for op_type, indices in [("ScatterND", rows), ("ScatterElements", rows.repeat(3, axis=1))]:
+        model, feeds = one_node(op_type, [data, indices, updates], reduction=reduction)
+        assert_matches(run_twice(model, feeds, device), [expected])

@@ -52,6 +52,19 @@ CASES = {
         """a = Exp (x) u = Unique (a) s = Shape (u) r = Reshape (a, s) m = ReduceMax (u)
            b = Mul (x, m) c = Neg (b) d = Neg (c) e = Sin (d) t = ReduceMax <keepdims = 0> (e) y = Add (r, t)""",
     ),
+    "an If on a shape folds": (
+        "1 graph, 0 eager",
+        """s = Shape <end = 1> (x) four = Add (two, two) short = Less (s, four)
+           y = If (short) <then_branch = t () => (float a) { a = Neg (x) },
+                           else_branch = e () => (float a) { a = Transpose (x) }>""",
+    ),
+    "capture resumes after an If on the data": (
+        "2 graphs, 1 eager",
+        """a = Exp (x) low = ReduceMin (x) high = ReduceMax (x) depth = Neg (low) up = Greater (high, depth)
+           b = If (up) <then_branch = t () => (float r) { r = Neg (a) },
+                        else_branch = e () => (float r) { r = Add (a, x) }>
+           y = Mul (b, x)""",
+    ),
     "compress then gather": (
         "1 graph, 1 eager",
         """m = ReduceMax <keepdims = 0> (x, one) mean = ReduceMean (m) keep = Greater (m, mean)

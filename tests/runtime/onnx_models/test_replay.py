@@ -18,6 +18,8 @@ from tests.runtime.onnx_models import node_cases
 from tests.runtime.onnx_models.models import normal, one_node
 from tests.runtime.oracle import assert_matches
 
+LAUNCHING = OPERATORS.keys() - {"If"}
+
 
 def attention_case():
     mask, past = np.array([[1] * 5, [0] + [1] * 4], np.int32), normal(2, 2, 2, 4)
@@ -29,7 +31,7 @@ def attention_case():
 def single_node_cases():
     for case in node_cases.runnable_cases():
         graph = case.model.graph
-        if len(graph.node) == 1 and graph.node[0].op_type in OPERATORS and not graph.initializer:
+        if len(graph.node) == 1 and graph.node[0].op_type in LAUNCHING and not graph.initializer:
             feeds = dict(zip([each.name for each in graph.input], node_cases.arrays(case.data_sets[0][0]), strict=True))
             if any(output.size for output in node_cases.arrays(case.data_sets[0][1])):
                 yield pytest.param(case.model, feeds, id=case.name)
@@ -85,7 +87,7 @@ def test_replay_equals_an_eager_run(model, feeds):
 
 def test_every_operator_is_replayed():
     nodes = [case.values[0].graph.node[0] for case in CASES]
-    known = {name for name in OPERATORS if "." in name or defs.has(name)}
+    known = {name for name in LAUNCHING if "." in name or defs.has(name)}
     assert {f"{node.domain}.{node.op_type}".lstrip(".") for node in nodes} == known
 
 

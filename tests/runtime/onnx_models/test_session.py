@@ -126,6 +126,7 @@ def test_a_bad_index_is_an_error_on_every_run(device, capture, bad):
         "[bad] y = GatherElements (x, ids)",
         "column = Unsqueeze (ids, one) [bad] y = GatherND (x, column)",
         "column = Unsqueeze (ids, one) new = Cast <to = 1> (ids) [bad] y = ScatterND (x, column, new)",
+        'new = Cast <to = 1> (ids) [bad] y = ScatterElements <reduction = "add"> (x, ids, new)',
         "distinct = Unique (ids) [bad] y = Gather (x, distinct)",
         "[bad] a = Gather (x, ids) [later] y = Gather (a, ids)",
         "[bad] y = Gather (x, seven)",
