@@ -18,7 +18,7 @@ _USUAL_ENTRY_POINTS = ("execute", "forward", "__call__", "prepare")
 def plant_sync(subject: Subject) -> Attempts:
     captured = {owner.name for owner in subject.review.facts.owners if owner.captured}
     for owner in subject.review.facts.owners:
-        if owner.kind == "tracked" and owner.name in captured:
+        if (owner.kind == "tracked" and owner.name in captured) or (owner.kind == "kernel" and not owner.entry_points):
             continue
         spot = _spot(subject, owner)
         if spot is None:
