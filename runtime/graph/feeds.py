@@ -35,7 +35,7 @@ def host_array(port: Port, feed: Any) -> NDArray[Any]:
         array = np.asarray(feed)
         if not hasattr(feed, "dtype") and (array.size == 0 or _is_same_kind(array.dtype, port.dtype)):
             return np.asarray(feed, port.dtype)
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, RuntimeError) as error:
         raise ValueError(f"input {port.name!r} is not an array of {port.dtype}: {error}") from error
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 

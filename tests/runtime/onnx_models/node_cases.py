@@ -13,20 +13,25 @@ from runtime.graph import functions, kernels
 
 #: Operators with no kernel of their own, whose definitions in ONNX use only operators that have one.
 DEFINED = {
+    "AffineGrid",
     "Attention",
     "CastLike",
     "CenterCropPad",
     "Compress",
     "Constant",
     "DepthToSpace",
+    "FlexAttention",
     "GeGLU",
     "GroupNormalization",
+    "GroupedMatMul",
     "MeanVarianceNormalization",
     "NegativeLogLikelihoodLoss",
+    "Pack",
     "RotaryEmbedding",
     "SoftmaxCrossEntropyLoss",
     "SpaceToDepth",
     "SwiGLU",
+    "Unpack",
 }
 #: By a pattern of their names. These are refused at load with a message that matches the second entry.
 DECLINED = {
@@ -57,8 +62,7 @@ def claimed_cases():
 
 def _is_claimed(graph):
     return all(
-        not node.domain
-        and (kernels.implements(node.op_type) or node.op_type in DEFINED)
+        (node.op_type in DEFINED or (not node.domain and kernels.implements(node.op_type)))
         and all(map(_is_claimed, functions.subgraphs(node)))
         for node in graph.node
     )

@@ -67,6 +67,11 @@ def test_feeds_may_be_strided_read_only_big_endian_or_lists(device):
         assert_matches(session.run(None, {"table": table, "ids": [3, 1]}), expected)
 
 
+class NeedsDetaching:
+    def __array__(self, dtype=None, copy=None):
+        raise RuntimeError("detach it first")
+
+
 @pytest.mark.parametrize(
     ("names", "changes", "message"),
     [
@@ -79,6 +84,7 @@ def test_feeds_may_be_strided_read_only_big_endian_or_lists(device):
         (None, {"table": TABLE[0]}, r"'table' has shape \[3\]"),
         (None, {"ids": [0.5]}, "'ids' has dtype float64"),
         (None, {"ids": None}, "'ids' has dtype object"),
+        (None, {"table": NeedsDetaching()}, "'table' is not an array of float32: detach it"),
         (None, {"ids": [[1], [2, 3]]}, "'ids' is not an array of int64"),
     ],
 )
