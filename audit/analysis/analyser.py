@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from audit import catalogue
 from audit.analysis import edges, kernels, roots, survey
+from audit.analysis.events import Purpose
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.library_index import LibraryIndex
 from audit.analysis.modules import Module
@@ -30,7 +31,7 @@ class Analyser:
 
     def _interpreter(self, mode: Mode | None) -> Interpreter:
         if mode not in self._interpreters:
-            self._interpreters[mode] = self._new_interpreter(mode)
+            self._interpreters[mode] = self._new_interpreter(mode, None if mode is None else self._interpreter(None))
         return self._interpreters[mode]
 
     def audit_file(self, path: str) -> Unit:
@@ -53,7 +54,7 @@ class Analyser:
         if module is None:
             return
         unit.definitions[path] = _defined_names(module)
-        beginners = survey.survey(self._interpreter(None), module, unit)
+        beginners = survey.survey(self._interpreter(None), module, unit, Purpose.SITES)
         if self._settings.find_owners:
             with unit.reporting_failure(path, "<module>"):
                 self._find_kernels(module, unit)
@@ -65,7 +66,7 @@ class Analyser:
     def _find_ungated(self, module: Module, unit: Unit) -> None:
         """An override may leave out the call of the gate, and only a thorough run looks for overrides."""
         found = Unit()
-        survey.survey(self._interpreter(PLAIN), module, found)
+        survey.survey(self._interpreter(PLAIN), module, found, Purpose.REGIONS)
         unit.starts += [start for start in found.starts if not start.gated]
         unit.problems += found.problems
 

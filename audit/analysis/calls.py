@@ -12,6 +12,7 @@ from audit.analysis import (
     construction,
     containers,
     ducks,
+    economy,
     edges,
     fields,
     functions,
@@ -80,12 +81,14 @@ _PLAIN_METHODS = frozenset(
 def fork(frame: Frame, alternatives: Sequence[tuple[Callable[[], Value], int]]) -> Value:
     """Run each alternative from the present state, under its condition, and join them."""
     logic, entry = frame.logic, frame.save()
-    results, states = [], []
+    results, states, crowded = [], [], frame.crowded
+    frame.crowded |= frame.thorough and len(alternatives) > economy.MAX_CALLEES
     for run, when in alternatives:
         if path := logic.both(entry.path, when):
             frame.restore(State(entry.env.copy(), path, entry.region))
             results.append((run(), frame.path))
             states.append(frame.save())
+    frame.crowded = crowded
     entry.path = logic.without(entry.path, logic.any_of(when for _, when in alternatives))
     frame.restore(frame.merge([*states, entry]))
     return known(frame.choose(results))
@@ -131,6 +134,8 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
     if name in ("supported", "unsupported") and _is_verdict_class(receiver, arguments.receiver):
         return _verdict(name, arguments)
     if type(receiver) is Either:
+        if not frame.wants_sites and sum(type(each) is Instance for each in receiver.options) > economy.MAX_CALLEES:
+            return call(frame, attributes.attribute(frame, traced, name, node), arguments, node, name)
         return for_each_option(
             frame, receiver, lambda each: call_method(frame, relabel(traced, each), name, arguments, node)
         )
@@ -140,7 +145,11 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
             stores.note_change(frame, arguments.receiver if name in tree.MUTATORS else None)
             if name in _PLAIN_METHODS and not any(each.short_name == name for each in frame.edges):
                 return NAMED_HOST if receiver == NAMED_HOST else UNKNOWN
-            likely = ducks.having(frame.interpreter, name) if frame.thorough and not frame.edges else []
+            likely = (
+                ducks.having(frame.interpreter, name)
+                if frame.thorough and frame.wants_sites and not frame.edges
+                else []
+            )
             return join(unresolved(frame, name, arguments, node), _call_on_each(frame, likely, name, arguments, node))
     if type(receiver) is Array:
         if receiver.library == "torch" and not _tensors_have(frame.interpreter, name):
@@ -167,7 +176,7 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         if frame.edges and (configured := edges.stand_in(frame, name, arguments, node)) is not None:
             return configured
         frame.unresolved(node)
-        if classes.inherits(receiver.cls, "Protocol"):
+        if frame.wants_sites and classes.inherits(receiver.cls, "Protocol"):
             _call_on_each(frame, ducks.having(frame.interpreter, name, any_family=True), name, arguments, node)
     if not _is_bound_to(callee, receiver) and type(callee_node) is tree.Attribute:
         arguments.receiver, written = callee_node, arguments.receiver
@@ -274,7 +283,9 @@ def call(frame: Frame, traced: Value, arguments: Arguments, node: tree.Spanned, 
     if type(callee) is Instance:
         return _call_instance(frame, traced, callee, arguments, node, name)
     if type(callee) is Either:
-        return for_each_option(frame, callee, lambda option: call(frame, option, arguments, node, name))
+        return economy.result_of_many(frame, callee) or for_each_option(
+            frame, callee, lambda option: call(frame, option, arguments, node, name)
+        )
     if type(callee) is Wrapped:
         return wrappers.call(frame, callee, arguments, node)
     if type(callee) is Method:
@@ -405,7 +416,7 @@ def unresolved(frame: Frame, name: str, arguments: Arguments, node: tree.Spanned
 
 def _call_back(frame: Frame, arguments: Arguments, node: tree.Spanned) -> None:
     """Code that can't be seen is taken to call the functions that it is given."""
-    for value in arguments.values() if frame.thorough else ():
+    for value in arguments.values() if frame.thorough and frame.wants_sites else ():
         if type(value) is Function or type(value) is Partial:
             state = frame.copy()
             call(frame, value, anything(), node)

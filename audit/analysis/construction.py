@@ -84,4 +84,9 @@ def generic_fields(interpreter: Interpreter, cls: Class) -> Fields:
 def _generic_fields(interpreter: Interpreter, cls: Class) -> Fields:
     frame = Frame(interpreter, cls.definition.module, cls.definition.node.name)
     built = construct(frame, cls, anything(), tree.Opaque(0, 0, "unknown"))
-    return (built.fields if built.age == FRESH else built.born or NO_FIELDS) if type(built) is Instance else NO_FIELDS
+    return _fields_at_birth(built) if type(built) is Instance else NO_FIELDS
+
+
+def _fields_at_birth(built: Instance) -> Fields:
+    """An instance ages early if its constructor hands it to others."""
+    return built.fields if built.age == FRESH else Fields({**(built.born or {}), **built.fields})

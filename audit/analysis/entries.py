@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from audit.analysis import calls, closures, designations, functions, parameters, roles, statements
 from audit.analysis.arguments import anything
-from audit.analysis.events import CallEvent, Outcome
+from audit.analysis.events import CallEvent, Outcome, Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.modules import ClassDefinition, Definition
@@ -21,10 +21,12 @@ class Entry(NamedTuple):
     """Callers get here only through a decorator's wrapper."""
 
 
-def caller_frame(interpreter: Interpreter, definition: Definition | ClassDefinition) -> tuple[Frame, tree.Opaque]:
+def caller_frame(
+    interpreter: Interpreter, definition: Definition | ClassDefinition, purpose: Purpose
+) -> tuple[Frame, tree.Opaque]:
     """A frame that stands for the unknown caller, and the span to which its calls are put down."""
     frame = Frame(interpreter, definition.module, definition.node.name)
-    frame.symbolic = False
+    frame.symbolic, frame.purpose = False, purpose
     frame.outcome.is_caller = True
     return frame, tree.Opaque(definition.node.start, definition.node.end, definition.short_name)
 
@@ -33,7 +35,7 @@ def decorated(interpreter: Interpreter, function: Function) -> Value:
     definition = function.definition
     value: Value = function
     if definition.node.decorators:
-        frame, _ = caller_frame(interpreter, definition)
+        frame, _ = caller_frame(interpreter, definition, Purpose.VALUE)
         frame.env.update(function.closure)
         frame.class_body = definition.owner if definition.node.kind == "method" else None
         value = closures.decorate(frame, function, definition.node.decorators)
@@ -45,43 +47,43 @@ def decorated(interpreter: Interpreter, function: Function) -> Value:
     return designations.designate(interpreter, definition.name, value)
 
 
-def call_from_outside(interpreter: Interpreter, function: Function, callee: Value) -> Outcome:
-    frame, node = caller_frame(interpreter, function.definition)
+def call_from_outside(interpreter: Interpreter, function: Function, callee: Value, purpose: Purpose) -> Outcome:
+    frame, node = caller_frame(interpreter, function.definition, purpose)
     is_method = function.definition.node.kind == "method"
     calls.call(frame, callee, anything(*parameters.generic(interpreter, function)[: int(is_method)]), node)
     frame.outcome.returns = frame.logic.may(frame.path)
     return frame.outcome
 
 
-def of_function(interpreter: Interpreter, function: Function) -> Iterator[Entry]:
+def of_function(interpreter: Interpreter, function: Function, purpose: Purpose) -> Iterator[Entry]:
     definition = function.definition
     callee = decorated(interpreter, function)
     if callee == roles.KERNEL:
         return
     is_wrapped = False
     if definition.node.decorators and callee != function and type(callee) is not Wrapped and not definition.node.nested:
-        outside = call_from_outside(interpreter, function, callee)
+        outside = call_from_outside(interpreter, function, callee, purpose)
         is_wrapped = any(each.definition is definition for each in reachable(outside))
         yield Entry(outside)
-    outcome = functions.summarise_generic(interpreter, function)
+    outcome = functions.summarise_generic(interpreter, function, purpose)
     if outcome is not None:
         yield Entry(outcome, is_wrapped)
-        yield from nested_in(interpreter, outcome)
+        yield from nested_in(interpreter, outcome, purpose)
 
 
-def nested_in(interpreter: Interpreter, outcome: Outcome) -> Iterator[Entry]:
+def nested_in(interpreter: Interpreter, outcome: Outcome, purpose: Purpose) -> Iterator[Entry]:
     for function in outcome.closures.values():
-        yield from of_function(interpreter, function)
+        yield from of_function(interpreter, function, purpose)
 
 
-def of_class_body(interpreter: Interpreter, definition: ClassDefinition) -> Iterator[Entry]:
+def of_class_body(interpreter: Interpreter, definition: ClassDefinition, purpose: Purpose) -> Iterator[Entry]:
     body = [each for each in definition.node.body if type(each) is not tree.Define and getattr(each, "value", True)]
     if body:
         frame = Frame(interpreter, definition.module, definition.node.name)
-        frame.class_body = definition
+        frame.class_body, frame.purpose = definition, purpose
         statements.run(frame, body)
         yield Entry(frame.outcome)
-        yield from nested_in(interpreter, frame.outcome)
+        yield from nested_in(interpreter, frame.outcome, purpose)
 
 
 def reachable(*starts: Outcome) -> list[Outcome]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import enum
+
 import msgspec
 
 from audit.analysis.conditions import ALWAYS
@@ -9,6 +11,20 @@ from audit.analysis.modules import Definition, Module
 from audit.analysis.values import UNKNOWN, Function, Value
 from audit.facts import Kind, Place
 from audit.source import tree
+
+
+class Purpose(enum.IntEnum):
+    """What a run of a function is for. Only a run for sites has to follow every call."""
+
+    SITES = 0
+    BROADLY = 1
+    """For sites, below a call that has many targets. Arguments lose their detail, so that more calls share a run."""
+    REGIONS = 2
+    """To get to the capture regions. Inside one, calls are run for their sites."""
+    VALUE = 3
+    """What it returns, or leaves in its arguments."""
+    GLOBALS = 4
+    """What it stores in globals, which start with their initial values."""
 
 
 class Region(msgspec.Struct, frozen=True, gc=False):
@@ -88,6 +104,7 @@ class Outcome:
         "result",
         "returns",
         "swallows",
+        "touches_capture",
         "yield_gated",
         "yield_region",
     )
@@ -107,6 +124,8 @@ class Outcome:
         """Nothing is known of its arguments but what the function itself says."""
         self.asks = False
         """It does nothing that could fail but ask whether a stream is capturing."""
+        self.touches_capture = False
+        """It begins or ends a capture or calls the gate, at any depth."""
         self.has_region = False
         self.begins = False
         """It has a capture region, or hands something to a function that has one."""

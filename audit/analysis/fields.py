@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from audit.analysis import classes, construction, functions, parameters, types
+from audit.analysis.events import Purpose
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import aged, join, join_all, loosen, outdated, stored, surely, widen
 from audit.analysis.modules import Definition
@@ -36,7 +37,9 @@ class _Field(NamedTuple):
 _UNDESCRIBED = _Field((), False, UNKNOWN, False)
 
 
-def value_of(interpreter: Interpreter, instance: Instance, name: str) -> tuple[Value | None, bool, bool]:
+def value_of(
+    interpreter: Interpreter, instance: Instance, name: str, *, on_route: bool = False
+) -> tuple[Value | None, bool, bool]:
     """The value if there is such a field, whether every instance has it, and whether nothing changes it."""
     cls, memo = instance.cls, interpreter.memo
     field = _field(interpreter, cls, name)
@@ -52,7 +55,9 @@ def value_of(interpreter: Interpreter, instance: Instance, name: str) -> tuple[V
     always_set = first is not None and surely(first) is first
     value = None if first is None else outdated(interpreter.logic, stored(aged(surely(first))))
     if field.writers and instance.age == AGED:
-        written = memo.ask(("written", cls, name), UNKNOWN, _written, interpreter, cls, name, field.writers)
+        # Writers read other objects' fields, so asking from everywhere would tie the whole project in one knot.
+        key = "written", cls, name
+        written = memo.ask(key, UNKNOWN, _written, interpreter, cls, name, field.writers) if on_route else UNKNOWN
         if written is not NOTHING:
             value = join(plain(value or NOTHING), written)
     if value is None:
@@ -94,7 +99,7 @@ def _written(interpreter: Interpreter, cls: Class, name: str, writers: tuple[Def
             values.append(UNKNOWN)
             continue
         sealed = Instance(cls if interpreter.thorough and not method.node.nested else receiver.cls, False, SEALED)
-        outcome = functions.summarise(interpreter, function, (sealed, *generic[1:]))
+        outcome = functions.summarise(interpreter, function, (sealed, *generic[1:]), Purpose.VALUE)
         after = None if outcome is None else plain(outcome.outputs.get(method.node.parameters[0].name, sealed))
         if type(after) is not Instance:
             values.append(UNKNOWN)

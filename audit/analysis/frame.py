@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from audit.analysis.conditions import ALWAYS, NEVER
-from audit.analysis.events import CLOSED, BeginEvent, Outcome, Region, SiteEvent, UnresolvedEvent
+from audit.analysis.events import CLOSED, BeginEvent, Outcome, Purpose, Region, SiteEvent, UnresolvedEvent
 from audit.analysis.lattice import choose, join_all, outdated
 from audit.analysis.modules import ClassDefinition, Definition, Module
 from audit.analysis.values import HOST, Value
@@ -36,6 +36,11 @@ class Frame:
         self.module = module
         self.definition = definition
         self.outcome = Outcome(module, name, definition)
+        self.purpose = Purpose.VALUE
+        self.crowded = False
+        """The call being made is one of many that the same expression may mean."""
+        self.discarded: tree.Expr | None = None
+        """The expression whose value the present statement drops."""
         self.class_body: ClassDefinition | None = None
         self.defining = ""
         """The global or class attribute being evaluated, which can't be looked up in terms of itself."""
@@ -79,6 +84,12 @@ class Frame:
         self.globals: set[str] = set()
         """The globals that it changes, which `env` holds too."""
         self._locals = 0
+
+    @property
+    def wants_sites(self) -> bool:
+        if self.purpose is Purpose.REGIONS:
+            return self.region is not None and self.region is not CLOSED
+        return self.purpose <= Purpose.BROADLY
 
     def fresh(self) -> int:
         """An atom for a test of unknown outcome."""
@@ -139,10 +150,11 @@ class Frame:
         if self.path:
             self._forget_capturing()
             self.region = Region(node.start, node.end, root, self.path)
-            self.outcome.begins = self.outcome.has_region = True
+            self.outcome.begins = self.outcome.has_region = self.outcome.touches_capture = True
             self.outcome.events.append(BeginEvent(node, *self.when(), real))
 
     def end_capture(self) -> None:
+        self.outcome.touches_capture = True
         self._forget_capturing()
         self.region = CLOSED if self.region is None or self.region is CLOSED else None
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from audit.analysis import edges, gate, namespaces, parameters, statements, stores, types
+from audit.analysis import economy, edges, gate, namespaces, parameters, statements, stores, types
 from audit.analysis.arguments import Arguments
 from audit.analysis.conditions import ALWAYS, NEVER, TooComplex
-from audit.analysis.events import CLOSED, CallEvent, Outcome
+from audit.analysis.events import CLOSED, CallEvent, Outcome, Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import aged, join, join_all, known, many, widen, with_fields
@@ -29,33 +29,33 @@ MAX_CALL_DEPTH = 4000
 
 
 def summarise(
-    interpreter: Interpreter, function: Function, values: tuple[Value, ...], sealed: bool = False
+    interpreter: Interpreter, function: Function, values: tuple[Value, ...], purpose: Purpose
 ) -> Outcome | None:
-    """None for a call that is already in progress. A sealed run is asked what it stores in globals."""
-    return interpreter.memo.ask((function, values, sealed), None, _run, interpreter, function, values, sealed)
+    """None for a call that is already in progress."""
+    return interpreter.memo.ask((function, values, purpose), None, _run, interpreter, function, values, purpose)
 
 
-def summarise_generic(interpreter: Interpreter, function: Function) -> Outcome | None:
-    return summarise(interpreter, function, parameters.generic(interpreter, function))
+def summarise_generic(interpreter: Interpreter, function: Function, purpose: Purpose) -> Outcome | None:
+    return summarise(interpreter, function, parameters.generic(interpreter, function), purpose)
 
 
-def _run(interpreter: Interpreter, function: Function, values: tuple[Value, ...], sealed: bool) -> Outcome:
+def _run(interpreter: Interpreter, function: Function, values: tuple[Value, ...], purpose: Purpose) -> Outcome:
     if interpreter.memo.depth > MAX_CALL_DEPTH:
         raise RecursionError
     try:
-        return _execute(interpreter, function, values, sealed, coarse=False)
+        return _execute(interpreter, function, values, purpose, coarse=False)
     except TooComplex:
-        return _execute(interpreter, function, values, sealed, coarse=True)
+        return _execute(interpreter, function, values, purpose, coarse=True)
 
 
 def _execute(
-    interpreter: Interpreter, function: Function, values: tuple[Value, ...], sealed: bool, coarse: bool
+    interpreter: Interpreter, function: Function, values: tuple[Value, ...], purpose: Purpose, coarse: bool
 ) -> Outcome:
     interpreter.logic.renew_budget()
     definition = function.definition
     node = definition.node
     frame = Frame(interpreter, definition.module, node.name, definition)
-    frame.coarse, frame.body = coarse, tree.decode_body(node.body)
+    frame.coarse, frame.purpose, frame.body = coarse, purpose, tree.decode_body(node.body)
     env = frame.env
     env.update(function.closure)
     if node.nested and type(itself := env.get(definition.short_name)) is Function and itself.definition is definition:
@@ -63,7 +63,9 @@ def _execute(
     for name in node.global_writes:
         if name in env:
             env[name] = widen(env[name])
-        elif (value := namespaces.writable_global(interpreter, definition.module, name, sealed)) is not None:
+        elif (
+            value := namespaces.writable_global(interpreter, definition.module, name, purpose is Purpose.GLOBALS)
+        ) is not None:
             env[name] = value
             frame.globals.add(name)
     for parameter, value in zip(node.parameters, values, strict=True):
@@ -121,26 +123,28 @@ def declared_result(interpreter: Interpreter, definition: Definition) -> Value:
 
 def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Spanned) -> Value:
     outcome = enter(frame, function, arguments, node)
-    if outcome is None:
-        return declared_result(frame.interpreter, function.definition)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.
         gate.after_call(frame, function.definition.name, arguments, node)
-    elif not function.definition.node.is_generator:
+    elif outcome is not None and not function.definition.node.is_generator:
         leave(frame, outcome, node)
-    return outcome.result
+    return declared_result(frame.interpreter, function.definition) if outcome is None else outcome.result
 
 
 def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spanned) -> Outcome | None:
     """Make the call, but for its effect on control flow."""
     definition, own = function.definition, frame.outcome
-    values, nodes = parameters.bind(frame, function, arguments)
-    outcome = summarise(frame.interpreter, function, values) if frame.path else None
+    purpose = economy.purpose_of_call(frame, function, arguments)
+    if purpose is Purpose.VALUE and node is frame.discarded and not economy.may_change_something(function, arguments):
+        return None
+    values, nodes = parameters.bind(frame, function, arguments, purpose)
+    outcome = summarise(frame.interpreter, function, values, purpose) if frame.path else None
     if definition.module is frame.module and definition is not frame.definition:
         own.called.append(definition)
     if outcome is None:
         return None
-    if outcome.events:
+    own.touches_capture |= outcome.touches_capture
+    if outcome.events and purpose is not Purpose.VALUE:
         own.events.append(CallEvent(node, *frame.when(), outcome, nodes))
         own.begins |= outcome.begins and (not outcome.generic or outcome.has_region)
     frame.queries += outcome.asks

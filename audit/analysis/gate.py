@@ -23,6 +23,7 @@ def _is_configured(frame: Frame, callee: str) -> bool:
 
 
 def after_call(frame: Frame, callee: str, arguments: Arguments, node: tree.Spanned) -> None:
+    frame.outcome.touches_capture = True
     if _is_configured(frame, callee):
         frame.require(frame.logic.gated)
         frame.outcome.gate_calls.append(node)

@@ -7,6 +7,7 @@ from functools import partial
 from audit.analysis import calls, classes, fields, guessing, library, stores, subclasses, types, wrappers
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import ALWAYS
+from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import bound, join, keep, mapping, surely, symbol
@@ -66,7 +67,7 @@ def _own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.
     member = classes.member(interpreter, instance.cls, name)
     if type(member) is Wrapped and member.kind == "property":
         return bind(frame, member, traced, instance.cls, node)
-    value, always_set, stable = fields.value_of(interpreter, instance, name)
+    value, always_set, stable = fields.value_of(interpreter, instance, name, on_route=frame.purpose < Purpose.VALUE)
     if member is not None and not always_set:
         member = bind(frame, member, traced, instance.cls, node)
         if value is None and ((stable and frame.thorough) or type(member) is Partial):

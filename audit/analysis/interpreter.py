@@ -26,9 +26,16 @@ _SUFFIX_HINTS = ("mask", "device", "dtype")
 
 class Interpreter:
     def __init__(
-        self, project: Project, settings: Settings, index: LibraryIndex, usual_library: str, mode: Mode | None
+        self,
+        project: Project,
+        settings: Settings,
+        index: LibraryIndex,
+        usual_library: str,
+        mode: Mode | None,
+        survey: Interpreter | None,
     ) -> None:
         """Without a mode, this is the survey."""
+        self.survey = survey or self
         self.project = project
         self.settings = settings
         self.index = index

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from audit.analysis import attributes, calls, classes, entries, owners, promises, roles
 from audit.analysis.arguments import anything
-from audit.analysis.events import Outcome
+from audit.analysis.events import Outcome, Purpose
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import surely
 from audit.analysis.modules import ClassDefinition, Definition, Module
@@ -154,7 +154,7 @@ def _is_entry_point(interpreter: Interpreter, name: str, declaration: Declaratio
 
 
 def _enter(interpreter: Interpreter, subject: Subject, cls: Class, name: str) -> Outcome:
-    frame, node = entries.caller_frame(interpreter, cls.definition)
+    frame, node = entries.caller_frame(interpreter, cls.definition, Purpose.SITES)
     member = classes.member(interpreter, cls, name)
     value = attributes.attribute(frame, subject.value, name, node)
     is_property = type(member) is Wrapped and member.kind == "property"

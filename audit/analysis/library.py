@@ -49,11 +49,12 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
     if library == "numpy" and (redirected := _numpy_on_gpu(frame, api, row, arguments, node)) is not None:
         return redirected
     call = LibraryCall(row.params, arguments, library, frame.default_place, guess_certainty(frame))
-    for name, reading in call.signature.annotations.items():
-        if reading in _READERS and name in call.values:
-            read(frame, call.values[name], reading, node, call.nodes.get(name))
-    if row.sites:
-        _note_site(frame, api, row, call, node, ceiling)
+    if frame.wants_sites:
+        for name, reading in call.signature.annotations.items():
+            if reading in _READERS and name in call.values:
+                read(frame, call.values[name], reading, node, call.nodes.get(name))
+        if row.sites:
+            _note_site(frame, api, row, call, node, ceiling)
     if row.role:
         return roles.perform(frame, api, row, arguments, node)
     if row.returns == TRUE_UNDER_CAPTURE:

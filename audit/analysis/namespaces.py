@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import builtins
 
-from audit.analysis import classes, designations, functions, parameters, registries, statements
+from audit.analysis import classes, designations, functions, registries, statements
 from audit.analysis.arguments import given
+from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import join_all, keep, loosen, outdated, stored, widen
@@ -87,7 +88,7 @@ def _global_value(interpreter: Interpreter, module: Module, name: str) -> Value 
         values = [] if value is None else [value]
         for writer in module.writers[name]:
             function = Function(writer)
-            outcome = functions.summarise(interpreter, function, parameters.generic(interpreter, function), sealed=True)
+            outcome = functions.summarise_generic(interpreter, function, Purpose.GLOBALS)
             values.append(UNKNOWN if outcome is None else outcome.effects.get(key, values[0] if values else UNKNOWN))
         if interpreter.thorough:
             values += registries.registered(interpreter, module, name)

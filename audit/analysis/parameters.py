@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from audit.analysis import classes, expressions, guessing, types
 from audit.analysis.arguments import Arguments
+from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
-from audit.analysis.lattice import join, join_all, keep, many, mapping, outdated, sequence, widen
+from audit.analysis.lattice import join, join_all, keep, many, mapping, outdated, relabel, sequence, surely, widen
 from audit.analysis.modules import Definition
 from audit.analysis.placement import arrays_in, leaves
 from audit.analysis.values import (
@@ -28,15 +29,18 @@ from audit.analysis.values import (
     Device,
     Either,
     Function,
+    Host,
     Instance,
     Mapping,
     Object,
     Partial,
     Seq,
+    Symbol,
     Unknown,
     Value,
     Wrapped,
     const,
+    options,
     plain,
 )
 from audit.source import tree
@@ -115,7 +119,9 @@ def _evaluate_default(interpreter: Interpreter, definition: Definition, node: tr
     return widen(value) if type(value) is Mapping or (type(value) is Seq and value.kind != "tuple") else value
 
 
-def bind(frame: Frame, function: Function, arguments: Arguments) -> tuple[tuple[Value, ...], dict[str, tree.Expr]]:
+def bind(
+    frame: Frame, function: Function, arguments: Arguments, purpose: Purpose
+) -> tuple[tuple[Value, ...], dict[str, tree.Expr]]:
     """The value of each parameter, and the expression that was written for it."""
     interpreter, definition = frame.interpreter, function.definition
     declared = generic(interpreter, function)
@@ -154,6 +160,8 @@ def bind(frame: Frame, function: Function, arguments: Arguments) -> tuple[tuple[
             values.append(_for_survey(frame, definition, value, declaration, is_receiver=not values))
         elif definition is frame.definition:
             values.append(types.refine(widen(value), declaration))
+        elif purpose is Purpose.BROADLY or (purpose is Purpose.VALUE and not frame.symbolic):
+            values.append(_outline(types.refine(_crossing(frame, value), declaration), declaration, purpose))
         else:
             values.append(types.refine(_crossing(frame, value), declaration))
     return tuple(values), nodes
@@ -167,6 +175,40 @@ def _crossing(frame: Frame, value: Value) -> Value:
         is_word = text.isidentifier() or text.startswith("cuda:") or "::" in text or text.replace("-", "").isalpha()
         return value if value.type == "str" and is_word and len(text) <= 80 else STR
     return value if text is None or text in (-1, 0, 1) or value.type == "ellipsis" else widen(value)
+
+
+def _outline(value: Value, declared: Value, purpose: Purpose) -> Value:
+    """Only what decides whether there is a site, or where a call goes."""
+    if type(value) is Symbol:
+        return relabel(value, _outline(value.value, declared, purpose))
+    if type(value) is Array:
+        if purpose is Purpose.VALUE:
+            return value
+        expected = arrays_in(declared)
+        return _coarse(value) if not expected or is_informative(value, declared) else expected[0]
+    if type(value) is Instance:
+        is_plain = value.age == AGED and not any(
+            map(_is_telling, (*(value.born or {}).values(), *value.fields.values()))
+        )
+        return Instance(value.cls, value.exact) if is_plain else value
+    if type(value) is Either:
+        outline = keep(value, lambda option: _outline(option, declared, purpose))
+        return declared if not value.conditions and set(options(outline)) <= set(options(declared)) else outline
+    if type(value) is Unknown:
+        return value if value.hint == "host" else declared if type(declared) is Unknown else UNKNOWN
+    if type(value) is Const and (value.type in ("bool", "none") or (value.type == "str" and purpose is Purpose.VALUE)):
+        return value
+    if type(value) is Const or type(value) is Host:
+        return declared if type(declared) is Host else widen(value)
+    return value
+
+
+def _is_telling(field: Value) -> bool:
+    """Whether a field says more than running its class's constructor on unknown arguments would."""
+    field = surely(field)
+    return type(field) is Symbol or any(
+        type(each) in (Function, Partial) or (type(each) is Array and each.place == HOST) for each in options(field)
+    )
 
 
 def _for_survey(frame: Frame, definition: Definition, value: Value, declared: Value, *, is_receiver: bool) -> Value:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from audit.analysis import attributes, calls, classes, construction, entries, parameters, roles, symbols
 from audit.analysis.arguments import anything
 from audit.analysis.conditions import ALWAYS, NEVER
+from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import aged, cases, symbol
@@ -59,7 +60,7 @@ class Answers(NamedTuple):
 
 def subject(interpreter: Interpreter, cls: Class) -> Subject:
     owner = cls.definition.name
-    frame, node = entries.caller_frame(interpreter, cls.definition)
+    frame, node = entries.caller_frame(interpreter, cls.definition, Purpose.VALUE)
     arguments = anything()
     constructor = classes.member(interpreter, cls, "__init__")
     declared = dict.fromkeys(classes.record_fields(interpreter, cls), UNKNOWN)
@@ -78,7 +79,7 @@ def subject(interpreter: Interpreter, cls: Class) -> Subject:
 
 def read(interpreter: Interpreter, kernel: Subject, cls: Class, name: str) -> tuple[Frame, Value]:
     """An attribute, or what it returns if it is a method."""
-    frame, node = entries.caller_frame(interpreter, cls.definition)
+    frame, node = entries.caller_frame(interpreter, cls.definition, Purpose.SITES)
     value = attributes.attribute(frame, kernel.value, name, node)
     if roles.is_callable(value) and type(plain(value)) is not Instance:
         value = calls.call(frame, value, anything(), node)

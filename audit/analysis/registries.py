@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from audit.analysis import statements
 from audit.analysis.conditions import TooComplex
-from audit.analysis.events import Outcome
+from audit.analysis.events import Outcome, Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import join_all
@@ -15,27 +15,27 @@ from audit.source.mentions import DECORATOR, OPERATOR
 MAX_FILES = 48
 
 
-def run_module(interpreter: Interpreter, module: Module) -> Outcome | None:
-    return interpreter.memo.ask(module, None, _run, interpreter, module)
+def run_module(interpreter: Interpreter, module: Module, purpose: Purpose) -> Outcome | None:
+    return interpreter.memo.ask((module, purpose), None, _run, interpreter, module, purpose)
 
 
-def _run(interpreter: Interpreter, module: Module, coarse: bool = False) -> Outcome:
+def _run(interpreter: Interpreter, module: Module, purpose: Purpose, coarse: bool = False) -> Outcome:
     interpreter.logic.renew_budget()
     frame = Frame(interpreter, module, "<module>")
     frame.body, frame.coarse, frame.symbolic = module.summary.body, coarse, False
-    frame.outcome.generic = True
+    frame.purpose, frame.outcome.generic = purpose, True
     try:
         statements.run(frame, frame.body)
     except TooComplex:
         if coarse:
             raise
-        return _run(interpreter, module, coarse=True)
+        return _run(interpreter, module, purpose, coarse=True)
     return frame.outcome
 
 
 def _effects(interpreter: Interpreter, paths: list[str], key: str) -> list[Value]:
     modules = filter(None, map(interpreter.project.module, dict.fromkeys(paths)))
-    outcomes = filter(None, [run_module(interpreter, module) for module in modules])
+    outcomes = filter(None, [run_module(interpreter, module, Purpose.VALUE) for module in modules])
     return [outcome.effects[key] for outcome in outcomes if key in outcome.effects]
 
 

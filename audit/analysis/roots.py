@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from audit.analysis import calls, classes, designations, edges, entries, expressions, owners, registries, survey
 from audit.analysis.arguments import anything
 from audit.analysis.conditions import NEVER
-from audit.analysis.events import CLOSED, CallEvent, Outcome
+from audit.analysis.events import CLOSED, CallEvent, Outcome, Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.modules import ClassDefinition, Definition, Module
@@ -56,17 +56,19 @@ def _names(interpreter: Interpreter, module: Module, node: tree.Expr) -> Iterato
 def owner_of(interpreter: Interpreter, target: Target, *, is_root: bool) -> Owner:
     if isinstance(target, Module):
         name, place, module = f"{target.path}::<module>", target.place(0, 0, "<module>"), target
-        outcomes = list(filter(None, [registries.run_module(interpreter, target)]))
+        outcomes = list(filter(None, [registries.run_module(interpreter, target, Purpose.SITES)]))
     elif isinstance(target, ClassDefinition):
         name, place, module = target.name, target.place, target.module
-        frame, node = entries.caller_frame(interpreter, target)
+        frame, node = entries.caller_frame(interpreter, target, Purpose.SITES)
         calls.call(frame, Instance(classes.class_of(interpreter, target), False), anything(), node)
         frame.outcome.returns = frame.logic.may(frame.path)
         outcomes = [frame.outcome]
     else:
         name, place, module = target.name, target.place, target.module
         function = _with_closure(interpreter, target)
-        outcomes = [entries.call_from_outside(interpreter, function, entries.decorated(interpreter, function))]
+        outcomes = [
+            entries.call_from_outside(interpreter, function, entries.decorated(interpreter, function), Purpose.SITES)
+        ]
     assumption = owners.assumed(interpreter, module)
     starts = [owners.start_of(interpreter, outcome, assumption) for outcome in outcomes]
     return owners.of_starts(interpreter, name, "root" if is_root else "tracked", place, starts)
@@ -74,7 +76,7 @@ def owner_of(interpreter: Interpreter, target: Target, *, is_root: bool) -> Owne
 
 def _with_closure(interpreter: Interpreter, definition: Definition) -> Function:
     if definition.node.nested:
-        for name, run in survey.starting_points(interpreter, definition.module):
+        for name, run in survey.starting_points(interpreter, definition.module, Purpose.VALUE):
             if definition.node.name.startswith(f"{name}."):
                 for entry in run():
                     if definition in entry.outcome.closures:
@@ -86,7 +88,7 @@ def regions(interpreter: Interpreter, module: Module, beginners: set[str], mode:
     """Each region of this mode below the starting points, and whether its function was reached by a call."""
     tops = [
         entry.outcome
-        for name, run in survey.starting_points(interpreter, module)
+        for name, run in survey.starting_points(interpreter, module, Purpose.REGIONS)
         if name in beginners
         for entry in run()
     ]

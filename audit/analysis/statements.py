@@ -47,6 +47,11 @@ def returned_value(frame: Frame) -> Value:
     return frame.choose(results)
 
 
+def _evaluate(frame: Frame, node: tree.Evaluate) -> None:
+    frame.discarded = node.value
+    expressions.trace(frame, node.value)
+
+
 def _assign(frame: Frame, node: tree.Assign) -> None:
     if node.value is None:
         return
@@ -192,7 +197,7 @@ def _jump(frame: Frame, node: tree.Jump) -> None:
 
 
 _HANDLERS: dict[type, Callable[[Frame, Any], object]] = {
-    tree.Evaluate: lambda frame, node: expressions.trace(frame, node.value),
+    tree.Evaluate: _evaluate,
     tree.Assign: _assign,
     tree.Update: _update,
     tree.Return: _return,

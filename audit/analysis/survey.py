@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from audit.analysis import entries, registries
 from audit.analysis.conditions import NEVER
 from audit.analysis.entries import Entry
-from audit.analysis.events import CLOSED, BeginEvent, CallEvent, Outcome, SiteEvent
+from audit.analysis.events import CLOSED, BeginEvent, CallEvent, Outcome, Purpose, SiteEvent
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.modules import Definition, Module
 from audit.analysis.units import Unit
@@ -15,27 +16,30 @@ from audit.analysis.values import Function
 from audit.facts import CaptureStart, Certainty, Guard, Site
 
 
-def starting_points(interpreter: Interpreter, module: Module) -> Iterator[tuple[str, Callable[[], list[Entry]]]]:
+def starting_points(
+    interpreter: Interpreter, module: Module, purpose: Purpose
+) -> Iterator[tuple[str, Callable[[], Iterator[Entry]]]]:
     """The name of each piece of code that runs on its own, and how to run it."""
-    yield "<module>", lambda: _top_level(interpreter, module)
+    yield "<module>", partial(_top_level, interpreter, module, purpose)
     for cls in module.classes:
-        yield cls.node.name, lambda cls=cls: list(entries.of_class_body(interpreter, cls))  # type: ignore[misc]
+        yield cls.node.name, partial(entries.of_class_body, interpreter, cls, purpose)
     for each in module.functions:
         if not each.node.nested and each.node.kind != "lambda":
-            yield each.node.name, lambda each=each: list(entries.of_function(interpreter, Function(each)))  # type: ignore[misc]
+            yield each.node.name, partial(entries.of_function, interpreter, Function(each), purpose)
 
 
-def _top_level(interpreter: Interpreter, module: Module) -> list[Entry]:
-    outcome = registries.run_module(interpreter, module)
-    return [] if outcome is None else [Entry(outcome), *entries.nested_in(interpreter, outcome)]
+def _top_level(interpreter: Interpreter, module: Module, purpose: Purpose) -> Iterator[Entry]:
+    if (outcome := registries.run_module(interpreter, module, purpose)) is not None:
+        yield Entry(outcome)
+        yield from entries.nested_in(interpreter, outcome, purpose)
 
 
-def survey(interpreter: Interpreter, module: Module, unit: Unit) -> set[str]:
+def survey(interpreter: Interpreter, module: Module, unit: Unit, purpose: Purpose) -> set[str]:
     """Fill in `unit`, and return the starting points that may lead into a capture region."""
     found, beginners = [], set()
-    for name, run in starting_points(interpreter, module):
+    for name, run in starting_points(interpreter, module, purpose):
         with unit.reporting_failure(module.path, name):
-            ran = run()
+            ran = list(run())
             found += ran
             if any(entry.outcome.begins for entry in ran):
                 beginners.add(name)

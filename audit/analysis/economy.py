@@ -1,0 +1,79 @@
+"""Keeps the cost of finding out a value small.
+
+A route must be followed whole. A constructor, or the code before a capture region, is only run to learn what the route
+will be given, and in a large project it reaches nearly everything. What is left out here becomes unknown, or is known
+by its annotation alone, so a call on it is counted as unresolved rather than lost.
+"""
+
+from __future__ import annotations
+
+from audit.analysis import functions
+from audit.analysis.arguments import Arguments
+from audit.analysis.events import Purpose
+from audit.analysis.frame import Frame
+from audit.analysis.lattice import join_all
+from audit.analysis.values import (
+    AGED,
+    UNKNOWN,
+    Class,
+    Either,
+    Function,
+    Instance,
+    Mapping,
+    Partial,
+    Seq,
+    Symbol,
+    Value,
+    Wrapped,
+    options,
+    plain,
+)
+
+MAX_CALLEES = 6
+_FUNCTIONS = (Function, Partial, Wrapped)
+
+
+def purpose_of_call(frame: Frame, callee: Function, arguments: Arguments) -> Purpose:
+    if frame.wants_sites:
+        return Purpose.BROADLY if frame.crowded or frame.purpose is Purpose.BROADLY else Purpose.SITES
+    is_seeking = frame.purpose is Purpose.REGIONS and _may_lead_to_region(frame, callee, arguments)
+    return Purpose.REGIONS if is_seeking else Purpose.VALUE
+
+
+def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) -> bool:
+    if callee.closure or any(
+        type(each) in _FUNCTIONS for value in arguments.values() for each in options(plain(value))
+    ):
+        return True
+    surveyed = functions.summarise_generic(frame.interpreter.survey, callee, Purpose.SITES)
+    return surveyed is None or surveyed.touches_capture
+
+
+def may_change_something(callee: Function, arguments: Arguments) -> bool:
+    """Whether a call whose result is dropped can matter to a value."""
+    if callee.closure or callee.definition.node.global_writes:
+        return True
+    return any(_is_open(each) for value in arguments.values() for each in (value, *options(plain(value))))
+
+
+def _is_open(value: Value) -> bool:
+    if type(value) is Instance:
+        return value.age != AGED
+    if type(value) is Symbol:
+        return bool(value.owner)
+    return value.kind != "tuple" if type(value) is Seq else type(value) in (Mapping, Class, *_FUNCTIONS)
+
+
+def result_of_many(frame: Frame, callees: Either) -> Value | None:
+    """What their annotations say, where there are too many callees to run for a value."""
+    if frame.wants_sites or len(callees.options) <= MAX_CALLEES:
+        return None
+    return join_all([_declared_result(frame, each) for each in callees.options])
+
+
+def _declared_result(frame: Frame, callee: Value) -> Value:
+    while type(callee) is Partial:
+        callee = callee.function
+    if type(callee) is Class:
+        return Instance(callee, True)
+    return functions.declared_result(frame.interpreter, callee.definition) if type(callee) is Function else UNKNOWN
