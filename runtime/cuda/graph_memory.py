@@ -11,9 +11,22 @@ from contextlib import contextmanager
 import cupy
 
 
+class _GraphPool(cupy.cuda.MemoryPool):  # type: ignore[misc]
+    """Frees its blocks when it is dropped. A pool of CuPy 14 would leak them."""
+
+    def __init__(self) -> None:
+        super().__init__(allocate_beside_capture)
+        self._device_id: int = cupy.cuda.runtime.getDevice()
+
+    def __del__(self) -> None:
+        if not sys.is_finalizing():
+            with cupy.cuda.Device(self._device_id), beside_capture():
+                self.free_all_blocks()
+
+
 def graph_memory_pool() -> cupy.cuda.MemoryPool:
     """A new pool. It can grow during a capture: one that has seen a run may split its blocks differently the next."""
-    return cupy.cuda.MemoryPool(allocate_beside_capture)
+    return _GraphPool()
 
 
 def allocate_beside_capture(nbytes: int) -> cupy.cuda.MemoryPointer:

@@ -1,6 +1,7 @@
 """What only a GPU can show: device feeds, streams, and the cache of graphs."""
 
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -110,6 +111,24 @@ def test_the_least_recently_used_graph_is_dropped():
             assert_matches(session.run(None, {"x": X[:size], "b": B}), [2 * X[:size] + B])
         captures.append(spent.graph_captures)
     assert captures == [1, 1, 0, 1, 0, 1]
+
+
+def test_a_dropped_graph_gives_its_temporaries_back_to_the_driver(cupy, monkeypatch):
+    allocations = weakref.WeakSet()
+
+    class Watched(cupy.cuda.Memory):
+        def __init__(self, size):
+            super().__init__(size)
+            allocations.add(self)
+
+    monkeypatch.setattr(cupy.cuda, "Memory", Watched)
+    session = Session(parse("g (float[n] x) => (float[n] y) { y = Sigmoid (x) }"), "cuda", cache_size=1)
+    held = []
+    for size in range(990, 1000):
+        session.run(None, {"x": X[:size]})
+        held.append(len(allocations))
+    del session
+    assert held[-1] == held[0] > 0 and not allocations
 
 
 def test_off_captures_nothing():
