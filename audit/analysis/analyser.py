@@ -27,12 +27,13 @@ class Analyser:
         self._project, self._settings = project, settings
         index = LibraryIndex(catalogue.load(), settings.extension_calls)
         self._new_interpreter = partial(Interpreter, project, settings, index, usual_library)
-        self._interpreters: dict[Mode | None, Interpreter] = {}
+        self._survey = self._new_interpreter(None, None)
+        self._thorough: dict[tuple[str, ...], Interpreter] = {}
 
-    def _interpreter(self, mode: Mode | None) -> Interpreter:
-        if mode not in self._interpreters:
-            self._interpreters[mode] = self._new_interpreter(mode, None if mode is None else self._interpreter(None))
-        return self._interpreters[mode]
+    def _interpreter(self, mode: Mode) -> Interpreter:
+        if mode.assume not in self._thorough:
+            self._thorough[mode.assume] = self._new_interpreter(mode.assume, self._survey)
+        return self._thorough[mode.assume]
 
     def audit_file(self, path: str) -> Unit:
         return self._unit(lambda unit: self._audit(path, unit))
@@ -54,7 +55,7 @@ class Analyser:
         if module is None:
             return
         unit.definitions[path] = _defined_names(module)
-        beginners = survey.survey(self._interpreter(None), module, unit, Purpose.SITES)
+        beginners = survey.survey(self._survey, module, unit, Purpose.SITES)
         if self._settings.find_owners:
             with unit.reporting_failure(path, "<module>"):
                 self._find_kernels(module, unit)
@@ -70,12 +71,13 @@ class Analyser:
         unit.starts += [start for start in found.starts if not start.gated]
         unit.problems += found.problems
 
-    def _with_cleared(self, mode: Mode, build: Callable[[Interpreter], Owner]) -> Owner:
-        owner = build(self._interpreter(mode))
-        return owner if mode == PLAIN else _cleared(owner, [build(self._interpreter(PLAIN))])
+    def _with_cleared(self, mode: Mode, build: Callable[[Interpreter, Mode], Owner]) -> Owner:
+        interpreter = self._interpreter(mode)
+        owner = build(interpreter, mode)
+        return owner if mode == PLAIN or not owner.guarded else _cleared(owner, [build(interpreter, PLAIN)])
 
     def _find_kernels(self, module: Module, unit: Unit) -> None:
-        for kernel in kernels.find(self._interpreter(None), module):
+        for kernel in kernels.find(self._survey, module):
             definition, _, declaration = kernel
             unit.matched.append(declaration.name)
             with unit.reporting_failure(module.path, definition.node.name):
@@ -83,7 +85,7 @@ class Analyser:
 
     def _find_roots(self, module: Module, unit: Unit) -> None:
         for root in self._settings.roots:
-            for target in dict.fromkeys(roots.targets(self._interpreter(None), module, root)):
+            for target in dict.fromkeys(roots.targets(self._survey, module, root)):
                 unit.matched.append(root.function or root.decorator or "")
                 with unit.reporting_failure(
                     module.path, "<module>" if isinstance(target, Module) else target.node.name
@@ -95,15 +97,13 @@ class Analyser:
             if patterns := [each for each in self._settings.tracked if edges.covers(each, definition)]:
                 unit.matched += patterns
                 with unit.reporting_failure(module.path, definition.node.name):
-                    unit.owners.append(roots.owner_of(self._interpreter(PLAIN), definition, is_root=False))
+                    unit.owners.append(roots.owner_of(self._interpreter(PLAIN), PLAIN, definition, is_root=False))
 
     def _find_regions(self, module: Module, beginners: set[str], unit: Unit) -> None:
         modes = dict.fromkeys([PLAIN, *(root.mode for root in self._settings.roots if root.context)])
         for mode in modes if beginners else ():
-            found = list(roots.regions(self._interpreter(mode), module, beginners, mode))
-            unconfigured = (
-                [] if mode == PLAIN else list(roots.regions(self._interpreter(PLAIN), module, beginners, mode))
-            )
+            regions = partial(roots.regions, self._interpreter(mode), module, beginners, mode)
+            found, unconfigured = list(regions(mode)), [] if mode == PLAIN else list(regions(PLAIN))
             for owner, is_called in found:
                 owner = _cleared(owner, [other for other, _ in unconfigured if other.name == owner.name])
                 (unit.owners if is_called else unit.uncalled_regions).append(owner)

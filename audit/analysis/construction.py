@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from audit.analysis import calls, classes, guessing, parameters, types
+from audit.analysis import calls, classes, contexts, guessing, types
 from audit.analysis.arguments import Arguments, anything, given
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
@@ -28,7 +28,7 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
         return Instance(cls, True)
     if classes.inherits(cls, "TypedDict"):
         return mapping({const(name): plain(value) for name, value in arguments.keywords.items()}, UNKNOWN, UNKNOWN)
-    if not frame.thorough and not any(parameters.is_informative(each, UNKNOWN) for each in arguments.values()):
+    if not frame.thorough and not any(contexts.is_informative(each, UNKNOWN) for each in arguments.values()):
         return Instance(cls, True)
     built = construct(frame, cls, arguments, node)
     return aged(built) if classes.defines(cls, "__new__") else built

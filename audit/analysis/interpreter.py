@@ -31,30 +31,36 @@ class Interpreter:
         settings: Settings,
         index: LibraryIndex,
         usual_library: str,
-        mode: Mode | None,
+        assumptions: tuple[str, ...] | None,
         survey: Interpreter | None,
     ) -> None:
-        """Without a mode, this is the survey."""
+        """With None for its assumptions, this is the survey."""
         self.survey = survey or self
         self.project = project
         self.settings = settings
         self.index = index
         self.usual_library = usual_library
-        self.thorough = mode is not None
-        self.mode = mode or Mode()
+        self.thorough = assumptions is not None
         self.logic = Conditions()
         self.memo = Memo(project.reads)
         self.externals: dict[str, Value] = {}
         self.domains: dict[tuple[str, str], Value] = {}
         """The values that each tested symbol can have."""
-        self.subjects = frozenset(name for text in self.mode.assume for name in _subjects(lower_snippet(text)))
+        self.subjects = frozenset(name for text in assumptions or () for name in _subjects(lower_snippet(text)))
         self.subject_prefixes = frozenset(
             name[: found.start()] for name in self.subjects for found in re.finditer(r"\.|$", name)
         )
         self.declaration_names = {"capture_support", *(each.name for each in settings.declarations)}
-        self.designates = bool(self.mode.guards or self.mode.exits or any(root.context for root in settings.roots))
+        modes = [each.mode for each in settings.roots] + [each.mode for each in settings.declarations]
+        self.modes = {mode: self.logic.atom(mode) for mode in modes if self.thorough and (mode.guards or mode.exits)}
+        """For each mode that names guards or exits, the condition that it is the one in force."""
+        self.designates = bool(self.modes or any(root.context for root in settings.roots))
         self._host_names = re.compile("|".join(map(fnmatch.translate, settings.host_names)) or "(?!)")
         self._hints: dict[str, str] = {}
+
+    def in_force(self, chosen: Mode) -> int:
+        logic = self.logic
+        return logic.all_of(atom if mode == chosen else logic.negate(atom) for mode, atom in self.modes.items())
 
     def hint(self, name: str) -> str:
         """What a name suggests about its value."""

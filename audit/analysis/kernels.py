@@ -32,7 +32,7 @@ from audit.analysis.values import (
 )
 from audit.facts import Owner, Promise
 from audit.names import matches, path_matches
-from audit.settings import Declaration
+from audit.settings import Declaration, Mode
 
 Kernel = tuple[ClassDefinition, ClassDefinition, Declaration]
 """A class, the class that speaks for it, and how."""
@@ -89,7 +89,7 @@ def _shared_letters(a: str, b: str) -> int:
     return next((count for count, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
-def owner_of(interpreter: Interpreter, kernel: Kernel) -> Owner:
+def owner_of(interpreter: Interpreter, mode: Mode, kernel: Kernel) -> Owner:
     definition, speaker_definition, declaration = kernel
     cls, speaker = classes.class_of(interpreter, definition), classes.class_of(interpreter, speaker_definition)
     logic, subject = interpreter.logic, promises.subject(interpreter, cls)
@@ -98,7 +98,7 @@ def owner_of(interpreter: Interpreter, kernel: Kernel) -> Owner:
     answers = promises.answers(interpreter, declaring, speaker, declaration)
     methods = _methods(cls) | dict.fromkeys(_methods_set_in_constructor(subject.value.value, cls))
     points = {name: method for name, method in methods.items() if _is_entry_point(interpreter, name, declaration)}
-    assumption = logic.both(subject.valid, owners.assumed(interpreter, definition.module, subject.value))
+    assumption = logic.both(subject.valid, owners.assumed(interpreter, mode, definition.module, subject.value))
     walk = Walk(
         logic, [owners.start_of(interpreter, _enter(interpreter, subject, cls, name), assumption) for name in points]
     )

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from audit.analysis import branching, expressions, iteration, statements, stores
 from audit.analysis.conditions import ALWAYS
-from audit.analysis.events import CLOSED
+from audit.analysis.events import CLOSED, Purpose
 from audit.analysis.frame import Frame, State
 from audit.analysis.lattice import aged, join, relabel, widen
 from audit.analysis.placement import arrays_in
@@ -22,7 +22,7 @@ def run(frame: Frame, node: tree.Loop) -> None:
     element = UNKNOWN if iterable is None else iteration.element(frame, iterable, node.source)
     outer = frame.breaks, frame.continues
     frame.loop_depth += 1
-    passes = 1 if frame.loop_depth > _MAX_NESTING else 3 if frame.thorough else 2
+    passes = 1 if frame.loop_depth > _MAX_NESTING else 3 if frame.thorough and frame.purpose is not Purpose.VALUE else 2
     head = frame.save()
     for name in node.assigned:
         if name in head.env:
@@ -87,7 +87,9 @@ def _absorb(frame: Frame, head: State, end: State, final: bool) -> bool:
             continue
         old, new = plain(before), plain(after)
         joined = join(old, new if type(new) is Instance else _at_any_iteration(new, final=False))
-        if joined != old and (frame.thorough or _matters_to_survey(old, joined)):
+        if joined != old and (
+            (frame.thorough and frame.purpose is not Purpose.VALUE) or _matters_to_survey(old, joined)
+        ):
             changed = True
             kept = relabel(before, joined) if type(joined) is Instance else joined
             head.env[name] = _at_any_iteration(kept, final=True) if final and old == NONE == joined else kept

@@ -16,19 +16,20 @@ from audit.analysis.reach import Start, Walk
 from audit.analysis.theory import Theory
 from audit.analysis.values import Value
 from audit.facts import Owner, Place, Reach
+from audit.settings import Mode
 from audit.source.snippets import lower_snippet
 
 
-def assumed(interpreter: Interpreter, module: Module, kernel: Value | None = None) -> int:
-    """The condition that the mode's assumptions make, about any `self` and about a kernel's own."""
+def assumed(interpreter: Interpreter, mode: Mode, module: Module, kernel: Value | None = None) -> int:
+    """That the mode is in force, and what it assumes about any `self` and about a kernel's own."""
     frame = Frame(interpreter, module, "<assumption>")
-    for text in interpreter.mode.assume:
+    for text in mode.assume:
         for env in ({}, {"self": kernel} if kernel else {}):
             frame.env = env
             true, _ = branching.split(frame, lower_snippet(text))
             # One that is false as written here, where its names may mean something else, clears nothing.
             frame.path = true.path or frame.path or ALWAYS
-    return frame.logic.may(frame.path)
+    return frame.logic.both(frame.logic.may(frame.path), interpreter.in_force(mode))
 
 
 def start_of(interpreter: Interpreter, outcome: Outcome, assumption: int) -> Start:
@@ -63,7 +64,7 @@ def build(
         reaches.append(Reach(reach.site_of(site_place, live, route), reach.places(route), is_warm_up, proof, state))
     undeclined = prover.undeclined if prover else ALWAYS
     unresolved = {reach.unresolved_call(hit) for hit in walk.unresolved if theory.allows(hit.may, undeclined)}
-    tests = {each.place(test) for each in walk.outcomes if interpreter.mode.guards for test in each.guards}
+    tests = {each.place(test) for each in walk.outcomes if interpreter.modes for test in each.guards}
     return Owner(
         name,
         kind,

@@ -1,53 +1,34 @@
-"""Binds a call's arguments to a function's parameters, keeping only what is worth a summary of its own."""
+"""Binds a call's arguments to a function's parameters."""
 
 from __future__ import annotations
 
-from audit.analysis import classes, expressions, guessing, types
+from audit.analysis import classes, contexts, expressions, guessing, types
 from audit.analysis.arguments import Arguments
 from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
-from audit.analysis.lattice import join, join_all, keep, many, mapping, outdated, relabel, sequence, surely, widen
+from audit.analysis.lattice import join, join_all, keep, many, mapping, outdated, sequence, widen
 from audit.analysis.modules import Definition
-from audit.analysis.placement import arrays_in, leaves
 from audit.analysis.values import (
     AGED,
     BOOL,
-    DEVICE,
     FRESH,
-    GUESSED,
-    HOST,
-    NO_FIELDS,
     NONE,
-    NOTHING,
-    SEALED,
     STR,
     UNKNOWN,
     Array,
-    Class,
-    Const,
-    Device,
-    Either,
     Function,
-    Host,
     Instance,
     Mapping,
-    Object,
-    Partial,
     Seq,
-    Symbol,
     Unknown,
     Value,
-    Wrapped,
     const,
-    options,
-    plain,
 )
 from audit.source import tree
 
 DEFAULT = "="
 """The prefix under which a nested function's closure holds its defaults."""
-_CALLABLES = (Function, Partial, Class, Wrapped)
 
 
 def generic(interpreter: Interpreter, function: Function) -> tuple[Value, ...]:
@@ -132,11 +113,12 @@ def bind(
     for parameter, declaration in zip(definition.node.parameters, declared, strict=True):
         name, kind, node = parameter.name, parameter.kind, None
         value: Value
+        default = None
         if kind == "positional" and used < len(positional):
             value, node = positional[used], arguments.nodes[used]
             used += 1
         elif kind == "*":
-            extra = [_crossing(frame, each) for each in positional[used:]]
+            extra = [contexts.crossing(frame, each) for each in positional[used:]]
             value = (
                 sequence("tuple", extra)
                 if arguments.more is None
@@ -146,112 +128,28 @@ def bind(
                 0, 0, "tuple", [each or tree.Opaque(0, 0, "unknown") for each in arguments.nodes[used:]]
             )
         elif kind == "**":
-            entries: dict[Value, Value] = {const(key): _crossing(frame, each) for key, each in keywords.items()}
+            entries: dict[Value, Value] = {const(key): contexts.crossing(frame, each) for key, each in keywords.items()}
             value = mapping(entries) if arguments.more_keywords is None else mapping(entries, STR, UNKNOWN)
         elif name in keywords:
             value, node = keywords.pop(name), arguments.keyword_nodes.get(name)
         elif is_open:
             value = arguments.more if kind == "positional" and arguments.more and parameter.default is None else UNKNOWN
         else:
-            value = _default(interpreter, function, parameter)
+            value = default = _default(interpreter, function, parameter)
         if node is not None:
             nodes[name] = node
+        is_written = value is default or type(node) is tree.Literal
         if not frame.thorough:
-            values.append(_for_survey(frame, definition, value, declaration, is_receiver=not values))
+            value = contexts.for_survey(definition, value, declaration, is_receiver=not values)
         elif definition is frame.definition:
-            values.append(types.refine(widen(value), declaration))
-        elif purpose is Purpose.BROADLY or (purpose is Purpose.VALUE and not frame.symbolic):
-            values.append(_outline(types.refine(_crossing(frame, value), declaration), declaration, purpose))
+            value = types.refine(widen(value), declaration)
+        elif purpose is Purpose.BROADLY:
+            value = contexts.broadly(
+                value, declaration, is_written=is_written, is_receiver=not values and definition.node.kind == "method"
+            )
         else:
-            values.append(types.refine(_crossing(frame, value), declaration))
+            value = types.refine(contexts.crossing(frame, value), declaration)
+            if purpose is Purpose.VALUE and not frame.symbolic:
+                value = contexts.for_value(value, declaration)
+        values.append(value)
     return tuple(values), nodes
-
-
-def _crossing(frame: Frame, value: Value) -> Value:
-    """A constant goes into a callee only if it is the kind that chooses a branch."""
-    if type(value) is not Const or frame.symbolic:
-        return UNKNOWN if value is NOTHING else value
-    if isinstance(text := value.value, str) and value.type != "ellipsis":
-        is_word = text.isidentifier() or text.startswith("cuda:") or "::" in text or text.replace("-", "").isalpha()
-        return value if value.type == "str" and is_word and len(text) <= 80 else STR
-    return value if text is None or text in (-1, 0, 1) or value.type == "ellipsis" else widen(value)
-
-
-def _outline(value: Value, declared: Value, purpose: Purpose) -> Value:
-    """Only what decides whether there is a site, or where a call goes."""
-    if type(value) is Symbol:
-        return relabel(value, _outline(value.value, declared, purpose))
-    if type(value) is Array:
-        if purpose is Purpose.VALUE:
-            return value
-        expected = arrays_in(declared)
-        return _coarse(value) if not expected or is_informative(value, declared) else expected[0]
-    if type(value) is Instance:
-        is_plain = value.age == AGED and not any(
-            map(_is_telling, (*(value.born or {}).values(), *value.fields.values()))
-        )
-        return Instance(value.cls, value.exact) if is_plain else value
-    if type(value) is Either:
-        outline = keep(value, lambda option: _outline(option, declared, purpose))
-        return declared if not value.conditions and set(options(outline)) <= set(options(declared)) else outline
-    if type(value) is Unknown:
-        return value if value.hint == "host" else declared if type(declared) is Unknown else UNKNOWN
-    if type(value) is Const and (value.type in ("bool", "none") or (value.type == "str" and purpose is Purpose.VALUE)):
-        return value
-    if type(value) is Const or type(value) is Host:
-        return declared if type(declared) is Host else widen(value)
-    return value
-
-
-def _is_telling(field: Value) -> bool:
-    """Whether a field says more than running its class's constructor on unknown arguments would."""
-    field = surely(field)
-    return type(field) is Symbol or any(
-        type(each) in (Function, Partial) or (type(each) is Array and each.place == HOST) for each in options(field)
-    )
-
-
-def _for_survey(frame: Frame, definition: Definition, value: Value, declared: Value, *, is_receiver: bool) -> Value:
-    if is_receiver and type(declared) is Instance and type(value) is Instance and definition.node.kind == "method":
-        if value.age == SEALED:
-            return Instance(declared.cls, False, SEALED)
-        is_foreign = value.cls.definition.module is not definition.module
-        says_more = (value.age == FRESH and value.exact) or any(
-            is_informative(each, UNKNOWN) for each in (value.born or {}).values()
-        )
-        return value if says_more and not is_foreign else declared
-    if not is_informative(value, declared):
-        return declared
-    return keep(types.refine(value, declared), _coarse)
-
-
-def _coarse(value: Value) -> Value:
-    if type(value) is Array:
-        return Array(
-            value.library, value.place, "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None, value.pinned
-        )
-    if type(value) is Instance and value.age == AGED and value.born is None:
-        return Instance(value.cls, False)
-    return value if type(value) is Const and value.type in ("bool", "none") else widen(value)
-
-
-def is_informative(value: Value, declared: Value) -> bool:
-    """Whether the survey could find more by knowing this argument."""
-    if type(value) is Array:
-        expected = arrays_in(declared)
-        if not expected or expected[0].place == GUESSED:
-            return value.place != GUESSED or not expected
-        moved = value.place in (DEVICE, HOST) and value.place != expected[0].place
-        return moved or value.rank == 0 or (value.dtype == "bool" and expected[0].dtype != "bool")
-    if type(value) is Either:
-        return bool(value.conditions) or any(is_informative(option, declared) for option in value.options)
-    if type(value) is Seq or type(value) is Mapping:
-        inner = next((leaf for leaf in leaves(declared) if leaf != NONE), UNKNOWN)
-        return any(is_informative(leaf, inner) for leaf in leaves(value))
-    if type(value) is Instance:
-        known = value.fields if value.age == FRESH else value.born or NO_FIELDS
-        return any(type(plain(each)) is not Instance and is_informative(each, UNKNOWN) for each in known.values())
-    if type(value) is Device:
-        return value.place in (DEVICE, HOST)
-    is_gpu_object = type(value) is Object and value.type.startswith(("cupy", "torch.cuda", "numba"))
-    return type(declared) is Unknown and (type(value) in _CALLABLES or is_gpu_object)

@@ -53,7 +53,7 @@ def _names(interpreter: Interpreter, module: Module, node: tree.Expr) -> Iterato
             yield value.name
 
 
-def owner_of(interpreter: Interpreter, target: Target, *, is_root: bool) -> Owner:
+def owner_of(interpreter: Interpreter, mode: Mode, target: Target, *, is_root: bool) -> Owner:
     if isinstance(target, Module):
         name, place, module = f"{target.path}::<module>", target.place(0, 0, "<module>"), target
         outcomes = list(filter(None, [registries.run_module(interpreter, target, Purpose.SITES)]))
@@ -69,7 +69,7 @@ def owner_of(interpreter: Interpreter, target: Target, *, is_root: bool) -> Owne
         outcomes = [
             entries.call_from_outside(interpreter, function, entries.decorated(interpreter, function), Purpose.SITES)
         ]
-    assumption = owners.assumed(interpreter, module)
+    assumption = owners.assumed(interpreter, mode, module)
     starts = [owners.start_of(interpreter, outcome, assumption) for outcome in outcomes]
     return owners.of_starts(interpreter, name, "root" if is_root else "tracked", place, starts)
 
@@ -84,8 +84,10 @@ def _with_closure(interpreter: Interpreter, definition: Definition) -> Function:
     return Function(definition)
 
 
-def regions(interpreter: Interpreter, module: Module, beginners: set[str], mode: Mode) -> Iterator[tuple[Owner, bool]]:
-    """Each region of this mode below the starting points, and whether its function was reached by a call."""
+def regions(
+    interpreter: Interpreter, module: Module, beginners: set[str], mode: Mode, in_force: Mode
+) -> Iterator[tuple[Owner, bool]]:
+    """Each region of one mode below the starting points, and whether its function was reached by a call."""
     tops = [
         entry.outcome
         for name, run in survey.starting_points(interpreter, module, Purpose.REGIONS)
@@ -95,11 +97,15 @@ def regions(interpreter: Interpreter, module: Module, beginners: set[str], mode:
     outcomes = entries.reachable(*tops)
     called = {event.callee for outcome in outcomes for event in outcome.events if type(event) is CallEvent}
     for outcome in outcomes:
-        if outcome.has_region and not outcome.is_caller and (owner := _region_owner(interpreter, outcome, mode)):
+        if (
+            outcome.has_region
+            and not outcome.is_caller
+            and (owner := _region_owner(interpreter, outcome, mode, in_force))
+        ):
             yield owner, outcome in called
 
 
-def _region_owner(interpreter: Interpreter, outcome: Outcome, mode: Mode) -> Owner | None:
+def _region_owner(interpreter: Interpreter, outcome: Outcome, mode: Mode, in_force: Mode) -> Owner | None:
     logic, roots = interpreter.logic, interpreter.settings.roots
     events = [
         event
@@ -109,7 +115,7 @@ def _region_owner(interpreter: Interpreter, outcome: Outcome, mode: Mode) -> Own
     ]
     if not events or events[0].region is None:
         return None
-    when = owners.assumed(interpreter, outcome.module)
+    when = owners.assumed(interpreter, in_force, outcome.module)
     always_raises = any(
         type(event) is CallEvent
         and event.callee.returns != NEVER

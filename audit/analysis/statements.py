@@ -34,7 +34,7 @@ def run(frame: Frame, block: Sequence[tree.Stmt]) -> None:
         if not frame.path:
             break
         if type(statement) is tree.If:
-            _if(frame, statement, block[position + 1 :] if frame.thorough else ())
+            _if(frame, statement, block[position + 1 :] if frame.thorough and frame.wants_sites else ())
         else:
             _HANDLERS[type(statement)](frame, statement)
     frame.ambient = ambient
@@ -127,7 +127,7 @@ def _if(frame: Frame, node: tree.If, rest: Sequence[tree.Stmt]) -> None:
     is_undecided = False
     for test, block in node.branches:
         true, false = branching.branch(frame, test)
-        is_undecided = frame.thorough and bool(true.path and false.path)
+        is_undecided = frame.thorough and frame.wants_sites and bool(true.path and false.path)
         if true.path:
             frame.restore(true)
             frame.ambient = cold if is_undecided and warm_up.runs_once(frame, test, True, block) else ambient

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from audit.analysis import builtins, calls, classes, dispatch, functions, roles
+from audit.analysis import builtins, calls, classes, designations, dispatch, functions, roles
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.events import CLOSED
@@ -73,15 +73,17 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
             call_hooks(frame, callee.detail or UNKNOWN, inner, arguments, result, node)
             return result
         case "guard":
-            return roles.true_under_capture(frame)
+            trusted = designations.trust(callee)
+            answer = _under(frame, frame.logic.negate(trusted), inner, arguments, node)
+            return designations.as_guard(frame.logic, answer, trusted)
         case "eager":
-            return _under(frame, frame.logic.eager, inner, arguments, node)
+            return _under(frame, designations.outside_capture(frame.logic, callee), inner, arguments, node)
         case "exit" | "exited":
             if len(arguments.positional) == 1 and any(type(each) in (Function, Wrapped) for each in options(first)):
-                return wrapped("eager", first)
-            result = _under(frame, frame.logic.eager, inner, arguments, node)
+                return wrapped("eager", first, callee.detail)
+            result = _under(frame, designations.outside_capture(frame.logic, callee), inner, arguments, node)
             is_data = not roles.is_callable(result) and result != UNKNOWN
-            return result if is_data else wrapped("exited", result)
+            return result if is_data else wrapped("exited", result, callee.detail)
         case "opener":
             result = plain(calls.call(frame, inner, arguments, node))
             return wrapped("capture", result.inner if type(result) is Wrapped else result, callee.detail)
@@ -123,7 +125,7 @@ def _start_generator(frame: Frame, function: Value, arguments: Arguments, node: 
     value = known(element_of(outcome.result)) if type(outcome.result) is Seq else UNKNOWN
     region = outcome.yield_region
     if region is CLOSED:
-        return wrapped("exited", value)
+        return wrapped("exited", value, const(ALWAYS))
     if region is not None:
         return wrapped("capture", value, const(region.root))
     return wrapped("suppress" if outcome.swallows else "context", value)
@@ -192,7 +194,7 @@ def _enter_wrapped(frame: Frame, manager: Wrapped, node: tree.Spanned) -> tuple[
         return manager.inner, frame.end_capture
     if manager.kind in ("exit", "exited"):
         ambient = frame.ambient
-        frame.ambient = frame.logic.both(ambient, frame.logic.eager)
+        frame.ambient = frame.logic.both(ambient, designations.outside_capture(frame.logic, manager))
         return UNKNOWN, lambda: setattr(frame, "ambient", ambient)
     if manager.kind == "exit-stack":
         region = frame.region
