@@ -29,13 +29,14 @@ from audit.analysis.arguments import Arguments, anything, given
 from audit.analysis.frame import Frame, State
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import aged, cases, element_of, gated, join, join_all, known, relabel, surely, widen
-from audit.analysis.library_index import MODULE, is_standard
+from audit.analysis.library_index import MODULE, is_standard, library_of
 from audit.analysis.placement import arrays_in
 from audit.analysis.values import (
     ARRAY_TYPES,
     FRESH,
     GUESSED,
     HOLE,
+    HOST,
     HOST_OBJECT,
     NAMED_HOST,
     NONE,
@@ -100,11 +101,11 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value]) 
     if len(usable) == 1 and not value.conditions:
         return known(run(usable[0][0]))
     ceiling = frame.ceiling
-    is_for_both = any(map(_is_numpy, value.options)) and any(map(_is_cupy, value.options))
+    is_for_both = any(map(_is_hosts, value.options)) and any(map(_is_gpus, value.options))
 
     def run_one(option: Value) -> Value:
-        # Code that is written once for both libraries does not mix them: with NumPy here, the rest is NumPy too.
-        if is_for_both and _is_numpy(option):
+        # Code that is written once for the host and the GPU does not mix them: the other operands are where this is.
+        if is_for_both and _is_hosts(option):
             frame.ceiling = Certainty.POSSIBLE
         elif is_for_both and type(option) is External:
             frame.ceiling = min(ceiling, Certainty.LIKELY)
@@ -115,16 +116,14 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value]) 
     return fork(frame, [(partial(run_one, option), when) for option, when in usable])
 
 
-def _is_numpy(value: Value) -> bool:
+def _is_hosts(value: Value) -> bool:
     return (
-        value.library == "numpy" if type(value) is Array else type(value) is External and value.name.startswith("numpy")
+        value.place == HOST if type(value) is Array else type(value) is External and library_of(value.name) == "numpy"
     )
 
 
-def _is_cupy(value: Value) -> bool:
-    return (
-        value.library == "cupy" if type(value) is Array else type(value) is External and value.name.startswith("cupy")
-    )
+def _is_gpus(value: Value) -> bool:
+    return value.place != HOST if type(value) is Array else type(value) is External and library_of(value.name) == "cupy"
 
 
 def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, node: tree.Spanned) -> Value:

@@ -12,9 +12,12 @@ from audit.analysis.lattice import aged, join, join_all, known, many, widen, wit
 from audit.analysis.modules import Definition
 from audit.analysis.values import (
     FRESH,
+    HOST,
     NONE,
     UNKNOWN,
+    Array,
     Const,
+    Either,
     Function,
     Gated,
     Instance,
@@ -139,6 +142,9 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         return None
     values, nodes = parameters.bind(frame, function, arguments, purpose)
     outcome = summarise(frame.interpreter, function, values, purpose) if frame.path else None
+    if not frame.thorough and outcome is not None and _is_ambiguous(outcome.result):
+        values, _ = parameters.bind(frame, function, arguments, purpose, with_scalars=True)
+        outcome = summarise(frame.interpreter, function, values, purpose)
     if definition.module is frame.module and definition is not frame.definition:
         own.called.append(definition)
     if outcome is None:
@@ -161,6 +167,14 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         elif name in function.closure and definition in own.closures and name in frame.env:
             stores.update(frame, tree.Name(0, 0, name), join(plain(frame.env[name]), plain(output)))
     return outcome
+
+
+def _is_ambiguous(result: Value) -> bool:
+    """Whether it is a GPU's array or host data, which a flag or a number among the arguments may decide."""
+    if type(result) is not Either:
+        return False
+    on_gpu = {type(each) is Array and each.place != HOST for each in result.options if each not in (NONE, UNKNOWN)}
+    return len(on_gpu) > 1
 
 
 def leave(frame: Frame, outcome: Outcome, node: tree.Spanned) -> None:

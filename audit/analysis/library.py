@@ -20,7 +20,9 @@ from audit.analysis.values import (
     UNKNOWN,
     UNPLACED,
     Array,
+    Const,
     Either,
+    Host,
     Instance,
     Mapping,
     Seq,
@@ -125,7 +127,9 @@ def read(frame: Frame, value: Value, reading: str, node: tree.Spanned, operand: 
             call_array_method(frame, value, _READERS[reading], given(receiver=operand), node)
     elif type(value) is Either:
         if any(type(option) is Instance for option in value.options) or arrays_in(value):
+            ceiling, frame.ceiling = frame.ceiling, Certainty.POSSIBLE if _is_motley(value) else frame.ceiling
             calls.for_each_option(frame, value, lambda option: _read_option(frame, option, reading, node, operand))
+            frame.ceiling = ceiling
     elif type(value) is Seq or (type(value) is Mapping and reading == "str"):
         for array in dict.fromkeys(arrays_in(value)):
             read(frame, array, reading, node, operand)
@@ -137,6 +141,11 @@ def read(frame: Frame, value: Value, reading: str, node: tree.Spanned, operand: 
             for field in (value.born or value.fields).values():
                 for array in arrays_in(field):
                     read(frame, array, reading, node, operand)
+
+
+def _is_motley(value: Either) -> bool:
+    """Like any item of `**kwargs`: it could be so many things that an array is only a chance."""
+    return len({type(each) for each in value.options} - {Array, Const, Host}) > 1
 
 
 def _read_option(frame: Frame, option: Value, reading: str, node: tree.Spanned, operand: tree.Expr | None) -> Value:

@@ -26,6 +26,13 @@ class Module:
         return bindings_of(self.summary.body)
 
     @cached_property
+    def declared(self) -> dict[str, tree.Expr]:
+        """The annotations of names that have no value here, such as those that `__getattr__` provides."""
+        blocks = [self.summary.body, *(block for each in self.summary.body for block in tree.blocks(each))]
+        bare = [each for block in blocks for each in block if type(each) is tree.Assign and each.value is None]
+        return {tree.dotted(each.targets[0]): each.annotation for each in bare if each.annotation}
+
+    @cached_property
     def writers(self) -> dict[str, list[Definition]]:
         """For each global, the functions that change it."""
         writers: dict[str, list[Definition]] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 
-from audit.analysis import classes, designations, functions, registries, statements
+from audit.analysis import classes, designations, functions, registries, statements, types
 from audit.analysis.arguments import given
 from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
@@ -151,6 +151,10 @@ def package_member(interpreter: Interpreter, location: str, name: str, importer:
         value = global_value(interpreter, module, name)
         if value is not None:
             return value
+        if name in module.declared:
+            return interpreter.memo.ask(
+                ("declared", module, name), UNKNOWN, types.annotated, interpreter, module, module.declared[name]
+            )
     return Package(child) if project.exists(child) else external(interpreter, f"{project.dotted(location)}.{name}")
 
 

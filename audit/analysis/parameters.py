@@ -17,7 +17,9 @@ from audit.analysis.values import (
     STR,
     UNKNOWN,
     Array,
+    Const,
     Function,
+    Host,
     Instance,
     Mapping,
     Seq,
@@ -101,7 +103,7 @@ def _evaluate_default(interpreter: Interpreter, definition: Definition, node: tr
 
 
 def bind(
-    frame: Frame, function: Function, arguments: Arguments, purpose: Purpose
+    frame: Frame, function: Function, arguments: Arguments, purpose: Purpose, *, with_scalars: bool = False
 ) -> tuple[tuple[Value, ...], dict[str, tree.Expr]]:
     """The value of each parameter, and the expression that was written for it."""
     interpreter, definition = frame.interpreter, function.definition
@@ -139,7 +141,9 @@ def bind(
         if node is not None:
             nodes[name] = node
         is_written = value is default or type(node) is tree.Literal
-        if not frame.thorough:
+        if with_scalars and (type(value) is Const or type(value) is Host):
+            value = value if value.type in ("bool", "none") else widen(value)
+        elif not frame.thorough:
             value = contexts.for_survey(definition, value, declaration, is_receiver=not values)
         elif definition is frame.definition:
             value = types.refine(widen(value), declaration)

@@ -1,0 +1,91 @@
+"""The cursor's spans against LibCST's own."""
+
+from pathlib import Path
+
+import libcst as cst
+import msgspec
+import pytest
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from audit.analysis.modules import Module
+from audit.source import tree
+from audit.source.lower import lower
+
+REPOSITORY = Path(__file__).parents[3]
+KINDS = {
+    cst.Call: tree.Call,
+    cst.Subscript: tree.Subscript,
+    cst.Attribute: tree.Attribute,
+    cst.Comparison: tree.Compare,
+}
+AWKWARD = '''\
+# f(x) in a comment
+def f(a, b=g(1),  # ) g(2)
+      *c: h[3], **d) -> k.m:
+    """f(x) # not a comment"""
+    x = ( a  # a.b(
+        ) . b ( "#" , c [ 1 : 2 , ::n() ] ) \\
+        .é("é")[0]
+    y = f"{a.b!r:>{w()}} {{ # {c['#']}" "d(" f'{e.f=}'
+    if a(1) is not  b(2) not in c.d: pass
+    elif (a).b < (c()): pass
+    async with a() as (b.c, d[0]), e(): await (f()).g
+    z = [i.j for i in k() if i() for j in i.k], {**a(), b(): c.d}, lambda p=q(): p.r
+    match a.b:
+        case C(d=e.f) if g(): h()
+    try: a()
+    except (E.F, G) as e: raise H() from e.cause
+    del a[0], b.c
+@a.b(c())
+class K(a.B, m.N): x: t.U = v()
+'''
+SOURCES = [
+    AWKWARD,
+    *(
+        (REPOSITORY / path).read_text()
+        for path in ("audit/analysis/calls.py", "runtime/graph/place.py", "audit/cli.py")
+    ),
+]
+
+
+def nodes_in(value):
+    if isinstance(value, tree.FunctionDef):
+        yield from nodes_in(tree.decode_body(value.body))
+    if isinstance(value, msgspec.Struct):
+        yield value
+        value = msgspec.structs.astuple(value)
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from nodes_in(each)
+
+
+class Spans(cst.CSTVisitor):
+    METADATA_DEPENDENCIES = (PositionProvider,)
+
+    def __init__(self):
+        self.found = set()
+
+    def on_visit(self, node):
+        if type(node) in KINDS:
+            span = self.get_metadata(PositionProvider, node)
+            self.found.add(
+                (KINDS[type(node)], span.start.line, span.start.column + 1, span.end.line, span.end.column + 1)
+            )
+        # Lowering keeps no expression for these.
+        return not isinstance(node, cst.Import | cst.ImportFrom | cst.From | cst.MatchPattern)
+
+
+@pytest.mark.parametrize("text", SOURCES, ids=range(len(SOURCES)))
+def test_spans_match_the_position_provider(text):
+    summary = lower(cst.parse_module(text), text)
+    module = Module("m.py", summary, b"")
+    places = [
+        (type(node), module.place(node.start, node.end, ""))
+        for node in nodes_in(summary)
+        if type(node) in KINDS.values()
+    ]
+    ours = {(kind, place.line, place.column, place.end_line, place.end_column) for kind, place in places}
+    theirs = Spans()
+    MetadataWrapper(cst.parse_module(text)).visit(theirs)
+    assert len(theirs.found) > 30
+    assert theirs.found <= ours
