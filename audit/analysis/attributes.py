@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from audit.analysis import calls, classes, guessing, instances, library, namespaces
+from audit.analysis import classes, forks, guessing, instances, library, namespaces
 from audit.analysis.arguments import Arguments
 from audit.analysis.frame import Frame
 from audit.analysis.lattice import bound, depth_of, gated, join_all, relabel, symbol, wrapped
@@ -57,7 +57,7 @@ def attribute(frame: Frame, traced: Value, name: str, node: tree.Spanned) -> Val
     if type(base) is Instance:
         value = instances.attribute(frame, traced, base, name, node)
     elif type(base) is Either:
-        value = calls.for_each_option(frame, base, lambda option: attribute(frame, relabel(traced, option), name, node))
+        value = forks.for_each_option(frame, base, lambda option: attribute(frame, relabel(traced, option), name, node))
     else:
         value = _attribute(frame, base, name, node)
     if traced is base:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from audit.analysis import calls, classes, expressions, library, stores, symbols, types
+from audit.analysis import classes, expressions, library, methods, stores, symbols, types
 from audit.analysis.arguments import given
 from audit.analysis.conditions import ALWAYS, NEVER
 from audit.analysis.frame import Frame, State
@@ -96,7 +96,7 @@ def truth(frame: Frame, traced: Value, node: tree.Expr) -> int:
         return ALWAYS if value.value else NEVER
     logic = frame.logic
     if type(value) is Instance and (method := _truth_method(value)):
-        return truth(frame, calls.call_method(frame, traced, method, given(receiver=node), node), node)
+        return truth(frame, methods.call_method(frame, traced, method, given(receiver=node), node), node)
     if type(value) is Array or (
         type(value) is Either and any(type(each) in (Array, Instance) for each in value.options)
     ):

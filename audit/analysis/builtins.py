@@ -14,6 +14,7 @@ from audit.analysis import (
     instances,
     iteration,
     library,
+    methods,
     namespaces,
     operators,
     roles,
@@ -152,7 +153,7 @@ def _type(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 def _len(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     value = arguments.at(0)
     if type(value) is Instance and classes.defines(value.cls, "__len__"):
-        calls.call_method(frame, value, "__len__", given(), node)
+        methods.call_method(frame, value, "__len__", given(), node)
     if type(arguments.traced(0)) is Symbol:
         return symbols.derive("len({})", (arguments.traced(0),), INT)
     return const(len(value.items)) if type(value) is Seq and value.kind == "tuple" and value.items is not None else INT

@@ -43,6 +43,8 @@ class Conditions:
 
     def renew_budget(self) -> None:
         self._limit = len(self._level) + _NODE_BUDGET
+        if len(self._conjunctions) > _NODE_BUDGET:
+            self._conjunctions.clear()
 
     def atom(self, meaning: Hashable) -> int:
         if meaning not in self._atom_levels:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from audit.analysis import calls, classes, contexts, guessing, types
+from audit.analysis import classes, contexts, guessing, methods, types
 from audit.analysis.arguments import Arguments, anything, given
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
@@ -50,7 +50,7 @@ def construct(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned
     outer = frame.env.get(_NEW)
     frame.env[_NEW] = instance
     arguments.receiver = tree.Name(node.start, node.end, _NEW)
-    calls.call_method(frame, instance, method, arguments, node)
+    methods.call_method(frame, instance, method, arguments, node)
     built = frame.env.pop(_NEW, instance)
     if outer is not None:
         frame.env[_NEW] = outer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from audit.analysis import calls, expressions, types
+from audit.analysis import calls, expressions, forks, types
 from audit.analysis.arguments import Arguments
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.frame import Frame
@@ -31,7 +31,7 @@ def call(frame: Frame, table: Wrapped, arguments: Arguments, node: tree.Spanned)
         chosen |= {Function(each): None for each, answer in answers.items() if answer is not False}
         if True not in answers.values():
             chosen[base] = None
-    return calls.fork(frame, [(partial(calls.call, frame, each, arguments, node), ALWAYS) for each in chosen])
+    return forks.fork(frame, [(partial(calls.call, frame, each, arguments, node), ALWAYS) for each in chosen])
 
 
 def _registered(base: Definition, position: int) -> list[tuple[Definition, tree.Expr | None]]:

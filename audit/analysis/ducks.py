@@ -9,6 +9,7 @@ import threading
 from audit.analysis import classes
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.library_index import MODULE
+from audit.analysis.modules import Module
 from audit.analysis.values import ARRAY_TYPES, Class
 from audit.source.mentions import METHOD
 
@@ -19,11 +20,17 @@ _EVERYDAY = frozenset(
 )
 
 
-def having(interpreter: Interpreter, name: str, *, any_family: bool = False) -> list[Class]:
-    """The classes that define a method, unless that says too little. A protocol's need not be related."""
-    found: list[Class] = interpreter.memo.ask(("having", name), [], _having, interpreter, name)
+def having(interpreter: Interpreter, name: str) -> list[Class]:
+    """The classes that define a method, if they are few."""
+    return interpreter.memo.ask(("having", name), [], _having, interpreter, name)
+
+
+def likely(interpreter: Interpreter, caller: Module, name: str) -> list[Class]:
+    found = [] if _is_everyday(interpreter, name) else having(interpreter, name)
+    # A single word, such as `render`, is as likely to be some library's, unless the class is near.
+    is_near = any(caller.path.startswith(each.definition.module.path.rpartition("/")[0]) for each in found)
     families = {classes.lineage(each)[-1].definition for each in found}
-    return found if any_family or (len(families) == 1 and not _is_everyday(interpreter, name)) else []
+    return found if len(families) == 1 and ("_" in name.strip("_") or is_near) else []
 
 
 def _is_everyday(interpreter: Interpreter, name: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from audit.analysis import calls, functions, parameters
+from audit.analysis import forks, functions, parameters
 from audit.analysis.arguments import Arguments, anything
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.frame import Frame, State
@@ -48,7 +48,7 @@ def stand_in(frame: Frame, name: str, arguments: Arguments, node: tree.Spanned) 
     if not chosen:
         return None
     frame.edges_used.update(chosen)
-    return calls.fork(frame, [(partial(_call, frame, each, arguments, node), ALWAYS) for each in chosen])
+    return forks.fork(frame, [(partial(_call, frame, each, arguments, node), ALWAYS) for each in chosen])
 
 
 def _call(frame: Frame, callee: Definition, arguments: Arguments, node: tree.Spanned) -> Value:

@@ -11,6 +11,7 @@ from audit.analysis import (
     calls,
     closures,
     iteration,
+    methods,
     namespaces,
     operators,
     stores,
@@ -114,7 +115,7 @@ def _call(frame: Frame, node: tree.Call) -> Value:
     if type(callee) is tree.Attribute and not ("." in frame.env and tree.dotted(callee) in frame.env):
         receiver = trace(frame, callee.value)
         arguments = _arguments(frame, node, callee.value)
-        result = calls.call_method(frame, receiver, callee.name, arguments, node)
+        result = methods.call_method(frame, receiver, callee.name, arguments, node)
         if type(receiver) is Symbol:
             result = symbols.label_call(frame, receiver, callee.name, arguments.positional, result)
     else:

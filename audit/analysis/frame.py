@@ -178,5 +178,5 @@ class Frame:
             self.outcome.events.append(SiteEvent(node, *self.when(), kind, api, certainty, fix, operand, value))
 
     def unresolved(self, node: tree.Spanned) -> None:
-        if self.thorough and self.path and not self.failing:
+        if self.thorough and self.path and not self.failing and self.wants_sites:
             self.outcome.events.append(UnresolvedEvent(node, *self.when()))

@@ -6,7 +6,7 @@ from audit.analysis import designations, expressions, stores
 from audit.analysis.arguments import Arguments
 from audit.analysis.frame import Frame
 from audit.analysis.lattice import gated
-from audit.analysis.values import Instance
+from audit.analysis.values import Array, Gated, Instance, Object
 from audit.source import tree
 
 USUAL_NAME = "require_subgraph_graph_capturable"
@@ -31,6 +31,12 @@ def after_call(frame: Frame, callee: str, arguments: Arguments, node: tree.Spann
         nodes = [*arguments.nodes, *arguments.keyword_nodes.values()]
         for argument in filter(None, nodes):
             mark(frame, argument, () if type(expressions.peek(frame, argument)) is Instance else _EACH)
+
+
+def answers_for_itself(frame: Frame, kernel: Gated, name: str) -> bool:
+    is_entry = name == "__call__" or not name.startswith("_")
+    is_setup = name == "close" or name in frame.interpreter.settings.setup_methods
+    return not kernel.path and is_entry and not is_setup and type(kernel.inner) not in (Array, Object)
 
 
 def mark(frame: Frame, node: tree.Expr, path: tuple[str, ...]) -> None:

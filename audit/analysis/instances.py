@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from functools import partial
 
-from audit.analysis import calls, classes, fields, guessing, library, stores, subclasses, types, wrappers
+from audit.analysis import (
+    calls,
+    classes,
+    fields,
+    forks,
+    guessing,
+    library,
+    methods,
+    stores,
+    subclasses,
+    types,
+    wrappers,
+)
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.events import Purpose
@@ -98,7 +110,7 @@ def _of_any_subclass(frame: Frame, traced: Value, instance: Instance, name: str,
     if len(receivers) == 1:
         return _own(frame, *receivers[0], name, node)
     lookups = [(partial(_own_or_nothing, frame, *each, name, node), ALWAYS) for each in receivers]
-    return calls.fork(frame, lookups)
+    return forks.fork(frame, lookups)
 
 
 def _own_or_nothing(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value:
@@ -111,7 +123,7 @@ def _undeclared(frame: Frame, traced: Value, instance: Instance, name: str, node
     if found is not None:
         return found
     if classes.defines(instance.cls, "__getattr__") and frame.thorough and not name.startswith("__"):
-        return join(UNKNOWN, plain(calls.call_method(frame, instance, "__getattr__", given(const(name)), node)))
+        return join(UNKNOWN, plain(methods.call_method(frame, instance, "__getattr__", given(const(name)), node)))
     if type(traced) is Symbol and traced.owner:
         return symbol(traced.owner, f"{traced.path}.{name}"[:160], UNKNOWN)
     return UNKNOWN
@@ -138,7 +150,7 @@ def bind(frame: Frame, member: Value, receiver: Value, cls: Class, node: tree.Sp
         return bound(member, receiver)
     if type(member) is not Wrapped or member.kind in _NOT_BOUND:
         is_descriptor = type(member) is Instance and classes.defines(member.cls, "__get__")
-        return calls.call_method(frame, member, "__get__", given(receiver, cls), node) if is_descriptor else member
+        return methods.call_method(frame, member, "__get__", given(receiver, cls), node) if is_descriptor else member
     if member.kind == "property":
         holder = node.value if type(node) is tree.Attribute else None
         return calls.call(frame, member.inner, Arguments([receiver], [holder]), node)

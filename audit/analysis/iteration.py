@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from audit.analysis import arrays, attributes, calls, classes, symbols
+from audit.analysis import arrays, attributes, classes, methods, symbols
 from audit.analysis.arguments import given
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.frame import Frame, State
@@ -53,14 +53,14 @@ def element(frame: Frame, traced: Value, node: tree.Spanned) -> Value:
 
 def _of_instance(frame: Frame, value: Instance, node: tree.Spanned) -> Value:
     if classes.defines(value.cls, "__iter__"):
-        iterator = plain(calls.call_method(frame, value, "__iter__", given(), node))
+        iterator = plain(methods.call_method(frame, value, "__iter__", given(), node))
         if type(iterator) is not Instance:
             return element(frame, iterator, node)
         value = iterator
     if classes.defines(value.cls, "__next__"):
-        return calls.call_method(frame, value, "__next__", given(), node)
+        return methods.call_method(frame, value, "__next__", given(), node)
     if classes.defines(value.cls, "__getitem__"):
-        return calls.call_method(frame, value, "__getitem__", given(Host("int")), node)
+        return methods.call_method(frame, value, "__getitem__", given(Host("int")), node)
     return known(join_all(items(frame, value) or ()))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from audit.analysis import calls, classes, roles, stores
+from audit.analysis import classes, forks, methods, roles, stores
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.frame import Frame
 from audit.analysis.library_index import library_of
@@ -128,7 +128,7 @@ def read(frame: Frame, value: Value, reading: str, node: tree.Spanned, operand: 
     elif type(value) is Either:
         if any(type(option) is Instance for option in value.options) or arrays_in(value):
             ceiling, frame.ceiling = frame.ceiling, Certainty.POSSIBLE if _is_motley(value) else frame.ceiling
-            calls.for_each_option(frame, value, lambda option: _read_option(frame, option, reading, node, operand))
+            forks.for_each_option(frame, value, lambda option: _read_option(frame, option, reading, node, operand))
             frame.ceiling = ceiling
     elif type(value) is Seq or (type(value) is Mapping and reading == "str"):
         for array in dict.fromkeys(arrays_in(value)):
@@ -136,7 +136,7 @@ def read(frame: Frame, value: Value, reading: str, node: tree.Spanned, operand: 
     elif type(value) is Instance:
         spellings = ("__format__", "__str__", "__repr__") if reading == "str" else (_READERS[reading],)
         if name := next((each for each in spellings if classes.defines(value.cls, each)), None):
-            calls.call_method(frame, value, name, given(receiver=operand), node)
+            methods.call_method(frame, value, name, given(receiver=operand), node)
         elif reading == "str" and classes.record_fields(frame.interpreter, value.cls):
             for field in (value.born or value.fields).values():
                 for array in arrays_in(field):

@@ -27,6 +27,8 @@ class Memo:
         self._answers: dict[Hashable, tuple[Any, int, frozenset[Hashable] | None]] = {}
         self._open: dict[Hashable, int] = {}
         self._provisional: dict[Hashable, tuple[Any, int]] = {}
+        self._masks: dict[int, int] = {}
+        """A mask has a bit for every file, and most answers share theirs with others."""
         self._asked = 0
         self._oldest_met = _NO_CYCLE
 
@@ -75,5 +77,5 @@ class Memo:
             provisional[key] = answer, number
         else:
             members = [provisional.popitem()[0] for _ in range(len(provisional) - mark)]
-            self._answers[key] = answer, mask, frozenset(members) if members else None
+            self._answers[key] = answer, self._masks.setdefault(mask, mask), frozenset(members) if members else None
         return answer

@@ -16,6 +16,7 @@ class Module:
     def __init__(self, path: str, summary: tree.Summary, source: bytes) -> None:
         self.path = path
         self._source = source
+        self._places: dict[tuple[int, int, str], Place] = {}
         self.summary = summary
         self.functions = [Definition(self, node) for node in summary.functions]
         self.classes = [ClassDefinition(self, node, index) for index, node in enumerate(summary.classes)]
@@ -52,9 +53,15 @@ class Module:
         return any(word in self._source for word in _CAPTURE_WORDS)
 
     def place(self, start: int, end: int, function: str) -> Place:
-        starts = self._line_starts
-        line, end_line = bisect_right(starts, start), bisect_right(starts, end)
-        return Place(self.path, line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1, function)
+        place = self._places.get((start, end, function))
+        if place is None:
+            starts = self._line_starts
+            line, end_line = bisect_right(starts, start), bisect_right(starts, end)
+            columns = start - starts[line - 1] + 1, end - starts[end_line - 1] + 1
+            place = self._places[start, end, function] = Place(
+                self.path, line, columns[0], end_line, columns[1], function
+            )
+        return place
 
 
 class Definition:

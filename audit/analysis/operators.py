@@ -9,12 +9,12 @@ from typing import Any
 from audit.analysis import (
     arrays,
     branching,
-    calls,
     classes,
     expressions,
     guessing,
     iteration,
     library,
+    methods,
     stores,
     strings,
     symbols,
@@ -160,11 +160,11 @@ def _arithmetic(frame: Frame, operator: str, a: Value, b: Value, node: tree.Span
 
 def _overloaded(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spanned) -> Value | None:
     if type(a) is Instance and classes.defines(a.cls, name := f"__{_METHODS[operator]}__"):
-        return calls.call_method(frame, a, name, given(b), node)
+        return methods.call_method(frame, a, name, given(b), node)
     if type(b) is Instance and classes.defines(b.cls, name := f"__r{_METHODS[operator]}__"):
-        return calls.call_method(frame, b, name, given(a), node)
+        return methods.call_method(frame, b, name, given(a), node)
     if type(a) is Object and frame.interpreter.index.member(a.type, name := f"__{_METHODS[operator]}__"):
-        return calls.call_method(frame, a, name, given(b), node)
+        return methods.call_method(frame, a, name, given(b), node)
     return None
 
 
@@ -211,7 +211,7 @@ def unary(frame: Frame, node: tree.Unary) -> Value:
     if type(value) is Instance and classes.defines(
         value.cls, name := "__invert__" if node.operator == "~" else "__neg__"
     ):
-        return calls.call_method(frame, value, name, given(), node)
+        return methods.call_method(frame, value, name, given(), node)
     if node.operator == "await":
         return value
     if node.operator == "~" and any(type(each) is Array and not each.dtype for each in options(value)):
@@ -336,8 +336,10 @@ def _equal(x: Value, y: Value, trusting: bool, identity: bool) -> bool | None:
 
 def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned, nodes: list[tree.Expr]) -> Value:
     for option in options(container):
-        if type(option) is Array or (type(option) is Instance and classes.defines(option.cls, "__contains__")):
-            found = calls.call_method(frame, option, "__contains__", given(item, receiver=nodes[1]), node)
+        if (type(option) is Array and not strings.is_string(item)) or (
+            type(option) is Instance and classes.defines(option.cls, "__contains__")
+        ):
+            found = methods.call_method(frame, option, "__contains__", given(item, receiver=nodes[1]), node)
             library.read(frame, found, "bool", node, None)
         elif (type(option) is Seq and option.kind != "set" and option.items != ()) or option == HOST_OBJECT:
             # A list compares the item with each of its own.

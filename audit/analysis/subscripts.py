@@ -2,7 +2,20 @@
 
 from __future__ import annotations
 
-from audit.analysis import arrays, calls, classes, containers, guessing, iteration, library, roles, stores, symbols
+from audit.analysis import (
+    arrays,
+    classes,
+    containers,
+    forks,
+    guessing,
+    iteration,
+    library,
+    methods,
+    roles,
+    stores,
+    strings,
+    symbols,
+)
 from audit.analysis.arguments import Arguments
 from audit.analysis.frame import Frame
 from audit.analysis.lattice import element_of, gated, known, many, sequence
@@ -81,6 +94,8 @@ def _read_bounds(frame: Frame, index: Value, node: tree.Subscript) -> None:
 def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Value:
     if type(base) is Unknown:
         base = _guess(frame, base, index, node)
+    if type(base) is Array and base.library == "torch" and strings.is_string(index):
+        return UNKNOWN
     if type(base) is Array:
         library.call_array_method(
             frame, base, "__getitem__", Arguments([index], [node.index], receiver=node.value), node
@@ -91,16 +106,16 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
     if type(base) is Mapping:
         return containers.lookup(base, index)
     if type(base) is Either:
-        return calls.for_each_option(frame, base, lambda option: _load(frame, option, index, node))
+        return forks.for_each_option(frame, base, lambda option: _load(frame, option, index, node))
     if type(base) is Instance or type(base) is Object:
         if _has_method(frame, base, "__getitem__"):
-            return calls.call_method(
+            return methods.call_method(
                 frame, base, "__getitem__", Arguments([index], [node.index], receiver=node.value), node
             )
         items = iteration.items(frame, base)
         return UNKNOWN if items is None else _of_sequence(frame, sequence("tuple", items), index, node)
     if type(base) is External and _is_indexable(frame, base.name):
-        return calls.call_method(frame, Object(base.name), "__getitem__", Arguments([index], [node.index]), node)
+        return methods.call_method(frame, Object(base.name), "__getitem__", Arguments([index], [node.index]), node)
     if type(base) is Class and classes.is_enum(base):
         return Instance(base, True)
     if type(base) is External or type(base) is Class:
@@ -163,16 +178,16 @@ def store(frame: Frame, base: Value, index: Value, value: Value, node: tree.Subs
 
     def store_into(target: Value) -> Value:
         target = _guess(frame, target, index, node) if type(target) is Unknown else target
-        if type(target) is Array:
+        if type(target) is Array and not strings.is_string(index):
             library.call_array_method(frame, target, "__setitem__", arguments, node)
         elif (type(target) is Instance or type(target) is Object) and _has_method(frame, target, "__setitem__"):
-            calls.call_method(frame, target, "__setitem__", arguments, node)
+            methods.call_method(frame, target, "__setitem__", arguments, node)
         elif type(target) is Seq:
             library.read(frame, index, "index", node, node.index)
         return UNKNOWN
 
     if type(base) is Either:
-        calls.for_each_option(frame, base, store_into)
+        forks.for_each_option(frame, base, store_into)
     else:
         store_into(base)
     if any(type(option) in (Seq, Mapping) for option in options(base)):

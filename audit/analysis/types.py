@@ -157,6 +157,8 @@ def refine(value: Value, declared: Value) -> Value:
     if type(value) is Unknown:
         return _keep_hint(value, declared)
     if type(value) is Either:
+        if _rules_out_arrays(declared) and any(type(each) is not Array and each != NONE for each in value.options):
+            return keep(value, lambda option: NOTHING if type(option) is Array else refine(option, declared))
         return keep(value, lambda option: refine(option, declared))
     if (inner := plain(value)) is not value:
         return relabel(value, refine(inner, declared))
@@ -179,6 +181,11 @@ def refine(value: Value, declared: Value) -> Value:
     if type(value) is Array and value.place == GUESSED and type(declared) is Host:
         return declared
     return value
+
+
+def _rules_out_arrays(declared: Value) -> bool:
+    """A tensor is often passed for a number or a list, but not for one of these."""
+    return all(type(each) in (Mapping, Instance) or each in (BOOL, STR, NONE) for each in options(declared))
 
 
 def _only_arrays(declared: Value) -> list[Array]:

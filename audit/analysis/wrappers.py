@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from audit.analysis import builtins, calls, classes, designations, dispatch, functions, roles
+from audit.analysis import builtins, calls, classes, designations, dispatch, functions, methods, roles
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import ALWAYS
 from audit.analysis.events import CLOSED
@@ -55,7 +55,7 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
         case "item-getter":
             return builtins.get_item(frame, given(first, inner), node)
         case "method-caller":
-            return calls.call_method(frame, first, str(string_of(inner)), given(receiver=arguments.node(0)), node)
+            return methods.call_method(frame, first, str(string_of(inner)), given(receiver=arguments.node(0)), node)
         case "contextmanager":
             return _start_generator(frame, inner, arguments, node)
         case "property-setter" if type(inner) is Wrapped:
@@ -167,11 +167,11 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
         name = f"<with {node.start}>"
         holder = holder if holder is not None and tree.dotted(holder) else tree.Name(node.start, node.end, name)
         frame.env[name] = traced
-        value = calls.call_method(frame, traced, "__enter__", given(receiver=holder), node)
+        value = methods.call_method(frame, traced, "__enter__", given(receiver=holder), node)
 
         def leave() -> None:
             latest = frame.env.pop(name, traced)
-            calls.call_method(frame, latest, "__exit__", given(UNKNOWN, UNKNOWN, UNKNOWN, receiver=holder), node)
+            methods.call_method(frame, latest, "__exit__", given(UNKNOWN, UNKNOWN, UNKNOWN, receiver=holder), node)
 
         return value, leave
     if type(manager) is Instance and (inherited := library_capture(frame, manager.cls)) is not None:

@@ -6,6 +6,8 @@ million lines in a few hundred megabytes.
 
 from __future__ import annotations
 
+import functools
+
 import msgspec
 
 
@@ -302,7 +304,8 @@ MUTATORS = frozenset(
 """Methods that change a built-in container."""
 
 encode = msgspec.msgpack.Encoder().encode
-decode_body = msgspec.msgpack.Decoder(list[Stmt]).decode
+# Events keep their nodes alive, so the runs of one function had better share them.
+decode_body = functools.lru_cache(maxsize=16384)(msgspec.msgpack.Decoder(list[Stmt]).decode)
 decode_summary = msgspec.msgpack.Decoder(Summary).decode
 
 

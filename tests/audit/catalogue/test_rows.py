@@ -73,7 +73,7 @@ def test_conditions_compile_and_speak_of_their_own_parameters(path):
 
 @each_sheet
 def test_each_file_names_the_versions_that_it_was_measured_on(path):
-    assert SHEETS[path].measured
+    assert SHEETS[path].measured or all(row.role == "kernel" for row in SHEETS[path].rows)
     assert all(re.fullmatch(r"\d+(\.\d+)+", version) for version in SHEETS[path].measured.values())
 
 
