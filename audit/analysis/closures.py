@@ -68,7 +68,8 @@ def decorate(frame: Frame, value: Value, decorators: list[tree.Expr]) -> Value:
         if any(_matters(frame, option) for option in options(maker)):
             decorator = expressions.evaluate(frame, node)
             results = [_apply(frame, option, value, node) for option in options(decorator)]
-            value = join_all(results)
+            # One option is the compiler, and the others stand in where it is not installed.
+            value = roles.KERNEL if roles.KERNEL in results else join_all(results)
     return value
 
 

@@ -31,6 +31,8 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
     if not frame.thorough and not any(contexts.is_informative(each, UNKNOWN) for each in arguments.values()):
         return Instance(cls, True)
     built = construct(frame, cls, arguments, node)
+    if frame.crowded:
+        return Instance(cls, True)
     return aged(built) if classes.defines(cls, "__new__") else built
 
 

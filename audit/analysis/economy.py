@@ -14,7 +14,9 @@ from audit.analysis.frame import Frame
 from audit.analysis.lattice import join_all
 from audit.analysis.values import (
     AGED,
+    HOST,
     UNKNOWN,
+    Array,
     Class,
     Either,
     Function,
@@ -29,7 +31,7 @@ from audit.analysis.values import (
     plain,
 )
 
-MAX_CALLEES = 6
+MAX_CALLEES = 8
 _FUNCTIONS = (Function, Partial, Wrapped)
 
 
@@ -77,3 +79,13 @@ def _declared_result(frame: Frame, callee: Value) -> Value:
     if type(callee) is Class:
         return Instance(callee, True)
     return functions.declared_result(frame.interpreter, callee.definition) if type(callee) is Function else UNKNOWN
+
+
+def likely_result(frame: Frame, callee: Function) -> Value:
+    """Of a late call: its annotation, or else the arrays that the survey saw it return."""
+    declared = functions.declared_result(frame.interpreter, callee.definition)
+    if declared != UNKNOWN:
+        return declared
+    surveyed = functions.summarise_generic(frame.interpreter.survey, Function(callee.definition), Purpose.SITES)
+    found = options(plain(surveyed.result)) if surveyed else ()
+    return join_all([UNKNOWN, *(each for each in found if type(each) is Array and each.place != HOST)])

@@ -66,6 +66,17 @@ class CallEvent(Event):
     """The expression given for each parameter, where there is one."""
 
 
+class LateCallEvent(Event):
+    """A call of one of many targets, which is run only when the routes are walked.
+
+    Wrappers of an interface call all its other implementations. Run at once, each would wait on the rest.
+    """
+
+    function: Function
+    values: tuple[Value, ...]
+    arguments: dict[str, tree.Expr]
+
+
 class UnresolvedEvent(Event):
     pass
 
@@ -82,7 +93,7 @@ class WriteEvent(Event):
 
 
 class Outcome:
-    """Compared by identity. Outcomes and their calls form a graph without cycles."""
+    """Compared by identity. Outcomes and their calls form a graph without cycles, but for late calls."""
 
     __slots__ = (
         "asks",

@@ -17,6 +17,7 @@ from audit.analysis.values import (
     Array,
     Either,
     External,
+    Seq,
     Value,
 )
 from audit.facts import Certainty
@@ -60,9 +61,9 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value]) 
 
 
 def _is_hosts(value: Value) -> bool:
-    return (
-        value.place == HOST if type(value) is Array else type(value) is External and library_of(value.name) == "numpy"
-    )
+    if type(value) is External:
+        return library_of(value.name) == "numpy"
+    return value.place == HOST if type(value) is Array else type(value) is Seq
 
 
 def _is_gpus(value: Value) -> bool:

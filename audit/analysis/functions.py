@@ -5,7 +5,7 @@ from __future__ import annotations
 from audit.analysis import economy, edges, gate, namespaces, parameters, statements, stores, types
 from audit.analysis.arguments import Arguments
 from audit.analysis.conditions import ALWAYS, NEVER, TooComplex
-from audit.analysis.events import CLOSED, CallEvent, Outcome, Purpose
+from audit.analysis.events import CLOSED, CallEvent, LateCallEvent, Outcome, Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import aged, join, join_all, known, many, widen, with_fields
@@ -131,7 +131,13 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
         gate.after_call(frame, function.definition.name, arguments, node)
     elif outcome is not None and not function.definition.node.is_generator:
         leave(frame, outcome, node)
-    return declared_result(frame.interpreter, function.definition) if outcome is None else outcome.result
+    if outcome is not None:
+        return outcome.result
+    return (
+        economy.likely_result(frame, function)
+        if frame.crowded
+        else declared_result(frame.interpreter, function.definition)
+    )
 
 
 def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spanned) -> Outcome | None:
@@ -141,6 +147,9 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     if purpose is Purpose.VALUE and node is frame.discarded and not economy.may_change_something(function, arguments):
         return None
     values, nodes = parameters.bind(frame, function, arguments, purpose)
+    if frame.crowded and purpose is Purpose.BROADLY:
+        own.events.append(LateCallEvent(node, *frame.when(), function, values, nodes))
+        return None
     outcome = summarise(frame.interpreter, function, values, purpose) if frame.path else None
     if not frame.thorough and outcome is not None and _is_ambiguous(outcome.result):
         values, _ = parameters.bind(frame, function, arguments, purpose, with_scalars=True)

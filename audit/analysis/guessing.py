@@ -8,11 +8,13 @@ from audit.analysis.arguments import Arguments
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import keep
 from audit.analysis.modules import Module
+from audit.analysis.signatures import signature
 from audit.analysis.values import (
     ARRAY_TYPES,
     DOUBTFUL,
     GUESSED,
     HOST,
+    PROBABLY_SCALAR,
     UNKNOWN,
     UNPLACED,
     Array,
@@ -78,7 +80,17 @@ def from_call(interpreter: Interpreter, module: Module, value: Value, name: str,
     if name == "query" and not arguments.values():
         last_name = tree.sketch(arguments.receiver).lower()
         return Object("torch.cuda.Event") if "event" in last_name or "stream" in last_name else None
-    return from_member(interpreter, module, value, name)
+    guess = from_member(interpreter, module, value, name)
+    return None if type(guess) is Array and _is_a_layer(interpreter, guess, name, arguments) else guess
+
+
+def _is_a_layer(interpreter: Interpreter, guess: Array, name: str, arguments: Arguments) -> bool:
+    """`model.norm(x)` gives a whole array where the method of that name takes a number."""
+    first, member = arguments.get(0), interpreter.index.member(ARRAY_TYPES[guess.library], name)
+    if guess.place != GUESSED or member is None or type(first) is not Array or first.rank in (0, PROBABLY_SCALAR):
+        return False
+    spec = signature(member[1].params)
+    return len(spec.positional) > 1 and spec.annotations.get(spec.positional[1]) == "float"
 
 
 def from_uses(interpreter: Interpreter, module: Module, value: Value, uses: list[str]) -> Value:

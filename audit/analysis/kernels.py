@@ -100,7 +100,8 @@ def owner_of(interpreter: Interpreter, mode: Mode, kernel: Kernel) -> Owner:
     points = {name: method for name, method in methods.items() if _is_entry_point(interpreter, name, declaration)}
     assumption = logic.both(subject.valid, owners.assumed(interpreter, mode, definition.module, subject.value))
     walk = Walk(
-        logic, [owners.start_of(interpreter, _enter(interpreter, subject, cls, name), assumption) for name in points]
+        interpreter,
+        [owners.start_of(interpreter, _enter(interpreter, subject, cls, name), assumption) for name in points],
     )
     theory = Theory(interpreter, {*walk.conditions(), *answers[:3], subject.valid})
     prover = Prover(logic, theory, subject, answers, walk.writes)

@@ -85,5 +85,5 @@ def of_starts(
     place: Place,
     starts: Sequence[Start],
 ) -> Owner:
-    walk = Walk(interpreter.logic, starts, in_region=kind == "region")
+    walk = Walk(interpreter, starts, in_region=kind == "region")
     return build(interpreter, name, kind, place, walk, Theory(interpreter, walk.conditions()))

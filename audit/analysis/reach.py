@@ -5,9 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from audit.analysis import entries
-from audit.analysis.conditions import ALWAYS, NEVER, Conditions
-from audit.analysis.events import CLOSED, CallEvent, Event, Outcome, SiteEvent, UnresolvedEvent, WriteEvent
+from audit.analysis import functions
+from audit.analysis.conditions import ALWAYS, NEVER
+from audit.analysis.events import (
+    CLOSED,
+    CallEvent,
+    Event,
+    LateCallEvent,
+    Outcome,
+    Purpose,
+    SiteEvent,
+    UnresolvedEvent,
+    WriteEvent,
+)
+from audit.analysis.interpreter import Interpreter
 from audit.analysis.theory import Theory
 from audit.facts import Certainty, Place, Site, UnresolvedCall
 from audit.source import tree
@@ -31,38 +42,73 @@ Step = tuple[Outcome, Event]
 
 
 class Walk:
-    """Conditions flow from callers to callees once, so the cost does not depend on the number of routes."""
+    """Conditions flow from callers to callees, so the cost does not depend on the number of routes."""
 
-    def __init__(self, logic: Conditions, starts: Sequence[Start], *, in_region: bool = False) -> None:
-        self._logic, self._starts, self._in_region = logic, starts, in_region
+    def __init__(self, interpreter: Interpreter, starts: Sequence[Start], *, in_region: bool = False) -> None:
+        self._interpreter, self._logic, self._in_region = interpreter, interpreter.logic, in_region
+        self._starts = starts
+        self._calls: dict[Outcome, list[tuple[Event, Outcome]]] = {}
         self._conditions: dict[Outcome, tuple[int, int]] = {}
         self._parents: dict[int, dict[Outcome, tuple[Step, ...]]] = {}
         self.sites: dict[Place, list[Hit]] = {}
         self.unresolved: list[Hit] = []
         self.writes: list[Hit] = []
-        self.outcomes: list[Outcome] = []
         for start in starts:
-            self._visit(start.outcome, start.events, start.when, start.when)
-        for outcome in entries.reachable(*self._conditions):
-            self._visit(outcome, self._events(outcome), *self._conditions.get(outcome, (NEVER, NEVER)))
+            self._pass_on(self._calls_in(start.events), start.when, start.when)
+            self._collect(start.outcome, start.events, start.when, start.when)
+        order = self._callers_first()
+        passed: dict[Outcome, tuple[int, int]] = {}
+        while any(passed.get(each) != self._conditions.get(each) for each in order):
+            for outcome in order:
+                if (now := self._conditions.get(outcome)) is not None and now != passed.get(outcome):
+                    passed[outcome] = now
+                    self._pass_on(self._calls[outcome], *now)
+        for outcome in order:
+            self._collect(outcome, self._events(outcome), *self._conditions[outcome])
+        self.outcomes = [*(start.outcome for start in starts), *order]
 
     def _events(self, outcome: Outcome) -> Sequence[Event]:
         return [each for each in outcome.events if each.region is not CLOSED] if self._in_region else outcome.events
 
-    def _visit(self, outcome: Outcome, events: Sequence[Event], entered: int, surely_entered: int) -> None:
-        logic = self._logic
-        self.outcomes.append(outcome)
+    def _calls_in(self, events: Sequence[Event]) -> list[tuple[Event, Outcome]]:
+        found: list[tuple[Event, Outcome]] = []
         for event in events:
-            may, must = logic.both(entered, event.may), logic.both(surely_entered, event.must)
             if type(event) is CallEvent:
-                before = self._conditions.get(event.callee, (NEVER, NEVER))
-                self._conditions[event.callee] = logic.either(before[0], may), logic.either(before[1], must)
-            elif type(event) is SiteEvent:
-                self.sites.setdefault(outcome.place(event.node), []).append(Hit(outcome, event, may, must))
-            elif may and type(event) is UnresolvedEvent:
-                self.unresolved.append(Hit(outcome, event, may, must))
-            elif may and type(event) is WriteEvent:
-                self.writes.append(Hit(outcome, event, may, must))
+                found.append((event, event.callee))
+            elif type(event) is LateCallEvent:
+                callee = functions.summarise(self._interpreter, event.function, event.values, Purpose.BROADLY)
+                found += [(event, callee)] if callee is not None and callee.events else []
+        return found
+
+    def _callers_first(self) -> list[Outcome]:
+        finished = []
+        stack = [(each, False) for each in self._conditions]
+        while stack:
+            outcome, is_done = stack.pop()
+            if is_done:
+                finished.append(outcome)
+            elif outcome not in self._calls:
+                calls = self._calls[outcome] = self._calls_in(self._events(outcome))
+                stack.append((outcome, True))
+                stack += [(callee, False) for _, callee in calls if callee not in self._calls]
+        return finished[::-1]
+
+    def _pass_on(self, calls: list[tuple[Event, Outcome]], entered: int, surely_entered: int) -> None:
+        both, either, conditions = self._logic.both, self._logic.either, self._conditions
+        for event, callee in calls:
+            now = both(entered, event.may), both(surely_entered, event.must)
+            before = conditions.get(callee, now)
+            conditions[callee] = now if before == now else (either(before[0], now[0]), either(before[1], now[1]))
+
+    def _collect(self, outcome: Outcome, events: Sequence[Event], entered: int, surely_entered: int) -> None:
+        both = self._logic.both
+        for event in events:
+            if type(event) in (SiteEvent, UnresolvedEvent, WriteEvent):
+                hit = Hit(outcome, event, both(entered, event.may), both(surely_entered, event.must))
+                if type(event) is SiteEvent:
+                    self.sites.setdefault(outcome.place(event.node), []).append(hit)
+                elif hit.may:
+                    (self.writes if type(event) is WriteEvent else self.unresolved).append(hit)
 
     def conditions(self) -> set[int]:
         hits = [*(hit for group in self.sites.values() for hit in group), *self.unresolved, *self.writes]
@@ -85,16 +131,13 @@ class Walk:
 
     def _shortest(self, is_open: Callable[[int], bool]) -> dict[Outcome, tuple[Step, ...]]:
         routes: dict[Outcome, tuple[Step, ...]] = {}
-        queue: list[tuple[Outcome, Sequence[Event], int, tuple[Step, ...]]] = [(*start, ()) for start in self._starts]
-        for outcome, events, entered, route in queue:
-            for event in events:
-                if (
-                    type(event) is CallEvent
-                    and event.callee not in routes
-                    and is_open(self._logic.both(entered, event.may))
-                ):
-                    routes[event.callee] = longer = route if outcome.is_caller else (*route, (outcome, event))
-                    queue.append((event.callee, self._events(event.callee), self._conditions[event.callee][0], longer))
+        queue: list[tuple[Outcome, list[tuple[Event, Outcome]], int, tuple[Step, ...]]]
+        queue = [(start.outcome, self._calls_in(start.events), start.when, ()) for start in self._starts]
+        for outcome, calls, entered, route in queue:
+            for event, callee in calls:
+                if callee not in routes and is_open(self._logic.both(entered, event.may)):
+                    routes[callee] = longer = route if outcome.is_caller else (*route, (outcome, event))
+                    queue.append((callee, self._calls[callee], self._conditions[callee][0], longer))
         return routes
 
 
@@ -129,7 +172,7 @@ def _trail(route: Sequence[Step]) -> str:
     node = last.operand if type(last) is SiteEvent else None
     names: list[str] = []
     for _, event in reversed(route):
-        if type(event) is CallEvent and node is not None:
+        if isinstance(event, CallEvent | LateCallEvent) and node is not None:
             node = event.arguments.get(_variable(node))
         if node is None or (text := tree.sketch(node)) == "..." or text.startswith("<"):
             break
