@@ -195,11 +195,16 @@ def unresolved(frame: Frame, name: str, arguments: Arguments, node: tree.Spanned
     if frame.thorough:
         frame.unresolved(node)
         _call_back(frame, arguments, node)
-        for value, argument in zip(arguments.positional, arguments.nodes, strict=True):
-            is_mutable = type(value) is Mapping or (type(value) is Seq and value.kind == "list")
-            if type(argument) is tree.Name and (is_mutable or (type(value) is Instance and value.age == FRESH)):
-                stores.narrow(frame, argument, widen(aged(value)))
+        forget_contents(frame, arguments)
     return UNKNOWN
+
+
+def forget_contents(frame: Frame, arguments: Arguments) -> None:
+    """A call that is not followed may change what it is given."""
+    for value, argument in zip(arguments.positional, arguments.nodes, strict=True):
+        is_mutable = type(value) is Mapping or (type(value) is Seq and value.kind == "list")
+        if type(argument) is tree.Name and (is_mutable or (type(value) is Instance and value.age == FRESH)):
+            stores.narrow(frame, argument, widen(aged(value)))
 
 
 def _call_back(frame: Frame, arguments: Arguments, node: tree.Spanned) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from audit.analysis import classes, contexts, guessing, methods, types
+from audit.analysis import classes, contexts, economy, guessing, methods, types
 from audit.analysis.arguments import Arguments, anything, given
 from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
@@ -20,7 +20,7 @@ from audit.analysis.values import (
 )
 from audit.source import tree
 
-_NEW = "<new>"
+NEW = "<new>"
 
 
 def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -28,6 +28,8 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
         return Instance(cls, True)
     if classes.inherits(cls, "TypedDict"):
         return mapping({const(name): plain(value) for name, value in arguments.keywords.items()}, UNKNOWN, UNKNOWN)
+    if not frame.wants_sites and frame.detours >= economy.MAX_DETOURS:
+        return Instance(cls, True)
     if not frame.thorough and not any(contexts.is_informative(each, UNKNOWN) for each in arguments.values()):
         return Instance(cls, True)
     built = construct(frame, cls, arguments, node)
@@ -49,13 +51,13 @@ def construct(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned
         instance, method, arguments = _fill(frame, instance, arguments), "__post_init__", given()
         if not classes.defines(cls, method):
             return instance
-    outer = frame.env.get(_NEW)
-    frame.env[_NEW] = instance
-    arguments.receiver = tree.Name(node.start, node.end, _NEW)
+    outer = frame.env.get(NEW)
+    frame.env[NEW] = instance
+    arguments.receiver = tree.Name(node.start, node.end, NEW)
     methods.call_method(frame, instance, method, arguments, node)
-    built = frame.env.pop(_NEW, instance)
+    built = frame.env.pop(NEW, instance)
     if outer is not None:
-        frame.env[_NEW] = outer
+        frame.env[NEW] = outer
     return built
 
 

@@ -7,7 +7,7 @@ by its annotation alone, so a call on it is counted as unresolved rather than lo
 
 from __future__ import annotations
 
-from audit.analysis import functions
+from audit.analysis import construction, functions
 from audit.analysis.arguments import Arguments
 from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
@@ -30,8 +30,10 @@ from audit.analysis.values import (
     options,
     plain,
 )
+from audit.source import tree
 
 MAX_CALLEES = 8
+MAX_DETOURS = 3
 _FUNCTIONS = (Function, Partial, Wrapped)
 
 
@@ -49,6 +51,18 @@ def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) ->
         return True
     surveyed = functions.summarise_generic(frame.interpreter.survey, callee, Purpose.SITES)
     return surveyed is None or surveyed.touches_capture
+
+
+def detours_of_call(frame: Frame, callee: Function, arguments: Arguments) -> int:
+    """An object's own methods, a wrapper and a kernel's state are all still the value that was asked for."""
+    first = arguments.traced(0)
+    is_own = type(first) is Instance and first.age != AGED and not _is_new(arguments)
+    is_near = is_own or callee.closure or any(type(each) is Symbol and each.owner for each in arguments.values())
+    return frame.detours if is_near else frame.detours + 1
+
+
+def _is_new(arguments: Arguments) -> bool:
+    return tree.dotted(arguments.node(0)) == construction.NEW
 
 
 def may_change_something(callee: Function, arguments: Arguments) -> bool:

@@ -99,7 +99,7 @@ def _written(interpreter: Interpreter, cls: Class, name: str, writers: tuple[Def
             values.append(UNKNOWN)
             continue
         sealed = Instance(cls if interpreter.thorough and not method.node.nested else receiver.cls, False, SEALED)
-        outcome = functions.summarise(interpreter, function, (sealed, *generic[1:]), Purpose.VALUE)
+        outcome = functions.summarise(interpreter, functions.Question(function, (sealed, *generic[1:]), Purpose.VALUE))
         after = None if outcome is None else plain(outcome.outputs.get(method.node.parameters[0].name, sealed))
         if type(after) is not Instance:
             values.append(UNKNOWN)

@@ -37,6 +37,7 @@ class Frame:
         self.definition = definition
         self.outcome = Outcome(module, name, definition)
         self.purpose = Purpose.VALUE
+        self.detours = 0
         self.crowded = False
         """The call being made is one of many that the same expression may mean."""
         self.discarded: tree.Expr | None = None

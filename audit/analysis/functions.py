@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from audit.analysis import economy, edges, gate, namespaces, parameters, statements, stores, types
+from typing import NamedTuple
+
+from audit.analysis import calls, economy, edges, gate, namespaces, parameters, statements, stores, types
 from audit.analysis.arguments import Arguments
 from audit.analysis.conditions import ALWAYS, NEVER, TooComplex
 from audit.analysis.events import CLOSED, CallEvent, LateCallEvent, Outcome, Purpose
@@ -31,34 +33,40 @@ from audit.source import tree
 MAX_CALL_DEPTH = 4000
 
 
-def summarise(
-    interpreter: Interpreter, function: Function, values: tuple[Value, ...], purpose: Purpose
-) -> Outcome | None:
+class Question(NamedTuple):
+    function: Function
+    values: tuple[Value, ...]
+    purpose: Purpose
+    detours: int = 0
+    """For a value: how many calls away from it this one is."""
+
+
+def summarise(interpreter: Interpreter, question: Question) -> Outcome | None:
     """None for a call that is already in progress."""
-    return interpreter.memo.ask((function, values, purpose), None, _run, interpreter, function, values, purpose)
+    return interpreter.memo.ask(question, None, _run, interpreter, question)
 
 
 def summarise_generic(interpreter: Interpreter, function: Function, purpose: Purpose) -> Outcome | None:
-    return summarise(interpreter, function, parameters.generic(interpreter, function), purpose)
+    return summarise(interpreter, Question(function, parameters.generic(interpreter, function), purpose))
 
 
-def _run(interpreter: Interpreter, function: Function, values: tuple[Value, ...], purpose: Purpose) -> Outcome:
+def _run(interpreter: Interpreter, question: Question) -> Outcome:
     if interpreter.memo.depth > MAX_CALL_DEPTH:
         raise RecursionError
     try:
-        return _execute(interpreter, function, values, purpose, coarse=False)
+        return _execute(interpreter, question, coarse=False)
     except TooComplex:
-        return _execute(interpreter, function, values, purpose, coarse=True)
+        return _execute(interpreter, question, coarse=True)
 
 
-def _execute(
-    interpreter: Interpreter, function: Function, values: tuple[Value, ...], purpose: Purpose, coarse: bool
-) -> Outcome:
+def _execute(interpreter: Interpreter, question: Question, coarse: bool) -> Outcome:
+    function, values, purpose, detours = question
     interpreter.logic.renew_budget()
     definition = function.definition
     node = definition.node
     frame = Frame(interpreter, definition.module, node.name, definition)
     frame.coarse, frame.purpose, frame.body = coarse, purpose, tree.decode_body(node.body)
+    frame.detours = detours
     env = frame.env
     env.update(function.closure)
     if node.nested and type(itself := env.get(definition.short_name)) is Function and itself.definition is definition:
@@ -146,14 +154,18 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     purpose = economy.purpose_of_call(frame, function, arguments)
     if purpose is Purpose.VALUE and node is frame.discarded and not economy.may_change_something(function, arguments):
         return None
+    detours = economy.detours_of_call(frame, function, arguments) if purpose is Purpose.VALUE else 0
+    if detours > economy.MAX_DETOURS:
+        calls.forget_contents(frame, arguments)
+        return None
     values, nodes = parameters.bind(frame, function, arguments, purpose)
     if frame.crowded and purpose is Purpose.BROADLY:
         own.events.append(LateCallEvent(node, *frame.when(), function, values, nodes))
         return None
-    outcome = summarise(frame.interpreter, function, values, purpose) if frame.path else None
+    outcome = summarise(frame.interpreter, Question(function, values, purpose, detours)) if frame.path else None
     if not frame.thorough and outcome is not None and _is_ambiguous(outcome.result):
         values, _ = parameters.bind(frame, function, arguments, purpose, with_scalars=True)
-        outcome = summarise(frame.interpreter, function, values, purpose)
+        outcome = summarise(frame.interpreter, Question(function, values, purpose, detours))
     if definition.module is frame.module and definition is not frame.definition:
         own.called.append(definition)
     if outcome is None:

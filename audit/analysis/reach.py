@@ -76,7 +76,9 @@ class Walk:
             if type(event) is CallEvent:
                 found.append((event, event.callee))
             elif type(event) is LateCallEvent:
-                callee = functions.summarise(self._interpreter, event.function, event.values, Purpose.BROADLY)
+                callee = functions.summarise(
+                    self._interpreter, functions.Question(event.function, event.values, Purpose.BROADLY)
+                )
                 found += [(event, callee)] if callee is not None and callee.events else []
         return found
 
