@@ -84,7 +84,7 @@ class Frame:
         self.edges_used: set[Definition] = set()
         self.globals: set[str] = set()
         """The globals that it changes, which `env` holds too."""
-        self._locals = 0
+        self.local_tests = 0
 
     @property
     def wants_sites(self) -> bool:
@@ -94,8 +94,15 @@ class Frame:
 
     def fresh(self) -> int:
         """An atom for a test of unknown outcome."""
-        self._locals += 1
-        return self.logic.local(self._locals)
+        self.local_tests += 1
+        return self.logic.local(self.local_tests)
+
+    def forget_local_tests(self, entry: int) -> None:
+        """Keep only what the path has learnt about shared atoms since `entry`."""
+        logic = self.logic
+        surely = logic.must(logic.any_of((self.path, self.raised, logic.negate(entry))))
+        self.path = logic.all_of((entry, logic.may(self.path), logic.either(surely, self.fresh())))
+        self.raised = logic.both(logic.may(self.raised), self.fresh())
 
     def save(self) -> State:
         """The state itself, not a copy: the caller goes on to restore another."""

@@ -27,12 +27,18 @@ from audit.analysis.values import NONE, UNKNOWN, Array, Mapping, Seq, Value, pla
 from audit.source import tree
 from audit.source.snippets import lower_snippet
 
+MAX_LOCAL_TESTS = 32
+"""How many of a block's own tests a path remembers. Hundreds of assertions would make its condition huge."""
+
 
 def run(frame: Frame, block: Sequence[tree.Stmt]) -> None:
-    ambient = frame.ambient
+    ambient, entry, tests = frame.ambient, frame.path, frame.local_tests
     for position, statement in enumerate(block):
         if not frame.path:
             break
+        if frame.local_tests - tests > MAX_LOCAL_TESTS:
+            frame.forget_local_tests(entry)
+            tests = frame.local_tests
         if type(statement) is tree.If:
             _if(frame, statement, block[position + 1 :] if frame.thorough and frame.wants_sites else ())
         else:
