@@ -81,5 +81,5 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     extension_calls: tuple[ExtensionCall, ...] = ()
     partial: bool = False
     """Only some of the files that the allowlist covers are audited."""
-    find_owners: bool = True
-    """False when only the list of sites is wanted."""
+    follow_regions: bool = True
+    """False when only the list of sites is wanted. A region can lead to most of a project."""

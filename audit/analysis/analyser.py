@@ -56,12 +56,12 @@ class Analyser:
             return
         unit.definitions[path] = _defined_names(module)
         beginners = survey.survey(self._survey, module, unit, Purpose.SITES)
-        if self._settings.find_owners:
-            with unit.reporting_failure(path, "<module>"):
-                self._find_kernels(module, unit)
-                self._find_roots(module, unit)
+        with unit.reporting_failure(path, "<module>"):
+            self._find_kernels(module, unit)
+            self._find_roots(module, unit)
+            if beginners and self._settings.follow_regions:
                 self._find_regions(module, beginners, unit)
-                if beginners and self._settings.gate is not None:
+                if self._settings.gate is not None:
                     self._find_ungated(module, unit)
 
     def _find_ungated(self, module: Module, unit: Unit) -> None:
@@ -101,7 +101,7 @@ class Analyser:
 
     def _find_regions(self, module: Module, beginners: set[str], unit: Unit) -> None:
         modes = dict.fromkeys([PLAIN, *(root.mode for root in self._settings.roots if root.context)])
-        for mode in modes if beginners else ():
+        for mode in modes:
             regions = partial(roots.regions, self._interpreter(mode), module, beginners, mode)
             found, unconfigured = list(regions(mode)), [] if mode == PLAIN else list(regions(PLAIN))
             for owner, is_called in found:

@@ -173,6 +173,8 @@ def _narrowing(frame: Frame, node: tree.Expr, value: Value) -> tuple[tree.Expr, 
     narrowing: Narrowing | None = None
     if type(node) is tree.Walrus:
         node = node.target
+    elif type(node) is tree.Name and plain(value) == BOOL and _is_bound_once(frame, node.id):
+        node = stores.remembered_test(frame, node.id) or node
     if type(node) is tree.Attribute and node.name in ("is_cuda", "is_cpu"):
         subject, narrowing = node.value, _placed(node.name == "is_cuda")
     elif type(node) is tree.Name or type(node) is tree.Attribute:
@@ -187,6 +189,10 @@ def _narrowing(frame: Frame, node: tree.Expr, value: Value) -> tuple[tree.Expr, 
     if subject is None or narrowing is None or not tree.dotted(subject):
         return None
     return subject, expressions.peek(frame, subject), narrowing
+
+
+def _is_bound_once(frame: Frame, name: str) -> bool:
+    return frame.definition is not None and name not in frame.definition.node.rebound
 
 
 def _of_comparison(frame: Frame, node: tree.Compare) -> tuple[tree.Expr | None, Narrowing | None]:

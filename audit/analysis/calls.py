@@ -167,6 +167,13 @@ def _call_external(frame: Frame, name: str, arguments: Arguments, node: tree.Spa
     if row is not None:
         if row.returns == "unknown" and not row.role and "register" not in name and "hook" not in name:
             _call_back(frame, arguments, node)
+        first = arguments.get(0)
+        if type(first) is Either and first.conditions and row.returns.startswith("array") and arguments.positional:
+            # Where the operand is may depend on whether a stream is capturing, and then so does where the result is.
+            rest, written = arguments.rest(), arguments.node(0)
+            return forks.for_each_option(
+                frame, first, lambda each: library.apply(frame, name, row, rest.after(each, written), node)
+            )
         return library.apply(frame, name, row, arguments, node)
     if is_standard(name):
         frame.risks += 1

@@ -13,7 +13,7 @@ from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.lattice import join_all
 from audit.analysis.values import (
-    AGED,
+    FRESH,
     HOST,
     UNKNOWN,
     Array,
@@ -56,7 +56,7 @@ def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) ->
 def detours_of_call(frame: Frame, callee: Function, arguments: Arguments) -> int:
     """An object's own methods, a wrapper and a kernel's state are all still the value that was asked for."""
     first = arguments.traced(0)
-    is_own = type(first) is Instance and first.age != AGED and not _is_new(arguments)
+    is_own = type(first) is Instance and first.age == FRESH and not _is_new(arguments)
     is_near = is_own or callee.closure or any(type(each) is Symbol and each.owner for each in arguments.values())
     return frame.detours if is_near else frame.detours + 1
 
@@ -74,7 +74,7 @@ def may_change_something(callee: Function, arguments: Arguments) -> bool:
 
 def _is_open(value: Value) -> bool:
     if type(value) is Instance:
-        return value.age != AGED
+        return value.age == FRESH
     if type(value) is Symbol:
         return bool(value.owner)
     return value.kind != "tuple" if type(value) is Seq else type(value) in (Mapping, Class, *_FUNCTIONS)

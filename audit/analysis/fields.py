@@ -16,9 +16,12 @@ from audit.analysis.values import (
     SEALED,
     UNKNOWN,
     Class,
+    Const,
     Function,
+    Host,
     Instance,
     Value,
+    options,
     plain,
 )
 from audit.source.mentions import STORED
@@ -56,8 +59,9 @@ def value_of(
     value = None if first is None else outdated(interpreter.logic, stored(aged(surely(first))))
     if field.writers and instance.age == AGED:
         # Writers read other objects' fields, so asking from everywhere would tie the whole project in one knot.
-        key = "written", cls, name
-        written = memo.ask(key, UNKNOWN, _written, interpreter, cls, name, field.writers) if on_route else UNKNOWN
+        written = UNKNOWN
+        if on_route and not all(type(each) in (Instance, Host, Const) for each in options(field.declared)):
+            written = memo.ask(("written", field.writers, name), UNKNOWN, _written, interpreter, name, field.writers)
         if written is not NOTHING:
             value = join(plain(value or NOTHING), written)
     if value is None:
@@ -89,7 +93,7 @@ def _describe(interpreter: Interpreter, cls: Class, name: str) -> _Field:
     return _Field(later, constructed, annotated, stable)
 
 
-def _written(interpreter: Interpreter, cls: Class, name: str, writers: tuple[Definition, ...]) -> Value:
+def _written(interpreter: Interpreter, name: str, writers: tuple[Definition, ...]) -> Value:
     values = []
     for method in writers:
         function = Function(method)
@@ -98,7 +102,7 @@ def _written(interpreter: Interpreter, cls: Class, name: str, writers: tuple[Def
         if type(receiver) is not Instance:
             values.append(UNKNOWN)
             continue
-        sealed = Instance(cls if interpreter.thorough and not method.node.nested else receiver.cls, False, SEALED)
+        sealed = Instance(receiver.cls, False, SEALED)
         outcome = functions.summarise(interpreter, functions.Question(function, (sealed, *generic[1:]), Purpose.VALUE))
         after = None if outcome is None else plain(outcome.outputs.get(method.node.parameters[0].name, sealed))
         if type(after) is not Instance:

@@ -90,9 +90,7 @@ def _facts(settings: Settings, found: list[Unit]) -> Facts:
         guards=tuple(sorted({guard for unit in found for guard in unit.guards}.union(map(Guard, tests)))),
         gate_calls=tuple(sorted({place for unit in found for place in unit.gate_calls})),
         definitions=dict(sorted(definitions.items())),
-        unmatched=_unmatched(settings, {name for unit in found for name in unit.matched})
-        if settings.find_owners
-        else (),
+        unmatched=_unmatched(settings, {name for unit in found for name in unit.matched}),
         problems=tuple(sorted({problem for unit in found for problem in unit.problems})),
     )
 

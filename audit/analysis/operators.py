@@ -251,7 +251,8 @@ def _compare(
             return BOOL
         if type(b) is Seq and found[0].library == "torch":
             return BOOL
-        operands = [next((each for each in options(side) if type(each) is Array), side) for side in (a, b)]
+        sides = [[each for each in options(side) if type(each) is Array] for side in (a, b)]
+        operands = [arrays.leading(each) if each else side for each, side in zip(sides, (a, b), strict=True)]
         return arrays.elementwise(operands, "bool")
     elif (overloaded := _overloaded(frame, operator, a, b, node)) is not None:
         return overloaded

@@ -36,7 +36,7 @@ def analyse(
     cache = Cache(cache_folder and Path(cache_folder), None if overlay is None else _overlay_memory)
     store = Store(Path(settings.folder), dict.fromkeys((*settings.importable, *settings.audited)), cache, overlay or {})
     # A partial run, or a list of sites, has slots of its own, so that it does not evict the main check's results.
-    purpose = f"{settings.find_owners} {settings.partial}"
+    purpose = f"{settings.follow_regions} {settings.partial}"
     key = digest(msgspec.msgpack.encode((settings, store.digests)))
     if stored := cache.get(f"facts {purpose}", key):
         return msgspec.msgpack.decode(stored, type=Facts)

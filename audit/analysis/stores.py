@@ -66,6 +66,18 @@ def _bind(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> No
     forget(frame, name)
     if source is not None:
         frame.sources[name] = source
+    if type(source) is tree.Call and source.arguments and (subject := tree.dotted(source.arguments[0])):
+        # It goes when the subject changes, which shows that the variable no longer describes it.
+        frame.tests.setdefault(subject.partition(".")[0], {})[f"{subject} as {name}"] = 0
+
+
+def remembered_test(frame: Frame, name: str) -> tree.Call | None:
+    """The call in `is_tensor = isinstance(x, Tensor)`, if neither variable has changed since."""
+    source = frame.sources.get(name)
+    if type(source) is not tree.Call or not source.arguments:
+        return None
+    subject = tree.dotted(source.arguments[0])
+    return source if f"{subject} as {name}" in frame.tests.get(subject.partition(".")[0], ()) else None
 
 
 def forget(frame: Frame, name: str) -> None:

@@ -54,12 +54,13 @@ class Project(msgspec.Struct, frozen=True, kw_only=True):
     def folder(self) -> Path:
         return Path(self.settings.folder)
 
-    def analyse(self) -> Facts:
+    def analyse(self, *, follow_regions: bool = True) -> Facts:
         from audit.analysis.run import analyse
 
         options = self.options
         cache_folder = self.folder / CACHE_FOLDER if options.cache else None
-        return analyse(self.settings, jobs=options.jobs, cache_folder=cache_folder, progress=options.progress)
+        settings = msgspec.structs.replace(self.settings, follow_regions=follow_regions)
+        return analyse(settings, jobs=options.jobs, cache_folder=cache_folder, progress=options.progress)
 
     def all_problems(self, facts: Facts) -> tuple[Problem, ...]:
         """Files that could not be read, and configured names that match nothing."""

@@ -106,7 +106,7 @@ def raw_findings(review: Review) -> list[Finding]:
 
 def list_sites(project: Project) -> Listing:
     """The sites in the audited files or, given roots as options, those that the roots lead to."""
-    facts = project.analyse()
+    facts = project.analyse(follow_regions=False)
     sites = merged_sites(facts)
     if project.roots:
         owners = [owner for owner in facts.owners if any(matches(root, owner.name) for root in project.roots)]
