@@ -43,6 +43,8 @@ from audit.analysis.values import (
     plain,
 )
 
+MAX_FIELDS = 16
+MAX_OPTIONS = 3
 _CALLABLES = (Function, Partial, Class, Wrapped)
 
 
@@ -57,6 +59,22 @@ def _is_word(value: Const) -> bool:
     text = str(value.value)
     is_name = text.isidentifier() or text.startswith("cuda:") or "::" in text or text.replace("-", "").isalpha()
     return value.type == "ellipsis" or (value.type == "str" and is_name and len(text) <= 80)
+
+
+def trimmed(value: Value, declared: Value, *, is_receiver: bool) -> Value:
+    """A large object, or a value that could be many things, is different at nearly every call."""
+    if type(value) is Symbol and not value.owner:
+        return relabel(value, trimmed(value.value, declared, is_receiver=is_receiver))
+    if type(value) is Instance:
+        is_large = len(value.fields) + len(value.born or ()) > MAX_FIELDS
+        is_being_built = is_receiver and value.age != AGED
+        return Instance(value.cls, value.exact) if is_large and not is_being_built else value
+    if type(value) is not Either:
+        return value
+    if len(value.options) > MAX_OPTIONS and not value.conditions:
+        return broadly(value, declared, is_written=False)
+    holds_objects = any(type(each) is Instance for each in value.options)
+    return keep(value, lambda option: trimmed(option, declared, is_receiver=False)) if holds_objects else value
 
 
 def broadly(value: Value, declared: Value, *, is_written: bool, is_receiver: bool = False) -> Value:

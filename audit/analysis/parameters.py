@@ -141,6 +141,9 @@ def bind(
         if node is not None:
             nodes[name] = node
         is_written = value is default or type(node) is tree.Literal
+        is_receiver = not values and definition.node.kind == "method"
+        if frame.thorough:
+            value = contexts.trimmed(value, declaration, is_receiver=is_receiver)
         if with_scalars and (type(value) is Const or type(value) is Host):
             value = value if value.type in ("bool", "none") else widen(value)
         elif not frame.thorough:
@@ -148,9 +151,7 @@ def bind(
         elif definition is frame.definition:
             value = types.refine(widen(value), declaration)
         elif purpose is Purpose.BROADLY:
-            value = contexts.broadly(
-                value, declaration, is_written=is_written, is_receiver=not values and definition.node.kind == "method"
-            )
+            value = contexts.broadly(value, declaration, is_written=is_written, is_receiver=is_receiver)
         else:
             value = types.refine(contexts.crossing(frame, value), declaration)
             if purpose is Purpose.VALUE and not frame.symbolic:
