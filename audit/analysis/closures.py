@@ -81,7 +81,7 @@ def _matters(frame: Frame, decorator: Value) -> bool:
     if type(decorator) is Function or type(decorator) is Class:
         module = decorator.definition.module
         # The survey looks at the decorated function anyway, so a distant wrapper matters only if it guards or captures.
-        return frame.thorough or module is frame.module or module.mentions_capture
+        return frame.thorough or module is frame.module or module.path in frame.interpreter.project.about_capture
     return type(decorator) is Wrapped or type(decorator) is Instance
 
 

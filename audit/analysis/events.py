@@ -36,6 +36,8 @@ class Region(msgspec.Struct, frozen=True, gc=False):
     """The index of the configured root whose context this is."""
     when: int = ALWAYS
     """The path on which it began."""
+    resumes: bool = False
+    """It follows the end of the caller's capture, so the caller is left as it was."""
 
 
 CLOSED = Region(-1, -1)

@@ -157,7 +157,7 @@ class Frame:
     def begin_capture(self, node: tree.Spanned, *, real: bool, root: int = -1) -> None:
         if self.path:
             self._forget_capturing()
-            self.region = Region(node.start, node.end, root, self.path)
+            self.region = Region(node.start, node.end, root, self.path, resumes=self.region is CLOSED)
             self.outcome.begins = self.outcome.has_region = self.outcome.touches_capture = True
             self.outcome.events.append(BeginEvent(node, *self.when(), real))
 

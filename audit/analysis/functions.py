@@ -105,6 +105,7 @@ def _finish(frame: Frame, definition: Definition) -> None:
     states = [state for _, state in frame.returned]
     outcome.returns = logic.may(logic.any_of(state.path for state in states))
     regions = [region for state in states if (region := state.region) and logic.both(state.path, region.when)]
+    regions = [each for each in regions if not each.resumes]
     outcome.region = next((each for each in regions if each is not CLOSED), regions[0] if regions else None)
     for name in sorted(frame.changed - frame.rebound - frame.globals):
         if finals := [(state.env[name], state.path) for state in states if name in state.env]:

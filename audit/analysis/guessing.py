@@ -19,6 +19,7 @@ from audit.analysis.values import (
     UNPLACED,
     Array,
     Either,
+    External,
     Object,
     Unknown,
     Value,
@@ -33,6 +34,8 @@ _GET_KEYWORDS = {"stream", "order", "out", "blocking"}
 
 def named(hint: str, value: Value) -> Value:
     """A value, once it has a name with this hint."""
+    if type(value) is Unknown and hint == "device_module":
+        return External("torch.cuda")
     if type(value) is Unknown:
         return Unknown(value.truth, hint) if hint == "host" or not value.hint else value
     if type(value) is Array:
@@ -44,7 +47,7 @@ def named(hint: str, value: Value) -> Value:
 
 def unknown_attribute(interpreter: Interpreter, base: Value, name: str) -> Value:
     hint = interpreter.hint(name) or ("host" if type(base) is Unknown and base.hint == "host" else "")
-    return Unknown(hint=hint) if hint else UNKNOWN
+    return named(hint, UNKNOWN) if hint else UNKNOWN
 
 
 def as_array(value: Value, library: str, place: str) -> Array:

@@ -37,7 +37,7 @@ def compute(
 ) -> Facts:
     project = Project(settings.folder, store)
     usual_library = _usual_library(store)
-    key = digest(msgspec.msgpack.encode((settings, usual_library)))
+    key = digest(msgspec.msgpack.encode((settings, usual_library, project.about_capture)))
     stored = cache.get(slot, key)
     saved = msgspec.msgpack.decode(stored, type=_Saved) if stored else _Saved()
     changed = sum(project.file_bit(path) for path, now in store.digests.items() if saved.digests.get(path) != now)

@@ -68,7 +68,7 @@ class Interpreter:
         if hint is None:
             last_word = name.rpartition("_")[2]
             hint = "host" if self._host_names.match(name) else last_word if last_word in _SUFFIX_HINTS else ""
-            self._hints[name] = hint
+            hint = self._hints[name] = "device_module" if name.endswith("device_module") else hint
         return hint
 
     def libraries_of(self, module: Module) -> list[str]:

@@ -37,6 +37,7 @@ from audit.analysis.values import (
     DType,
     Either,
     External,
+    Function,
     Gated,
     Host,
     Instance,
@@ -68,6 +69,12 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         return UNKNOWN
     if name in ("supported", "unsupported") and _is_verdict_class(receiver, arguments.receiver):
         return _verdict(name, arguments)
+    if (
+        not frame.thorough
+        and type(receiver) in (Instance, Unknown)
+        and _may_capture_its_argument(frame, name, arguments)
+    ):
+        frame.outcome.begins = frame.outcome.touches_capture = True
     if type(receiver) is Either:
         if not frame.wants_sites and sum(type(each) is Instance for each in receiver.options) > economy.MAX_CALLEES:
             return calls.call(frame, attributes.attribute(frame, traced, name, node), arguments, node, name)
@@ -118,6 +125,12 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         arguments.receiver = written
         return result
     return calls.call(frame, callee, arguments, node, name)
+
+
+def _may_capture_its_argument(frame: Frame, name: str, arguments: Arguments) -> bool:
+    """The survey does not look for overrides, but one of them may capture the function that it is given."""
+    is_given_a_function = any(type(each) is Function or type(each) is Partial for each in arguments.values())
+    return is_given_a_function and frame.wants_sites and frame.interpreter.project.is_defined_near_capture(name)
 
 
 def _call_on_each(frame: Frame, guesses: list[Class], name: str, arguments: Arguments, node: tree.Spanned) -> Value:

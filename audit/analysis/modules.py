@@ -9,13 +9,11 @@ from audit.facts import Place
 from audit.source import tree
 
 Bindings = dict[str, list[tree.Stmt]]
-_CAPTURE_WORDS = (b"apturing(", b"n_capture", b"capture_begin", b"BeginCapture", b"cuda.graph", b"make_graphed")
 
 
 class Module:
-    def __init__(self, path: str, summary: tree.Summary, source: bytes) -> None:
+    def __init__(self, path: str, summary: tree.Summary) -> None:
         self.path = path
-        self._source = source
         self._places: dict[tuple[int, int, str], Place] = {}
         self.summary = summary
         self.functions = [Definition(self, node) for node in summary.functions]
@@ -47,10 +45,6 @@ class Module:
         """Whether it imports a library of GPU arrays, and one of host arrays."""
         imported = self.summary.libraries
         return not GPU_LIBRARIES.isdisjoint(imported), not _HOST_LIBRARIES.isdisjoint(imported)
-
-    @cached_property
-    def mentions_capture(self) -> bool:
-        return any(word in self._source for word in _CAPTURE_WORDS)
 
     def place(self, start: int, end: int, function: str) -> Place:
         place = self._places.get((start, end, function))

@@ -14,12 +14,25 @@ from audit.analysis.modules import Module
 from audit.facts import Problem
 from audit.source.store import Store
 
+_CAPTURE_WORDS = (
+    b"apturing(",
+    b"n_capture",
+    b"capture_begin",
+    b"BeginCapture",
+    b"CUDAGraph(",
+    b"cuda.graph",
+    b"make_graphed",
+)
 MENTION_BITS = 512
 """Questions about the whole project share this many bits of a read mask. Each file has a bit of its own above them."""
 
 
 def mention_bit(key: str) -> int:
     return 1 << zlib.crc32(key.encode()) % MENTION_BITS
+
+
+def _mentions_capture(source: bytes) -> bool:
+    return any(word in source for word in _CAPTURE_WORDS)
 
 
 class Project:
@@ -30,6 +43,8 @@ class Project:
         self.reads = Reads()
         self.paths = list(store.digests)
         self.problems: dict[str, Problem] = {}
+        self.about_capture = dict.fromkeys(path for path in self.paths if _mentions_capture(store.data(path)))
+        """The files whose text begins a capture, or asks about one."""
         self._folder = Path(folder).as_posix()
         self._numbers = {path: MENTION_BITS + number for number, path in enumerate(self.paths)}
         self._modules: dict[str, Module | None] = {}
@@ -60,7 +75,7 @@ class Project:
             summary = self.store.summary(path)
             if isinstance(summary, Problem):
                 self.problems[path] = summary
-            self._modules[path] = None if isinstance(summary, Problem) else Module(path, summary, self.store.data(path))
+            self._modules[path] = None if isinstance(summary, Problem) else Module(path, summary)
         return self._modules[path]
 
     def module_at(self, location: str) -> Module | None:
@@ -76,6 +91,11 @@ class Project:
         while (folder := posixpath.dirname(top)) in self._packages and folder != top:
             top = folder
         return location.removeprefix(posixpath.dirname(top)).strip("/").replace("/", ".")
+
+    def is_defined_near_capture(self, function: str) -> bool:
+        for path in self.about_capture:
+            self.reads.mask |= self.file_bit(path)
+        return any(f"def {function}(".encode() in self.store.data(path) for path in self.about_capture)
 
     def relative(self, importer: str, level: int, dotted: str) -> str | None:
         folder = self._absolute(importer)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from audit.analysis import builtins, calls, classes, designations, dispatch, functions, methods, roles
 from audit.analysis.arguments import Arguments, given
 from audit.analysis.conditions import ALWAYS
-from audit.analysis.events import CLOSED
+from audit.analysis.events import CLOSED, Purpose
 from audit.analysis.frame import Frame
 from audit.analysis.lattice import element_of, known, outdated, sequence, stored, wrapped
 from audit.analysis.values import (
@@ -166,12 +166,22 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
     if type(manager) is Instance and classes.defines(manager.cls, "__enter__"):
         name = f"<with {node.start}>"
         holder = holder if holder is not None and tree.dotted(holder) else tree.Name(node.start, node.end, name)
-        frame.env[name] = traced
+        frame.env[name], outside = traced, frame.region
         value = methods.call_method(frame, traced, "__enter__", given(receiver=holder), node)
+
+        opened = frame.region
 
         def leave() -> None:
             latest = frame.env.pop(name, traced)
             methods.call_method(frame, latest, "__exit__", given(UNKNOWN, UNKNOWN, UNKNOWN, receiver=holder), node)
+            # `__exit__` often tests a flag that `__enter__` set, and then seems to leave the capture open.
+            if (
+                outside is None
+                and opened not in (None, CLOSED)
+                and frame.region is not None
+                and _can_end_capture(frame, manager.cls)
+            ):
+                frame.end_capture()
 
         return value, leave
     if type(manager) is Instance and (inherited := library_capture(frame, manager.cls)) is not None:
@@ -180,6 +190,12 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
         place, frame.default_place = frame.default_place, manager.place or UNPLACED
         return manager, lambda: setattr(frame, "default_place", place)
     return manager if type(manager) is Object else UNKNOWN, lambda: None
+
+
+def _can_end_capture(frame: Frame, cls: Class) -> bool:
+    method = classes.member(frame.interpreter, cls, "__exit__")
+    surveyed = type(method) is Function and functions.summarise_generic(frame.interpreter.survey, method, Purpose.SITES)
+    return bool(surveyed and surveyed.touches_capture)
 
 
 def library_capture(frame: Frame, cls: Class) -> Wrapped | None:

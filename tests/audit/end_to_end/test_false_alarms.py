@@ -376,6 +376,11 @@ OUTSIDE_A_REGION = {
     "    def step(self, x):\n        if not self.recording: x.item()\n"
     "    def record(self, g, x: torch.Tensor):\n        self.recording = True\n"
     "        with torch.cuda.graph(g): self.step(x)\n        self.recording = False",
+    "a break that is not under capture": "def pause(g):\n    g.capture_end()\n    g.capture_begin()\n"
+    "def run(g, x: torch.Tensor):\n    pause(g)\n    x.item()\n    with torch.cuda.graph(g): x += 1",
+    "an exit that tests a flag": "class Recording:\n    def __enter__(self):\n        self.g.capture_begin()\n"
+    "    def __exit__(self, *_):\n        if self.on: self.g.capture_end()\n"
+    "def run(x: torch.Tensor):\n    with Recording(): x += 1\n    x.item()",
     "an argument": "def step(x, log):\n    if log: x.item()\ndef run(g, x: torch.Tensor):\n    step(x, True)\n"
     "    with torch.cuda.graph(g): step(x, log=False)",
     "a stack that has closed": "import contextlib\ndef run(g, x: torch.Tensor):\n"

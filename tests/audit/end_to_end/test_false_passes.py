@@ -455,6 +455,10 @@ def test_a_way_round_the_gate(project, source):
         "        read(x)\n    s.end_capture()",
         "class Base:\n    def step(self, x): pass\n    def record(self, g, x: torch.Tensor):\n"
         "        with torch.cuda.graph(g): self.step(x)\nclass Sub(Base):\n    def step(self, x): read(x)",
+        "class Backend:\n    def record(self, step): raise NotImplementedError\nclass Full(Backend):\n"
+        "    def record(self, step):\n        with torch.cuda.graph(torch.cuda.CUDAGraph()): step()\n"
+        "def run(backend: Backend, x: torch.Tensor): backend.record(lambda: read(x))",
+        "def run(runner, g, x: torch.Tensor):\n    with runner.device_module.graph(g): read(x)",
         "class R:\n    def __init__(self, step): self.step = step\n    def record(self, g, x):\n"
         "        with torch.cuda.graph(g): self.step(x)\ndef run(g, x: torch.Tensor): R(read).record(g, x)",
         "from cuda.bindings import runtime\ndef run(s, x: cupy.ndarray):\n    runtime.cudaStreamBeginCapture(s, 0)\n"
