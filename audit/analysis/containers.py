@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
 from audit.analysis import builtins, iteration, library, stores
 from audit.analysis.arguments import Arguments
 from audit.analysis.frame import Frame
@@ -21,17 +19,14 @@ from audit.analysis.lattice import (
     values_of,
     widen,
 )
+from audit.analysis.placement import doubted
 from audit.analysis.values import (
     BOOL,
-    DOUBTFUL,
-    HOST,
     INT,
     NONE,
     NOTHING,
     UNKNOWN,
-    Array,
     Const,
-    Either,
     Mapping,
     Member,
     Seq,
@@ -51,18 +46,8 @@ def _is_key(value: Value) -> bool:
 def lookup(table: Mapping, key: Value) -> Value:
     keys = options(key)
     if all(map(_is_key, keys)):
-        return known(join_all([table.entries.get(each) or _other(table) for each in keys]))
+        return known(join_all([table.entries.get(each) or doubted(table.rest) for each in keys]))
     return known(values_of(table))
-
-
-def _other(table: Mapping) -> Value:
-    """What a named key holds, of which nothing is known but that the dictionary holds arrays among other things."""
-    rest = table.rest
-    if type(rest) is not Either or all(type(each) is Array or each == NONE for each in rest.options):
-        return rest
-    return keep(
-        rest, lambda each: replace(each, place=DOUBTFUL) if type(each) is Array and each.place != HOST else each
-    )
 
 
 def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = False) -> Value:
@@ -123,7 +108,7 @@ def call_mapping_method(frame: Frame, table: Mapping, name: str, arguments: Argu
         elif table.key is NOTHING:
             found = table.entries.get(key, default)
         else:
-            found = join(table.entries.get(key) or known(_other(table)), default)
+            found = join(table.entries.get(key) or known(doubted(table.rest)), default)
         if name == "setdefault":
             _change(frame, arguments, with_item(table, key, found if _is_key(key) else default))
         elif name == "pop":

@@ -6,7 +6,19 @@ from msgspec.structs import replace
 
 from audit.analysis import types
 from audit.analysis.frame import Frame
-from audit.analysis.lattice import element_of, join_all, keep, many, mapping, partial, relabel, sequence, surely, widen
+from audit.analysis.lattice import (
+    depth_of,
+    element_of,
+    join_all,
+    keep,
+    many,
+    mapping,
+    partial,
+    relabel,
+    sequence,
+    surely,
+    widen,
+)
 from audit.analysis.modules import Definition
 from audit.analysis.placement import arrays_in, leaves
 from audit.analysis.values import (
@@ -45,6 +57,7 @@ from audit.analysis.values import (
 
 MAX_FIELDS = 16
 MAX_OPTIONS = 3
+MAX_SURVEY_DEPTH = 2
 _CALLABLES = (Function, Partial, Class, Wrapped)
 
 
@@ -96,7 +109,10 @@ def broadly(value: Value, declared: Value, *, is_written: bool, is_receiver: boo
     if expected and not any(type(each) in (Seq, Mapping) for each in expected):
         return declared
     if len(found) > 1 and (arrays := [each for each in found if type(each) is Array and each.place != HOST]):
-        return types.refine(join_all([Array(arrays[0].library, UNPLACED), UNKNOWN]), declared)
+        is_sure = all(each.place != DOUBTFUL for each in arrays) and not any(
+            type(each) in (Const, Host) for each in found
+        )
+        return types.refine(join_all([Array(arrays[0].library, UNPLACED), UNKNOWN]) if is_sure else UNKNOWN, declared)
     # Sorted, since the order of the options would tell two runs apart.
     outlines = sorted({_without_details(each) for each in options(value)}, key=_sort_key)
     return types.refine(join_all(outlines), declared)
@@ -162,8 +178,10 @@ def for_survey(definition: Definition, value: Value, declared: Value, *, is_rece
         says_more = (value.age == FRESH and value.exact) or any(
             is_informative(each, UNKNOWN) for each in (value.born or {}).values()
         )
-        return value if says_more and not is_foreign else declared
-    if not is_informative(value, declared):
+        is_deep = value.age != FRESH and value.depth > MAX_SURVEY_DEPTH
+        return value if says_more and not is_foreign and not is_deep else declared
+    # Functions that wrap their argument and pass it on to each other would never run out of new values.
+    if depth_of(value) > MAX_SURVEY_DEPTH or not is_informative(value, declared):
         return declared
     return keep(types.refine(value, declared), _coarse)
 

@@ -7,7 +7,7 @@ by its annotation alone, so a call on it is counted as unresolved rather than lo
 
 from __future__ import annotations
 
-from audit.analysis import construction, functions
+from audit.analysis import construction, functions, parameters
 from audit.analysis.arguments import Arguments
 from audit.analysis.events import Purpose
 from audit.analysis.frame import Frame
@@ -51,6 +51,18 @@ def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) ->
         return True
     surveyed = functions.summarise_generic(frame.interpreter.survey, callee, Purpose.SITES)
     return surveyed is None or surveyed.touches_capture
+
+
+def is_surveyed_elsewhere(frame: Frame, callee: Function, values: tuple[Value, ...]) -> bool:
+    """Another file's public function, of whose arguments the call says nothing. Only its value is still needed.
+
+    Following these too would tie a large project's files into one cycle.
+    """
+    definition, interpreter = callee.definition, frame.interpreter
+    if definition.module is frame.module or definition.module.path in interpreter.project.about_capture:
+        return False
+    is_public = not callee.closure and not definition.is_private
+    return is_public and values == parameters.generic(interpreter, callee)
 
 
 def detours_of_call(frame: Frame, callee: Function, arguments: Arguments) -> int:

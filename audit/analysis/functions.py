@@ -160,6 +160,8 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         calls.forget_contents(frame, arguments)
         return None
     values, nodes = parameters.bind(frame, function, arguments, purpose)
+    if not frame.thorough and economy.is_surveyed_elsewhere(frame, function, values):
+        purpose, detours = Purpose.VALUE, max(detours, 1)
     if frame.crowded and purpose is Purpose.BROADLY:
         own.events.append(LateCallEvent(node, *frame.when(), function, values, nodes))
         return None

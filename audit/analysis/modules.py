@@ -74,6 +74,12 @@ class Definition:
         return self.node.name.rpartition(".")[2]
 
     @property
+    def is_private(self) -> bool:
+        """Whether the callers that can be seen are all that it has."""
+        name = self.short_name
+        return self.node.nested or (name.startswith("_") and not name.endswith("__"))
+
+    @property
     def owner(self) -> ClassDefinition | None:
         return self.module.classes[self.node.owner] if self.node.owner >= 0 else None
 

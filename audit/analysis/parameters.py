@@ -9,6 +9,7 @@ from audit.analysis.frame import Frame
 from audit.analysis.interpreter import Interpreter
 from audit.analysis.lattice import join, join_all, keep, many, mapping, outdated, sequence, widen
 from audit.analysis.modules import Definition
+from audit.analysis.placement import doubted
 from audit.analysis.values import (
     AGED,
     BOOL,
@@ -135,7 +136,9 @@ def bind(
         elif name in keywords:
             value, node = keywords.pop(name), arguments.keyword_nodes.get(name)
         elif is_open:
-            value = arguments.more if kind == "positional" and arguments.more and parameter.default is None else UNKNOWN
+            more = arguments.more if kind == "positional" and parameter.default is None else None
+            # Which item of `*args` it gets is not known, so its own declaration says more than a mixture does.
+            value = UNKNOWN if more is None or doubted(more) is not more else more
         else:
             value = default = _default(interpreter, function, parameter)
         if node is not None:

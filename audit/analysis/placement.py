@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
+from audit.analysis.lattice import keep
 from audit.analysis.values import (
     DEVICE,
     DOUBTFUL,
     GUESSED,
     HOLE,
     HOST,
+    NONE,
     PLACES,
     UNPLACED,
     Array,
@@ -55,6 +59,15 @@ def arrays_in(value: Value) -> list[Array]:
     if type(value) is Array:
         return [value]
     return [leaf for leaf in leaves(value) if type(leaf) is Array] if hasattr(value, "depth") else []
+
+
+def doubted(value: Value) -> Value:
+    """One particular item of a collection that holds arrays among other things."""
+    if type(value) is not Either or all(type(each) is Array or each == NONE for each in value.options):
+        return value
+    return keep(
+        value, lambda each: replace(each, place=DOUBTFUL) if type(each) is Array and each.place != HOST else each
+    )
 
 
 def surest(places: list[str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import sys
 import zlib
 from collections.abc import Iterable
@@ -93,9 +94,14 @@ class Project:
         return location.removeprefix(posixpath.dirname(top)).strip("/").replace("/", ".")
 
     def is_defined_near_capture(self, function: str) -> bool:
-        for path in self.about_capture:
-            self.reads.mask |= self.file_bit(path)
-        return any(f"def {function}(".encode() in self.store.data(path) for path in self.about_capture)
+        names, mask = self._defined_near_capture
+        self.reads.mask |= mask
+        return function.encode() in names
+
+    @cached_property
+    def _defined_near_capture(self) -> tuple[set[bytes], int]:
+        names = {name for path in self.about_capture for name in re.findall(rb"def (\w+)", self.store.data(path))}
+        return names, sum(map(self.file_bit, self.about_capture))
 
     def relative(self, importer: str, level: int, dotted: str) -> str | None:
         folder = self._absolute(importer)

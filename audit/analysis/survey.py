@@ -59,11 +59,7 @@ def survey(interpreter: Interpreter, module: Module, unit: Unit, purpose: Purpos
 
 
 def _is_private(definition: Definition | None) -> bool:
-    """Whether the callers that can be seen are all that it has."""
-    if definition is None:
-        return False
-    name = definition.short_name
-    return definition.node.nested or (name.startswith("_") and not name.endswith("__"))
+    return definition is not None and definition.is_private
 
 
 def _collect(interpreter: Interpreter, module: Module, starts: list[Outcome], unit: Unit, is_inner: bool) -> None:
