@@ -19,7 +19,7 @@ from audit.analysis.lattice import (
     values_of,
     widen,
 )
-from audit.analysis.placement import doubted
+from audit.analysis.placement import arrays_in, doubted
 from audit.analysis.values import (
     BOOL,
     INT,
@@ -57,7 +57,10 @@ def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = Fal
         if type(target) is Mapping:
             if _is_key(index) and len(target.entries) < 64:
                 return mapping({**target.entries, index: value}, target.key, target.rest)
-            entries = {key: join(each, value) for key, each in target.entries.items()}
+            entries = {
+                key: join(each, value) if arrays_in(each) else doubted(join(each, value))
+                for key, each in target.entries.items()
+            }
             return mapping(entries, join(target.key, widen(index)), join(target.rest, value))
         if type(target) is not Seq:
             return target

@@ -9,6 +9,7 @@ from audit.analysis.frame import Frame
 from audit.analysis.lattice import (
     depth_of,
     element_of,
+    join,
     join_all,
     keep,
     many,
@@ -32,6 +33,7 @@ from audit.analysis.values import (
     NONE,
     NOTHING,
     SEALED,
+    STR,
     UNKNOWN,
     UNPLACED,
     Array,
@@ -183,6 +185,9 @@ def for_survey(definition: Definition, value: Value, declared: Value, *, is_rece
     # Functions that wrap their argument and pass it on to each other would never run out of new values.
     if depth_of(value) > MAX_SURVEY_DEPTH or not is_informative(value, declared):
         return declared
+    is_many = type(value) is Either and len(value.options) > MAX_OPTIONS and not value.conditions
+    if is_many and not all(type(each) is Array or each == NONE for each in options(value)):
+        return declared
     return keep(types.refine(value, declared), _coarse)
 
 
@@ -191,9 +196,17 @@ def _coarse(value: Value) -> Value:
         return Array(
             value.library, value.place, "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None, value.pinned
         )
+    if type(value) is Mapping:
+        entries = {key: _coarse_item(each) for key, each in value.entries.items()}
+        return mapping(entries, join(value.key, STR), _coarse_item(value.rest))
     if type(value) is Instance and value.age == AGED and value.born is None:
         return Instance(value.cls, False)
     return value if type(value) is Const and value.type in ("bool", "none") else widen(value)
+
+
+def _coarse_item(item: Value) -> Value:
+    is_worth_keeping = len(options(item)) <= MAX_OPTIONS and is_informative(item, UNKNOWN)
+    return keep(item, _coarse) if is_worth_keeping or item is NOTHING else UNKNOWN
 
 
 def is_informative(value: Value, declared: Value) -> bool:
