@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -31,7 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        return _run(_parse(list(sys.argv[1:] if arguments is None else arguments)))
+        parsed = _parse(list(sys.argv[1:] if arguments is None else arguments))
+        if arguments is None and parsed.command != "mutate":
+            # The process ends after this one analysis, and collecting what it leaves costs a twentieth of its time.
+            gc.disable()
+            atexit.register(gc.freeze)
+        return _run(parsed)
     except KeyboardInterrupt:
         return INTERRUPTED
 

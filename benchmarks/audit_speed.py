@@ -3,11 +3,13 @@
     python benchmarks/audit_speed.py FOLDER... [--preflight EXECUTABLE]
 
 Each folder of Python source is copied first. Times are CPU seconds, of the command and of its workers.
+The parse and the cold run take turns, and the round with the median ratio is reported.
 """
 
 from __future__ import annotations
 
 import argparse
+import compileall
 import os
 import random
 import shutil
@@ -18,11 +20,14 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import audit
+
 PARSE = "import libcst, pathlib\nfor path in pathlib.Path().rglob('*.py'): libcst.parse_module(path.read_bytes())"
 FLOOR = [sys.executable, "-c", PARSE]
 AUDIT = [sys.executable, "-P", "-m", "audit", "sites", ".", "--format", "json"]
 EDIT = "\n\ndef added_by_the_benchmark(x):\n    return x.item()\n"
 EDITS = 5
+ROUNDS, ROUNDS_IF_LARGE, LARGE = 7, 3, 500_000
 SAMPLE_FILES = 40
 
 
@@ -56,12 +61,20 @@ def copy(source: Path, files: list[Path], target: Path) -> int:
     return sum(file.read_bytes().count(b"\n") for file in files)
 
 
+def measure_round(folder: Path) -> tuple[Cost, Cost]:
+    shutil.rmtree(folder / ".audit_cache", ignore_errors=True)
+    return measure(FLOOR, folder), measure(AUDIT, folder)
+
+
 def report_cold(name: str, lines: int, folder: Path) -> Cost:
-    floor, cold = measure(FLOOR, folder), measure(AUDIT, folder)
+    count = ROUNDS if lines < LARGE else ROUNDS_IF_LARGE
+    rounds = sorted((measure_round(folder) for _ in range(count)), key=lambda pair: pair[1].cpu / pair[0].cpu)
+    floor, cold = rounds[count // 2]
     print(f"{name}: {lines:,} lines")
     print(f"  bare parse        {floor.cpu:7.2f} s  {floor.cpu / lines * 1e6:.0f} us a line")
     print(f"  cold              {cold.cpu:7.2f} s  {cold.cpu / lines * 1e6:.0f} us a line, {cold.cpu / floor.cpu:.2f}x")
     print(f"                    {cold.wall:7.2f} s of wall time, {cold.cpu / cold.wall:.1f} cores, {cold.megabytes} MB")
+    print("  each round's ratio", *(f"{ours.cpu / parse.cpu:.2f}" for parse, ours in rounds))
     return cold
 
 
@@ -93,6 +106,8 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--preflight", help="the torch-preflight command, to run on a sample of each folder")
     arguments = parser.parse_args()
+    # As installing a wheel does, and as was done for LibCST.
+    compileall.compile_dir(Path(audit.__file__).parent, quiet=1)
     for source in arguments.folders:
         files = sorted(source.rglob("*.py"))
         with tempfile.TemporaryDirectory() as scratch:

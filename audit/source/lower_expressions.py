@@ -159,7 +159,7 @@ class ExpressionLowering:
         inside = self.take("[") + 1
         items = [self._index(element.slice) for element in node.slice]
         end = self.take("]")
-        is_tuple = len(items) > 1 or isinstance(node.slice[0].comma, cst.Comma)
+        is_tuple = len(items) > 1 or node.slice[0].comma is not cst.MaybeSentinel.DEFAULT
         return tree.Subscript(
             start, end + 1, value, tree.Display(inside, end, "tuple", items) if is_tuple else items[0]
         )

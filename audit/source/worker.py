@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import re
 import signal
@@ -18,6 +19,10 @@ from audit.source.parser_pool import TOO_DEEP, Parsed, receive, send
 # Two frames a level: about 500 chained calls, or 1,000 nested brackets.
 RECURSION_LIMIT = 2200
 _PARENTHESISED_TARGET = re.compile(r"^([ \t]*)\(([ \t]*[\w.]+[ \t]*)\)(?=[ \t]*:(?!=))", re.MULTILINE)
+_REPETITIVE_NODES = (
+    *("SimpleWhitespace", "ParenthesizedWhitespace", "TrailingWhitespace", "Newline", "EmptyLine"),
+    *("Comma", "Dot", "AssignEqual", "Name", "Integer"),
+)
 
 
 def parse(text: str) -> Parsed:
@@ -37,13 +42,23 @@ def parse(text: str) -> Parsed:
         return Parsed(error=TOO_DEEP)
 
 
+def _share_equal_nodes() -> None:
+    """Three nodes in four are one of these, and they are immutable. Reusing them saves nearly a third of the parse.
+
+    The native parser finds its constructors by name in `libcst`, so in this process those names are no longer classes.
+    """
+    for name in _REPETITIVE_NODES:
+        setattr(cst, name, functools.lru_cache(4096)(getattr(cst, name)))
+
+
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warnings.simplefilter("ignore")
     sys.setrecursionlimit(RECURSION_LIMIT)
+    _share_equal_nodes()
     # Trees have no cycles, and collecting while one is built costs a fifth of the parse.
     gc.disable()
     gc.freeze()
     while (text := receive(sys.stdin.buffer)) is not None:
         send(sys.stdout.buffer, tree.encode(parse(text.decode(errors="replace"))))
-        gc.collect()
+        gc.collect(0)

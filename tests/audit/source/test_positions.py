@@ -8,7 +8,7 @@ import pytest
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from audit.analysis.modules import Module
-from audit.source import tree
+from audit.source import parser_pool, tree
 from audit.source.lower import lower
 
 REPOSITORY = Path(__file__).parents[3]
@@ -89,3 +89,9 @@ def test_spans_match_the_position_provider(text):
     MetadataWrapper(cst.parse_module(text)).visit(theirs)
     assert len(theirs.found) > 30
     assert theirs.found <= ours
+
+
+@pytest.mark.parametrize("text", [*SOURCES, "a[1,], a[1], a[1 , ]\n"], ids=range(len(SOURCES) + 1))
+def test_a_worker_that_shares_nodes_gives_what_a_plain_parse_does(text):
+    parsed, _ = parser_pool.parse(text)
+    assert parsed.summary == tree.encode(lower(cst.parse_module(text), text))
