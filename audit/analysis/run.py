@@ -13,6 +13,7 @@ import msgspec
 from audit.facts import Facts
 from audit.settings import Settings
 from audit.source.cache import Cache, digest
+from audit.source.stack import call_with_room
 from audit.source.store import Store
 
 # The interpreter recurses as deep as the audited code's calls go.
@@ -57,7 +58,7 @@ def _with_deep_stack(work: Callable[[], Facts]) -> Facts:
 
     def run() -> None:
         try:
-            finished.append(work())
+            finished.append(call_with_room(work))
         except BaseException as error:
             finished.append(error)
 

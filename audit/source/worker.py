@@ -15,6 +15,7 @@ from audit.source import tree
 from audit.source.lower import lower
 from audit.source.lower_expressions import TooDeep
 from audit.source.parser_pool import TOO_DEEP, Parsed, receive, send
+from audit.source.stack import call_with_room
 
 # Two frames a level: about 500 chained calls, or 1,000 nested brackets.
 RECURSION_LIMIT = 2200
@@ -59,6 +60,10 @@ def serve() -> None:
     # Trees have no cycles, and collecting while one is built costs a fifth of the parse.
     gc.disable()
     gc.freeze()
+    call_with_room(_answer_requests)
+
+
+def _answer_requests() -> None:
     while (text := receive(sys.stdin.buffer)) is not None:
         send(sys.stdout.buffer, tree.encode(parse(text.decode(errors="replace"))))
         gc.collect(0)
