@@ -97,6 +97,14 @@ class LimitHit(msgspec.Struct, frozen=True, order=True, array_like=True):
     route: tuple[Place, ...] = ()
 
 
+class Lead(msgspec.Struct, frozen=True, order=True, array_like=True):
+    """A function with a clock, a host generator, a wait between streams or a guard, or the caller of one."""
+
+    path: str
+    function: str
+    is_caller: bool
+
+
 class Promise(msgspec.Struct, frozen=True, array_like=True):
     """A kernel's `capture_support`, or the declaration that stands in for it."""
 
@@ -140,6 +148,8 @@ class Owner(msgspec.Struct, frozen=True, array_like=True):
     """A call on its routes is unresolved or cut, in any state of a kernel: also while it declines."""
     roots: tuple[str, ...] = ()
     """The patterns of the roots that make it an owner."""
+    replay_leads: tuple[Lead, ...] = ()
+    """For a root or a kernel: where a replay fault could be. One that has none is not traced."""
 
 
 class CaptureStart(msgspec.Struct, frozen=True, array_like=True):
@@ -179,7 +189,7 @@ class Does(enum.Enum):
     LAUNCHES = enum.auto()
     """Work goes to a stream that is not the capturing one, which is subject 0."""
     HIDES = enum.auto()
-    """Streams are used in a way that could not be followed."""
+    """Code that could not be followed may fork or join the subject, which is a stream. Subject 0 stands for all."""
     ASKS = enum.auto()
     """A test for capture chooses between two paths."""
     SKIPS = enum.auto()
@@ -261,8 +271,6 @@ class Facts(msgspec.Struct, frozen=True):
     """Roots, gates, guards, exits, edges, declarations and tracked globs that match nothing, as they were written."""
     problems: tuple[Problem, ...]
     lives: tuple[Life, ...] = ()
-    traces_cut: int = 0
-    """How many traces ran out of steps, so that the replay rules saw only a part of their program."""
     packages: dict[str, Distribution] = {}
     """What each installed file that was read belongs to."""
     affected: tuple[str, ...] = ()

@@ -52,7 +52,10 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
 
     trace_steps: Annotated[int, _cuts("A program's trace stops after this many statements and calls.")] = 600_000
     trace_invented: Annotated[int, _cuts("The same, for a class whose callers are out of sight.")] = 100_000
-    trace_entry: Annotated[int, _cuts("The same, for a root or a kernel, whose sites the summaries find.")] = 6000
+    trace_entry: Annotated[
+        int, _cuts("In a longer root or kernel, each function that could have a replay fault is traced alone.")
+    ] = 6000
+    trace_lead: Annotated[int, _cuts("The trace of one such function stops after this many steps.")] = 12_000
     trace_depth: Annotated[int, _cuts("A trace does not follow calls that are nested deeper than this.")] = 400
     trace_detour: Annotated[
         int, _cuts("Before a capture, a call that spends more steps than this on paths of unknown outcome is skipped.")

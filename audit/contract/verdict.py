@@ -43,7 +43,6 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     unresolved: int
     unresolved_in_declining_kernels: int
     keyed_warm_ups: int
-    traces_cut: int
     since: str | None
     older: int
     """Findings that are left out because that revision has them too."""
@@ -220,7 +219,6 @@ def _summarise(assessment: Assessment, unresolved: tuple[Unresolved, ...], older
                 if entry.premise == "warm-up"
             }
         ),
-        traces_cut=review.facts.traces_cut,
         since=project.options.since,
         older=older,
     )

@@ -59,7 +59,6 @@ def _trusted(summary: Summary) -> Iterator[str]:
         (summary.dismissed, "dismissed site", ""),
         (summary.baselined, "baselined site", " (debt, not review)"),
         (summary.cleared, "site", " cleared by configured guards, exits or assumptions"),
-        (summary.traces_cut, "program", " that the replay rules saw only in part"),
         (summary.unresolved, "unresolved call", " in captured code"),
         (summary.unresolved_in_declining_kernels, "unresolved call", " in kernels that can decline"),
     ):

@@ -76,28 +76,19 @@ class Analyser:
         unit.owners += traced.owners
         unit.uncalled_regions += traced.partial_owners
         unit.lives += traced.lives
-        unit.traces_cut += traced.cut
         unit.settled, unit.unsettled = sorted(traced.settled), sorted(traced.unsettled)
         return {name for name in region_leads if f"{module.name}::{name}" in traced.settled - traced.unsettled}
 
     def _trace_entry_points(self, module: Module, unit: Unit) -> None:
         """For the replay rules. The sites of roots and kernels are the summaries' to find."""
         modes = {root.function or root.decorator or root.context: root.mode for root in self.settings.roots}
-        for owner in [each for each in unit.owners if each.kind == "root" or each.kind == "kernel"]:
-            name = owner.name.rpartition("::")[2]
-            if owner.promise is None:
-                calls = [name.rpartition(".")[::2]]
-            else:
-                calls = [
-                    (name, each.function.rpartition(".")[2])
-                    for each in owner.entry_points
-                    if not owner.promise.always_declines
-                ]
-            for class_name, function in calls:
-                mode = modes.get(owner.roots[0], PLAIN) if owner.roots else PLAIN
-                traced = self.tracer.entry_point(module, owner.name, class_name, function, mode)
+        for position, owner in enumerate(unit.owners):
+            if owner.replay_leads:
+                traced = self.tracer.entry_points(
+                    module, owner, modes.get(owner.roots[0], PLAIN) if owner.roots else PLAIN
+                )
                 unit.lives += traced.lives
-                unit.traces_cut += traced.cut
+                unit.owners[position] = replace(owner, limits=tuple(sorted({*owner.limits, *traced.limits})))
 
     def _find_ungated(self, module: Module, region_leads: set[str], unit: Unit) -> None:
         """An override may leave out the call of the gate, and only a thorough run looks for overrides."""

@@ -28,7 +28,6 @@ def facts(settings: Settings, found: list[Unit], unreadable: list[Problem], inst
         unmatched=_unmatched(settings, {name for unit in found for name in unit.matched}),
         problems=tuple(sorted({problem for unit in found for problem in unit.problems}.union(unreadable))),
         lives=units.merge_lives(found),
-        traces_cut=sum(unit.traces_cut for unit in found),
         packages={path: installed.distribution(path) for path in sorted(shown)},
     )
 

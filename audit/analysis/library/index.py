@@ -89,10 +89,9 @@ class LibraryIndex:
         traits = self._catalogue.traits
         return traits.get(name) or traits.get(f"{name.rpartition('.')[0]}.*") or frozenset()
 
-    def with_trait(self, trait: str) -> set[str]:
-        """The last names of what has it, or of a module all of whose members do."""
-        names = (name for name, traits in self._catalogue.traits.items() if trait in traits)
-        return {name.removesuffix(".*").rpartition(".")[2] for name in names}
+    def can_fault_replay(self, name: str) -> bool:
+        """Whether a call can be a replay fault in itself, with no replay in sight."""
+        return "draws" in self.traits(name) or self.is_word("fork_name", name.rpartition(".")[2])
 
     def shape_rule(self, name: str) -> str:
         return self._catalogue.shapes.get(name, "")

@@ -85,6 +85,7 @@ def build(
         tuple(sorted(each for each in gaps if type(each) is UnresolvedCall)),
         limits=tuple(sorted(each for each in gaps if type(each) is LimitHit and each.place not in named)),
         configured_guards=tuple(sorted(tests)),
+        replay_leads=walk.replay_leads() if kind in ("root", "kernel") else (),
         has_gaps=any(type(hit.event) is not UnresolvedEvent or hit.event.kind == "unknown" for hit in walk.gaps),
     )
 

@@ -21,13 +21,14 @@ from audit.analysis.state.events import (
     FunctionSummary,
     LateCallEvent,
     LimitEvent,
+    ReplayEvent,
     SiteEvent,
     UnresolvedEvent,
     WriteEvent,
 )
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
-from audit.facts import Certainty, LimitHit, Place, Site, UnresolvedCall
+from audit.facts import Certainty, Lead, LimitHit, Place, Site, UnresolvedCall
 from audit.source import tree
 
 
@@ -59,6 +60,7 @@ class Walk:
         self.gaps: list[Hit] = []
         """Unresolved calls, and uses of what a budget cut."""
         self.writes: list[Hit] = []
+        self._replay_leads: set[FunctionSummary] = set()
         self._differentiates = False
         for start in starts:
             self._pass_on(self._calls_in(start.events), start.when, start.when)
@@ -116,6 +118,8 @@ class Walk:
         for event in events:
             if type(event) is BackwardEvent:
                 self._differentiates |= both(entered, event.may) != NEVER
+            elif type(event) is ReplayEvent:
+                self._replay_leads.update([summary] if both(entered, event.may) != NEVER else [])
             elif type(event) in (SiteEvent, UnresolvedEvent, LimitEvent, WriteEvent):
                 hit = Hit(summary, event, both(entered, event.may), both(surely_entered, event.must))
                 if type(event) is SiteEvent:
@@ -131,6 +135,14 @@ class Walk:
 
         self.gaps, self.writes = kept(self.gaps), kept(self.writes)
         self.sites = {place: found for place, hits in self.sites.items() if (found := kept(hits))}
+
+    def replay_leads(self) -> tuple[Lead, ...]:
+        """The functions that the replay rules look into, and those that call them."""
+        direct = self._replay_leads
+        calls = [*self._calls.items(), *((start.summary, self._calls_in(start.events)) for start in self._starts)]
+        callers = {caller for caller, own in calls if any(callee in direct for _, callee in own)} if direct else set()
+        leads = {Lead(each.module.path, each.function, each in callers) for each in direct | callers if each.definition}
+        return tuple(sorted(leads))
 
     def conditions(self) -> set[int]:
         hits = [*(hit for group in self.sites.values() for hit in group), *self.gaps, *self.writes]

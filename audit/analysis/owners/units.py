@@ -44,7 +44,6 @@ class Unit(msgspec.Struct):
     settled: list[str] = []
     """The functions whose regions a trace has decided, so that running them on unknown arguments adds nothing."""
     unsettled: list[str] = []
-    traces_cut: int = 0
     matched: list[str] = []
     problems: list[Problem] = []
 

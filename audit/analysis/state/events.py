@@ -82,6 +82,10 @@ class LimitEvent(Event):
     budget: str
 
 
+class ReplayEvent(Event):
+    """Something that the replay rules look into: a clock, a host generator, a wait between streams, or a guard."""
+
+
 class BackwardEvent(Event):
     """Gradients are computed."""
 

@@ -18,6 +18,7 @@ from audit.analysis.state.events import (
     FunctionSummary,
     LimitEvent,
     Region,
+    ReplayEvent,
     SiteEvent,
     Store,
     UnresolvedEvent,
@@ -208,6 +209,10 @@ class Frame:
         """The code here uses a value that a budget cut."""
         if self._records_gaps:
             self.summary.events.append(LimitEvent(node, *self.when(), budget))
+
+    def note_for_replay(self, node: tree.Spanned) -> None:
+        if self._records_gaps:
+            self.summary.events.append(ReplayEvent(node, *self.when()))
 
     @property
     def _records_gaps(self) -> bool:

@@ -33,6 +33,10 @@ def caller(m: Machine, module: Globals) -> Frame:
     return Frame(m, stand_in, "<caller>", None, None)
 
 
+def outside(m: Machine) -> Value:
+    return m.unknown(source=Source.OUTSIDE)
+
+
 def run_script(m: Machine, location: str) -> None:
     m.script = location
     module = imports.at(m, location)
@@ -78,7 +82,7 @@ def _unwrapped(m: Machine, callee: Value | None) -> tuple[Function | None, int]:
 def arguments_for(frame: Frame, callee: Value) -> Arguments:
     m = frame.m
     function, given = _unwrapped(m, callee)
-    anything = m.unknown(source=Source.OUTSIDE)
+    anything = outside(m)
     if function is None or function.module.is_model:
         m.hurries = m.is_doubted = True
         return Arguments([], {}, anything, anything)

@@ -76,6 +76,12 @@ class Graph(Holder):
         self.is_doubted = False
         """Captured code has used a value from a caller that is out of sight."""
         self.enters_package = False
+        self.is_partly_hidden = False
+        """Code that could not be followed has run under capture. It may fork or join any stream that it can get at."""
+        self.exposed: list[Value | None] = []
+        """The streams that were current then, or that waited for an unknown event."""
+        self.marked: dict[Value, Hashable] = {}
+        """The stream that each event was recorded on."""
         self.loads: dict[Cell, Load] = {}
         self.stores: dict[Cell, Store] = {}
         self.frozen: dict[Hashable, At] = {}

@@ -222,6 +222,10 @@ class Machine:
         self.handlers: list[Handler] = []
         self.steps = 0
         self.step_limit = self.limits.trace_steps
+        self.budget = "trace_steps"
+        """The one that `step_limit` comes from."""
+        self.is_shallow = False
+        """One function is traced for its own sake, so each call that it makes is a detour."""
         self.abandoned: set[str] = set()
         """The functions that have run out of steps on a detour. They are not tried again."""
         self.leads: Container[str] = ()
@@ -276,6 +280,12 @@ class Machine:
             raise OutOfSteps
         if self.detour_limit is not None and self.steps > self.detour_limit:
             raise Detour
+
+    def shorten_to_invented(self, shares: int = 1) -> None:
+        """The calls from here on are made up."""
+        self.hurries = True
+        if (limit := self.steps + self.limits.trace_invented * shares) < self.step_limit:
+            self.budget, self.step_limit = "trace_invented", limit
 
     def is_about_capture(self, path: str) -> bool:
         return not is_installed(path) and self.project.is_about_capture(path)

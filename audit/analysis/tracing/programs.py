@@ -9,15 +9,15 @@ from functools import partial
 from audit.analysis.library.index import is_standard
 from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.state.session import Session
-from audit.analysis.tracing import entries, unfinished, words
+from audit.analysis.tracing import captured, entries, unfinished, words
 from audit.analysis.tracing.evaluator.lookup import imports
-from audit.analysis.tracing.evaluator.objects import attributes, calls
-from audit.analysis.tracing.heap.objects import Class, Instance, Known
+from audit.analysis.tracing.evaluator.objects import calls
+from audit.analysis.tracing.heap.objects import Class, Instance
 from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import Machine, OutOfSteps
 from audit.analysis.tracing.natives.table import natives
-from audit.analysis.tracing.recording import lifetime
 from audit.analysis.tracing.results import Traced
+from audit.facts import LimitHit, Owner
 from audit.names import matches
 from audit.settings import Mode
 from audit.source import tree
@@ -30,7 +30,6 @@ class Tracer:
         index = survey.index
         self._survey, self._project, self._index, self._settings = survey, survey.project, index, survey.settings
         self._natives = natives()
-        self._signs = {*index.words("fork_name"), *index.with_role("capture-query"), *index.with_trait("draws")}
         self._capture_words, self._replay_words = set(index.words("capture_name")), set(index.words("replay_name"))
 
     def programs(self, module: Module, leads: Iterable[str]) -> Traced:
@@ -61,48 +60,36 @@ class Tracer:
                 start = partial(
                     self._start, location=location, definition=definition, seeds=seeds | known | set(leading)
                 )
-                m = self._trace(
-                    traced, module, start, self._settings.limits.trace_steps, self._mode(module), on_the_way
-                )
+                m = self._trace(traced, module, start, "trace_steps", self._mode(module), on_the_way)
                 if m.graphs or known or not imported.isdisjoint(spelt[name]):
                     where = entries.name_node(definition) if definition else tree.Name(0, 0, name)
                     traced.note_cuts(m, module.place(where.start, where.end, name))
                 ran.update(each.node.name.partition(".")[0] for each in m.ran if each.module is module and m.graphs)
         return traced
 
-    def entry_point(self, module: Module, owner: str, class_name: str, function: str, mode: Mode) -> Traced:
-        """Of a root or a kernel: it is captured, by someone who is out of sight."""
-        traced = Traced()
-        location = imports.location_of(self._project.absolute_path(module.path))
-        candidates: list[Definition | ClassDefinition] = [*module.classes, *module.functions]
-        definition = next((each for each in candidates if each.node.name == (class_name or function)), None)
-        if definition is None or "." in definition.node.name:
+    def entry_points(self, module: Module, owner: Owner, mode: Mode) -> Traced:
+        """Of a root or a kernel: they are captured, by someone who is out of sight."""
+        traced, name = Traced(), owner.name.rpartition("::")[2]
+        if owner.promise is None:
+            names = [name]
+        else:
+            methods = () if owner.promise.always_declines else owner.entry_points
+            names = [f"{name}.{each.function.rpartition('.')[2]}" for each in methods]
+        starts = [partial(captured.run_whole, module=module, name=each, owner=owner.name) for each in names]
+        if all(self._is_whole(self._trace(traced, module, each, "trace_entry", mode)) for each in starts):
             return traced
-        signs = self._signs.union(each.rpartition("::")[2].rpartition(".")[2] for each in mode.guards)
-        if not words.may_reach(self._survey, module, (definition.short_name, function), frozenset(signs)):
-            return traced
-
-        def start(m: Machine, constructs: bool) -> None:
-            m.hurries = m.streams_are_unsure = True
-            frame, callee = entries.load(m, location, class_name or function)
-            node = entries.name_node(definition)
-            if type(callee) is Class:
-                instance = entries.call(frame, callee, node) if constructs else Instance(m.trail.tick(), callee)
-                if type(instance) is Instance:
-                    instance.is_open = True
-                callee = attributes.load(frame, instance, function, node)
-            arguments = entries.arguments_for(frame, callee)
-            graph = lifetime.begin(frame, node, Known("default"))
-            graph.maker, graph.owner = "caller", owner
-            lifetime.end(frame, node, calls.call(frame, callee, arguments, node))
-
-        steps = self._settings.limits.trace_entry
-        m = self._trace(traced, module, partial(start, constructs=True), steps, mode)
-        if m.cuts and not m.graphs:
-            # Its own code can still be read, without what its constructor would have built.
-            self._trace(traced, module, partial(start, constructs=False), steps, mode)
-        traced.cut += bool(m.cuts)
+        # It is too large, or it was lost. What matters in it can still be read, without what its callers pass.
+        for lead in owner.replay_leads:
+            if (home := self._project.module(lead.path)) is not None:
+                start = partial(captured.run_alone, module=home, lead=lead, owner=owner.name)
+                m = self._trace(traced, home, start, "trace_lead", mode)
+                place = m.graphs[-1].start.place() if m.graphs else owner.place
+                traced.limits += [LimitHit(place, each, (place,)) for each in m.cuts - {"trace_detour"}]
         return traced
+
+    @staticmethod
+    def _is_whole(m: Machine) -> bool:
+        return not m.cuts and any(graph.maker == "caller" and graph.ended is not None for graph in m.graphs)
 
     def _mode(self, module: Module) -> Mode:
         names = [f"{module.name}::{name}" for name in ("<module>", *(each.node.name for each in module.functions))]
@@ -119,10 +106,10 @@ class Tracer:
         )
 
     def _trace(
-        self, traced: Traced, module: Module, start: Start, steps: int, mode: Mode, leads: Container[str] = ()
+        self, traced: Traced, module: Module, start: Start, budget: str, mode: Mode, leads: Container[str] = ()
     ) -> Machine:
         m = Machine(self._project, self._index, self._settings, self._natives, mode)
-        m.step_limit, m.leads = steps, leads
+        m.budget, m.step_limit, m.leads = budget, getattr(m.limits, budget), leads
         m.libraries = {"torch", "numpy", *module.summary.libraries}.intersection(self._index.measured)
         entries.assume(m, mode.assume)
         is_whole = False
@@ -130,7 +117,7 @@ class Tracer:
             start(m)
             is_whole = True
         if m.steps > m.step_limit:
-            m.cuts.add("trace_steps")
+            m.cuts.add(m.budget)
         traced.add(m, is_whole)
         return m
 
@@ -144,7 +131,7 @@ class Tracer:
             frame, callee = entries.load(m, location, definition.short_name)
             arguments = entries.arguments_for(frame, callee)
             if m.hurries:
-                m.step_limit = min(m.step_limit, m.limits.trace_invented * (1 if type(callee) is Class else 2))
+                m.shorten_to_invented(1 if type(callee) is Class else 2)
             m.escaped.append(result := calls.call(frame, callee, arguments, entries.name_node(definition)))
             if type(callee) is Class and type(result) is Instance and result not in m.instances:
                 m.instances.append(result)

@@ -28,13 +28,12 @@ class Traced:
         self.settled: set[str] = set()
         """The functions on the way to a capture of which a trace knew all that matters."""
         self.unsettled: set[str] = set()
-        self.cut = 0
-        """How many traces a budget has cut, with no finding."""
+        self.limits: list[LimitHit] = []
+        """Of a root or a kernel."""
 
     def note_cuts(self, m: Machine, entry: Place) -> None:
-        """A program that is cut short fails the check. A use that was made up is only counted."""
-        budgets = sorted(m.cuts - {"trace_detour"}) if m.is_driven and not m.hurries else []
-        self.cut += bool(m.cuts) and not budgets
+        """The replay rules have not seen all of a program that was cut, so it fails the check."""
+        budgets = sorted(m.cuts)
         place = (m.graphs[-1].wrapped or m.graphs[-1].start).own().place() if m.graphs else entry
         if budgets:
             limits = tuple(LimitHit(place, each, (place,)) for each in budgets)

@@ -33,7 +33,7 @@ def use(m: Machine, capture_words: set[str], replay_words: set[str], wrappers: i
         graphs = [graph for graph in m.graphs if graph.born > instance.born and graph.start.runs(methods)]
         is_unreplayed = graphs and not any(graph.replays for graph in graphs) and instance in m.escaped[-1:]
         if (captures and not graphs) or is_unreplayed:
-            m.hurries, m.step_limit = True, min(m.step_limit, m.steps + m.limits.trace_invented)
+            m.shorten_to_invented()
             forking.in_sandbox(m, _User(m, instance, own_words, replay_words).run)
 
 

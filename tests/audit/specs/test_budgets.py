@@ -35,10 +35,7 @@ def load(spec):
 def findings_at(project, *shrunk):
     settings = replace(project.settings, limits=limits.Limits(**dict.fromkeys(shrunk, SHRUNK)))
     result = audits.check(replace(project, settings=settings))
-    # A trace of made-up calls that is cut is counted in the summary, and does not fail the check.
-    is_counted = result.summary.traces_cut and any(budget.startswith("trace_") for budget in shrunk)
-    counted = {("", 0): "analysis-limit"} if is_counted else {}
-    return {(each.path, each.line): each.rule for each in result.findings} | counted
+    return {(each.path, each.line): each.rule for each in result.findings}
 
 
 def lost_silently(expected, found):

@@ -70,6 +70,8 @@ def apply(
     is_either = place == default_device.EITHER
     call = LibraryCall(row.params, arguments, library, UNPLACED if is_either else place, guess_certainty(frame))
     if frame.wants_sites:
+        if frame.session.index.can_fault_replay(api) or row.returns == TRUE_UNDER_CAPTURE:
+            frame.note_for_replay(node)
         for value in arguments.positional if library == "torch" and not row.role else ():
             if type(value) is Instance:
                 intercept(frame, value, node)

@@ -58,6 +58,7 @@ def branch(frame: Frame, node: tree.Expr) -> tuple[State, State]:
     states = split(frame, node)
     if frame.counts.capture_branches != queries:
         frame.summary.guards.append(node)
+        frame.note_for_replay(node)
     return states
 
 

@@ -2,36 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
-
 from audit.analysis.tracing.graph import Draw, Graph, Store
 from audit.analysis.tracing.heap.merging import is_same
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
     NONE,
-    Bound,
     Buffer,
     Cell,
     Choice,
-    Class,
-    Descriptor,
-    Dict,
     Function,
     Globals,
-    Holder,
-    Instance,
     Items,
-    Method,
-    Scope,
     Tensor,
     Unknown,
     Value,
     leaves,
     origins_of,
 )
-from audit.analysis.tracing.machine import CAPTURE, At, Frame, Machine
-from audit.analysis.tracing.recording import host, work
+from audit.analysis.tracing.heap.references import reachable
+from audit.analysis.tracing.machine import CAPTURE, At, Frame
+from audit.analysis.tracing.recording import host, streams, work
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -40,7 +31,7 @@ from audit.source import tree
 def begin(frame: Frame, node: tree.Spanned, stream: Value) -> Graph:
     m = frame.m
     graph = Graph(m.trail.tick(), At(frame, node), m.tests.fresh(), stream)
-    if not m.graphs and m.is_driven:
+    if not m.graphs and m.is_driven and not m.is_shallow:
         # However long the way here was, the capture gets as many steps again.
         m.step_limit += m.steps
     m.graphs.append(graph)
@@ -65,6 +56,7 @@ def end(frame: Frame, node: tree.Spanned, result: Value = NONE) -> Graph | None:
         _list_uses(graph)
         _list_stores(graph)
         _list_keys(graph, at)
+    streams.list_hidden(graph, at)
     note(graph, Does.ENDS, at)
     m.tests.path = m.tests.assuming(graph.token, True, m.tests.path)
     m.trail.write(m.context, CAPTURE, NONE)
@@ -270,57 +262,9 @@ def _name_of(function: Function) -> tree.Spanned:
 
 def _find_freed(graph: Graph, at: At) -> None:
     used = [each for each in graph.written | graph.read if 0 < each.born < graph.born and each.made is not None]
-    alive = _reachable(at.frame.m, at.frame) if used else set()
+    m, scopes = at.frame.m, [each.scope for each in at.frame.stack()]
+    roots = [*scopes, *m.modules.values(), *m.escaped, *m.remembered.values(), m.context, m.process]
+    alive = reachable(roots) if used else set()
     for buffer in used:
         if buffer not in alive and buffer.writer in (None, graph):
             note(graph, Does.FREES, buffer.made, buffer)
-
-
-def _reachable(m: Machine, frame: Frame) -> set[Hashable]:
-    roots: list[Value | None] = [each.scope for each in frame.stack()]
-    pending = [*roots, *m.modules.values(), *m.escaped, *m.remembered.values(), m.context, m.process]
-    seen: set[Hashable] = set()
-    while pending:
-        value = pending.pop()
-        if value is not None and value not in seen:
-            seen.add(value)
-            pending += _referents(value)
-    return seen
-
-
-def _referents(value: Value) -> Iterable[Value | None]:
-    if isinstance(value, Holder):
-        yield from value.cells.values()
-    match value:
-        case Tensor():
-            yield from value.buffers
-        case Choice():
-            yield from (value.yes, value.no)
-        case Items():
-            yield from value.known + value.extra
-        case Instance():
-            yield from (value.inner, value.cls)
-        case Dict():
-            yield from (*value.keys.values(), value.owner)
-        case Function():
-            yield from _free_variables(value)
-        case Class():
-            yield from (*value.mro, value.scope)
-        case Scope():
-            yield value.parent
-        case Bound():
-            yield from (value.function, value.receiver)
-        case Method():
-            yield value.receiver
-        case Descriptor():
-            yield value.function
-
-
-def _free_variables(function: Function) -> Iterable[Value | None]:
-    """A closure keeps only the variables that it names."""
-    yield from function.defaults.values()
-    for name in function.definition.node.free:
-        scope = function.scope
-        while scope is not None and name not in scope.cells:
-            scope = scope.parent
-        yield scope and scope.cells[name]

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 
 from audit.analysis.tracing.graph import Graph
 from audit.analysis.tracing.heap.objects import Instance, Known, Unknown, Value, is_none
+from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import At, Machine
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
@@ -54,12 +55,35 @@ def mark(graph: Graph, at: At, event: Value, stream: Value) -> None:
     if subject is None:
         note(graph, Does.HIDES, at)
     else:
+        graph.marked[event] = subject
         note(graph, Does.MARKS, at, event, subject)
 
 
 def wait(graph: Graph, at: At, stream: Value, event: Value) -> None:
     subject = _subject(graph, stream)
-    if subject is None or (type(event) is not Instance and not is_none(event)):
+    if subject is None:
         note(graph, Does.HIDES, at)
+    elif type(event) is not Instance and not is_none(event):
+        graph.is_partly_hidden = True
+        graph.exposed.append(stream)
     else:
         note(graph, Does.WAITS, at, subject, event)
+
+
+def hide(m: Machine, graph: Graph) -> None:
+    graph.is_partly_hidden = True
+    graph.exposed += [each for library in ("torch", "cupy") if (each := current(m, library)) is not None]
+
+
+def list_hidden(graph: Graph, at: At) -> None:
+    """Unseen code can get at a stream that is older than the capture, or that it was handed, or one of its events."""
+    used = {each.subject for each in graph.effects if each.does in (Does.WAITS, Does.LAUNCHES)} - {0}
+    if not used or not graph.is_partly_hidden:
+        return
+    m = at.frame.m
+    handed = reachable([*m.escaped, *graph.exposed, *(store.after for store in graph.stores.values())])
+    hidden = {subject for event, subject in graph.marked.items() if event in handed}
+    hidden.update(_subject(graph, each) for each in graph.exposed)
+    for subject in dict.fromkeys(each.subject for each in graph.effects if each.subject in used):
+        if type(subject) is not Instance or subject.born < graph.born or subject in handed or subject in hidden:
+            note(graph, Does.HIDES, at, subject)

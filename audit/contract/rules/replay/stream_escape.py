@@ -28,7 +28,8 @@ RULE = Rule(
     details="""\
 A stream is forked when it waits for an event that was recorded under capture, and is joined when the capturing stream
 has waited for all of its work. Work on a stream that is not forked runs once, at once, and is no part of the graph. A
-fork that is not joined makes the capture fail where it ends. It is quiet where a stream can't be followed.""",
+fork that is not joined makes the capture fail where it ends. It is quiet about a stream that unseen code may fork
+or join.""",
     failing=graphed("side = torch.cuda.Stream()\n", _FORKED, ""),
     repair=graphed("side = torch.cuda.Stream()\n", _FORKED + "torch.cuda.current_stream().wait_stream(side)", ""),
 )
@@ -39,10 +40,11 @@ def check(review: Review) -> Iterator[Finding]:
 
 
 def _faults(life: Life) -> Iterator[Fault]:
-    if life.maker == "compiler" or by_subject(life, Does.HIDES):
+    hidden = by_subject(life, Does.HIDES)
+    if life.maker == "compiler" or 0 in hidden:
         return
     # For each stream that is a part of the capture, and each event on one: the forks and launches that it follows.
-    streams: dict[int, set[Effect]] = {0: set()}
+    streams: dict[int, set[Effect]] = {stream: set() for stream in (0, *hidden)}
     events: dict[int, set[Effect]] = {}
     forks: dict[int, Effect] = {}
     escaped: dict[int, Effect] = {}
@@ -57,6 +59,7 @@ def _faults(life: Life) -> Iterator[Fault]:
         elif effect.does is Does.LAUNCHES:
             escaped.setdefault(effect.subject, effect)
         elif effect.does is Does.ENDS:
+            streams[0] = streams[0].union(*(streams[each] for each in hidden))
             yield from _unjoined(streams, forks, effect)
             break
     begun = Step("captured", Effect(Does.ENDS, life.place), "the capture is on another stream")

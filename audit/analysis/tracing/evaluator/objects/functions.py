@@ -35,6 +35,7 @@ from audit.analysis.tracing.machine import RESULT, Detour, Frame, Gap
 from audit.source import tree
 
 _WORTH_SKIPPING = 100
+_CALLS_OF_A_LEAD = 40
 _FEW_FILES = _FEW_DETOURS = 3
 
 
@@ -180,6 +181,8 @@ def _enter(
     callee.path = m.tests.path
     active.append(callee)
     try:
+        if m.is_shallow and sink is None and m.detour_limit is None and callee.depth > 1:
+            return _run_within_budget(callee, m.limits.trace_lead // _CALLS_OF_A_LEAD)
         if m.graph is not None or sink is not None:
             return _run(callee)
         if _builds_layer(function):
@@ -285,13 +288,13 @@ def _run(callee: Frame) -> Value:
     return m.resolve(scope.cells[RESULT])
 
 
-def _run_within_budget(callee: Frame) -> Value:
+def _run_within_budget(callee: Frame, steps: int = 0) -> Value:
     m = callee.m
     trail, path, earlier = m.trail, m.tests.path, set(m.trail.parked)
     if callee.name in m.abandoned:
         return Unknown(m.tests.fresh(), source=Source.CUT, detail="trace_detour")
     # A program with one such call has many, so each that is cut leaves less for the next.
-    m.detour_limit = m.steps + m.limits.trace_detour // min(1 + len(m.abandoned), 10)
+    m.detour_limit = m.steps + (steps or m.limits.trace_detour // min(1 + len(m.abandoned), 10))
     mark, forked = trail.open()
     try:
         return _run(callee)
@@ -300,6 +303,8 @@ def _run_within_budget(callee: Frame) -> Value:
         trail.rewind(mark, forked)
         m.tests.path = path
         m.abandoned.add(callee.name)
+        m.escaped.append(callee.scope or NONE)
+        m.refresh()
         if callee.module.is_project:
             m.is_doubted = True
         if callee.module.is_project or (callee.caller and callee.caller.module.is_project):

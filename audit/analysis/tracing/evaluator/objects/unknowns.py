@@ -31,9 +31,8 @@ from audit.analysis.tracing.heap.objects import (
     leaves,
     origins_of,
 )
-from audit.analysis.tracing.machine import At, Frame, Gap, Machine
-from audit.analysis.tracing.recording.effects import note
-from audit.facts import Does
+from audit.analysis.tracing.machine import Frame, Gap, Machine
+from audit.analysis.tracing.recording import streams
 from audit.names import names_definition
 from audit.source import tree
 
@@ -139,7 +138,7 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
         )
     if m.graph is not None:
         if any(type(each) is Instance for each in arguments.values()) or not arrays:
-            note(m.graph, Does.HIDES, At(frame, node))
+            streams.hide(m, m.graph)
         for each in arguments.values():
             if type(each) is Function or type(each) is Bound:
                 forking.in_sandbox(m, lambda each=each: calls.call(frame, each, anything(m), node))  # type: ignore[misc]
@@ -183,7 +182,8 @@ def enter(frame: Frame, manager: Unknown, node: tree.Spanned) -> Value:
     m = frame.m
     if may_be_array(manager) and manager.source is not Source.LIBRARY:
         if m.graph is not None:
-            note(m.graph, Does.HIDES, At(frame, node))
+            # The work in the block may go to any stream, the one that it was meant for among them.
+            streams.hide(m, m.graph)
         elif manager.source is Source.OUTSIDE:
             m.streams_are_unsure = True
     return derive(m, manager, "__enter__")
