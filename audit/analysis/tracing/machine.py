@@ -226,6 +226,12 @@ class Machine:
         """The one that `step_limit` comes from."""
         self.is_shallow = False
         """One function is traced for its own sake, so each call that it makes is a detour."""
+        self.is_invented = False
+        """The calls are made up, for code whose callers are out of sight."""
+        self.repeated: dict[Hashable, list[Value]] = {}
+        """What each long call has returned, within one call that was made up."""
+        self.skipped: set[tuple[Definition, bool]] = set()
+        """The project's functions that were skipped, and whether there was a graph by then."""
         self.abandoned: set[str] = set()
         """The functions that have run out of steps on a detour. They are not tried again."""
         self.leads: Container[str] = ()
@@ -283,7 +289,7 @@ class Machine:
 
     def shorten_to_invented(self, shares: int = 1) -> None:
         """The calls from here on are made up."""
-        self.hurries = True
+        self.hurries = self.is_invented = True
         if (limit := self.steps + self.limits.trace_invented * shares) < self.step_limit:
             self.budget, self.step_limit = "trace_invented", limit
 

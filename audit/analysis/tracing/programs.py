@@ -12,9 +12,9 @@ from audit.analysis.state.session import Session
 from audit.analysis.tracing import captured, entries, unfinished, words
 from audit.analysis.tracing.evaluator.lookup import imports
 from audit.analysis.tracing.evaluator.objects import calls
-from audit.analysis.tracing.heap.objects import Class, Instance
+from audit.analysis.tracing.heap.objects import Class, Instance, Scope
 from audit.analysis.tracing.heap.trail import Dead
-from audit.analysis.tracing.machine import Machine, OutOfSteps
+from audit.analysis.tracing.machine import Gap, Machine, OutOfSteps
 from audit.analysis.tracing.natives.table import natives
 from audit.analysis.tracing.results import Traced
 from audit.facts import LimitHit, Owner
@@ -61,7 +61,9 @@ class Tracer:
                     self._start, location=location, definition=definition, seeds=seeds | known | set(leading)
                 )
                 m = self._trace(traced, module, start, "trace_steps", self._mode(module), on_the_way)
-                if m.graphs or known or not imported.isdisjoint(spelt[name]):
+                if self._has_skipped_too_much(m):
+                    m.cuts.add("trace_detour")
+                if m.graphs or name in known or not (m.is_invented or imported.isdisjoint(spelt[name])):
                     where = entries.name_node(definition) if definition else tree.Name(0, 0, name)
                     traced.note_cuts(m, module.place(where.start, where.end, name))
                 ran.update(each.node.name.partition(".")[0] for each in m.ran if each.module is module and m.graphs)
@@ -84,12 +86,29 @@ class Tracer:
                 start = partial(captured.run_alone, module=home, lead=lead, owner=owner.name)
                 m = self._trace(traced, home, start, "trace_lead", mode)
                 place = m.graphs[-1].start.place() if m.graphs else owner.place
-                traced.limits += [LimitHit(place, each, (place,)) for each in m.cuts - {"trace_detour"}]
+                traced.limits += [LimitHit(place, each, (place,)) for each in sorted(m.cuts)]
         return traced
 
     @staticmethod
     def _is_whole(m: Machine) -> bool:
-        return not m.cuts and any(graph.maker == "caller" and graph.ended is not None for graph in m.graphs)
+        return (
+            not m.cuts
+            and not m.skipped
+            and any(graph.maker == "caller" and graph.ended is not None for graph in m.graphs)
+        )
+
+    def _has_skipped_too_much(self, m: Machine) -> bool:
+        """Whether a call that was skipped could have shown a replay fault.
+
+        Where calls are made up, what comes before the capture is unknown for the most part anyway.
+        """
+        if not m.is_invented:
+            is_used = any(type(each.what) is Gap and each.what.detail == "trace_detour" for each in m.events)
+            return is_used or bool(m.skipped)
+        cells = (cell for cell in m.watched if type(cell) is tuple and type(cell[0]) is not Scope)
+        names = frozenset({key for _, key in cells if type(key) is str} | self._replay_words)
+        later = (function for function, is_later in m.skipped if is_later)
+        return any(words.may_reach(self._survey, each.module, (each.short_name,), names) for each in later)
 
     def _mode(self, module: Module) -> Mode:
         names = [f"{module.name}::{name}" for name in ("<module>", *(each.node.name for each in module.functions))]

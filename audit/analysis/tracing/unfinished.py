@@ -10,11 +10,14 @@ from audit.analysis.tracing import entries, words
 from audit.analysis.tracing.evaluator.objects import attributes, classes
 from audit.analysis.tracing.evaluator.syntax import forking
 from audit.analysis.tracing.heap.objects import ABSENT, Class, Descriptor, Instance, Source
+from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import Machine
 
 _WARM_UP_CALLS = 5
 _RUN_AGAIN = ("clear", "reset", "set_", "update")
 """A method that ran before the capture is taken to be for setting up, unless its name starts so."""
+_LEAST_SHARE = 8
+"""Each call gets one such share of the budget, however much the earlier ones took."""
 _DEEPEST = 4
 """Of objects that are made by using another."""
 
@@ -67,7 +70,8 @@ class _User:
                 if not self._has_captured() and (name in self._public or name not in called):
                     self._call(name)
         setting_up = {each.short_name for each in m.ran if not each.short_name.startswith(_RUN_AGAIN)}
-        for replay in replaying if self._has_captured() else ():
+        kept = reachable([instance, *m.modules.values(), *m.remembered.values(), *m.escaped[-1:]])
+        for replay in replaying if self._has_captured() and not kept.isdisjoint(m.graphs) else ():
             for other in [replay, *(name for name in self._public if name not in setting_up and name not in replaying)]:
                 forking.in_sandbox(m, partial(self._call_each, (replay, other) * 2 + (replay,) * (other != replay)))
         if m.trail.forks < _DEEPEST:
@@ -84,6 +88,8 @@ class _User:
     def _call(self, name: str) -> None:
         m, frame, instance, node = self._m, self._frame, self._instance, self._node
         member = classes.lookup(m, instance.cls, name) if type(instance.cls) is Class else None
+        m.repeated.clear()
+        m.step_limit = max(m.step_limit, m.steps + m.limits.trace_invented // _LEAST_SHARE)
         if type(member) is Descriptor and member.kind == "property":
             if member.setter is not None:
                 attributes.store(frame, instance, name, m.unknown(source=Source.OUTSIDE), node)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from audit.analysis.program.modules import Definition
 from audit.analysis.tracing.evaluator.lookup import namespaces
-from audit.analysis.tracing.evaluator.objects import calls, declarations
+from audit.analysis.tracing.evaluator.objects import calls, declarations, shortcuts
 from audit.analysis.tracing.evaluator.syntax import conditions, expressions, forking, statements
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
@@ -17,7 +17,6 @@ from audit.analysis.tracing.heap.objects import (
     Class,
     Function,
     Generator,
-    Globals,
     Holder,
     Items,
     Known,
@@ -27,16 +26,11 @@ from audit.analysis.tracing.heap.objects import (
     Unknown,
     Value,
     given,
-    is_none,
     leaves,
 )
 from audit.analysis.tracing.heap.trail import Dead
-from audit.analysis.tracing.machine import RESULT, Detour, Frame, Gap
+from audit.analysis.tracing.machine import RESULT, Frame, Gap
 from audit.source import tree
-
-_WORTH_SKIPPING = 100
-_CALLS_OF_A_LEAD = 40
-_FEW_FILES = _FEW_DETOURS = 3
 
 
 def create(frame: Frame, index: int) -> Function:
@@ -181,68 +175,9 @@ def _enter(
     callee.path = m.tests.path
     active.append(callee)
     try:
-        if m.is_shallow and sink is None and m.detour_limit is None and callee.depth > 1:
-            return _run_within_budget(callee, m.limits.trace_lead // _CALLS_OF_A_LEAD)
-        if m.graph is not None or sink is not None:
-            return _run(callee)
-        if _builds_layer(function):
-            return _run_outside_budget(callee)
-        run = _run_within_budget if m.detour_limit is None and _is_detour(frame, callee) else _run
-        return run(callee) if module.is_project else _run_unless_inert(callee, run)
+        return _run(callee) if sink is not None else shortcuts.run(callee, _run)
     finally:
         active.pop()
-
-
-def _is_detour(caller: Frame, callee: Frame) -> bool:
-    m = caller.m
-    if callee.name in m.leads:
-        return False
-    is_in_the_dark = len(m.abandoned) >= _FEW_DETOURS and not caller.module.is_project
-    is_hurried = is_in_the_dark or (m.hurries and caller.depth > 1)
-    return is_hurried or m.trail.forks > callee.forks or _enters_utility(caller, callee.module)
-
-
-def _run_outside_budget(callee: Frame) -> Value:
-    m = callee.m
-    limit, steps, m.detour_limit = m.detour_limit, m.steps, None
-    try:
-        return _run(callee)
-    finally:
-        m.detour_limit = None if limit is None or m.graph else limit + m.steps - steps
-
-
-def _enters_utility(caller: Frame, module: Globals) -> bool:
-    """Whether the call goes into a package that defines next to no layers, and so builds no model."""
-    package, m = module.name.partition(".")[0], caller.m
-    if module.is_project or caller.module.is_model or caller.module.name.partition(".")[0] == package:
-        return False
-    return len(m.project.installed.files_with(package, b"def forward(", b"import cupy")) < _FEW_FILES
-
-
-def _builds_layer(function: Function) -> bool:
-    """Captured code will call what it makes."""
-    ancestors = function.owner.mro if function.owner and function.definition.short_name == "__init__" else ()
-    return any(getattr(each, "api", "") == "torch.nn.Module" for each in ancestors)
-
-
-def _run_unless_inert(callee: Frame, run: Callable[[Frame], Value]) -> Value:
-    """A package's validators can only raise. Once one has been through all its branches, it is not run again."""
-    m, scope, function = callee.m, callee.scope, callee.function
-    assert scope is not None and function is not None
-    unknown = tuple([name for name, each in scope.cells.items() if type(each) is Unknown])
-    if not unknown:
-        return run(callee)
-    if (function.definition, unknown) in m.inert:
-        return NONE
-    steps, launches, oldest, m.oldest_written = m.steps, m.launches, m.oldest_written, scope.born
-    try:
-        result = run(callee)
-        has_done_nothing = m.oldest_written >= scope.born and m.launches == launches and is_none(result)
-    finally:
-        m.oldest_written = min(oldest, m.oldest_written)
-    if has_done_nothing and m.steps - steps > _WORTH_SKIPPING:
-        m.inert.add((function.definition, unknown))
-    return result
 
 
 def _is_going_round(callee: Frame, active: list[Frame]) -> bool:
@@ -286,30 +221,3 @@ def _run(callee: Frame) -> Value:
         if trail.parked:
             forking.rejoin(m, callee, True)
     return m.resolve(scope.cells[RESULT])
-
-
-def _run_within_budget(callee: Frame, steps: int = 0) -> Value:
-    m = callee.m
-    trail, path, earlier = m.trail, m.tests.path, set(m.trail.parked)
-    if callee.name in m.abandoned:
-        return Unknown(m.tests.fresh(), source=Source.CUT, detail="trace_detour")
-    # A program with one such call has many, so each that is cut leaves less for the next.
-    m.detour_limit = m.steps + (steps or m.limits.trace_detour // min(1 + len(m.abandoned), 10))
-    mark, forked = trail.open()
-    try:
-        return _run(callee)
-    except Detour:
-        trail.parked[:] = [each for each in trail.parked if each in earlier]
-        trail.rewind(mark, forked)
-        m.tests.path = path
-        m.abandoned.add(callee.name)
-        m.escaped.append(callee.scope or NONE)
-        m.refresh()
-        if callee.module.is_project:
-            m.is_doubted = True
-        if callee.module.is_project or (callee.caller and callee.caller.module.is_project):
-            m.cuts.add("trace_detour")
-        return Unknown(m.tests.fresh(), source=Source.CUT, detail="trace_detour")
-    finally:
-        m.detour_limit = None
-        trail.close()
