@@ -27,8 +27,7 @@ _lock = threading.RLock()
 
 def keep_until_read(inputs: Sequence[Any], device_id: int, stream_handle: int) -> None:
     """Hold `inputs` until a later call finds that the stream has done all that is queued on it now."""
-    if _holds:
-        release_finished()
+    release_finished()
     key, nbytes, overdue = (device_id, stream_handle), 0, []
     for each in inputs:
         nbytes += getattr(each, "nbytes", 0)
@@ -49,6 +48,8 @@ def keep_until_read(inputs: Sequence[Any], device_id: int, stream_handle: int) -
 
 def release_finished() -> None:
     """Let go of the inputs that the GPU has read."""
+    if not _holds:
+        return
     finished = []  # Dropped once the lock is free, since a tensor's finalizer may run any code.
     with _lock:
         for key, holds in list(_holds.items()):

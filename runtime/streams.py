@@ -60,6 +60,10 @@ class Call:
         finally:
             self._restore()
 
+    def let_go_of_inputs(self) -> None:
+        """For a call that has waited for the last kernel that reads them."""
+        self._inputs = ()
+
     def _choose_among(self, cupys: int, torchs: int | None) -> None:
         """Takes the handles of CuPy's and PyTorch's current streams."""
         current = [cupys] if torchs is None else [cupys, torchs]

@@ -182,6 +182,18 @@ CUDA = [
         "test_unique.py::test_the_onnx_example",
     ),
     Mutant(
+        "Unique: leave the leading keys uncounted",
+        "runtime/cuda/key_table.cuh",
+        replace("atomicAdd(&counts[slot], block.counts[slot]);", ";"),
+        "test_unique.py::test_keys_that_first_occur_after_the_leading_ones[16384-f-sorted-cuda]",
+    ),
+    Mutant(
+        "Unique: read a small input after letting go of it",
+        "runtime/cuda/unique.py",
+        replace("if self.copies_input else", "if False else"),
+        "test_two_phase.py::test_a_small_input_is_not_read_after_the_count",
+    ),
+    Mutant(
         "Unique: run the algorithm twice",
         "runtime/cuda/unique.py",
         twice("self._prepare.launch("),

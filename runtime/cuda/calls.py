@@ -68,7 +68,10 @@ def unique(
             _require_recordable(build_unique(_specs(signatures), axis, in_order, wanted, None))
         kernel = _warmed(build_unique, device_id, signatures, axis, in_order, wanted, None)
         assert isinstance(kernel, Unique)
-        return kernel.run(tensor, stream_workspace(device_id, call.stream.ptr).reserve(kernel.workspace_bytes))
+        results = kernel.run(tensor, stream_workspace(device_id, call.stream.ptr).reserve(kernel.workspace_bytes))
+        if kernel.reads_input_once:
+            call.let_go_of_inputs()
+        return results
 
 
 def plan(

@@ -8,6 +8,7 @@
 constexpr int TABLE_SLOTS = 3584;
 constexpr int TABLE_ENTRIES = 2048;
 constexpr int MAX_PROBES = 96;
+constexpr int LEADING_PROBES = 8;
 // Zero marks an empty slot, so key 0 has the last slot to itself and is stored there as 1.
 constexpr u32 ZERO_SLOT = TABLE_SLOTS - 1;
 constexpr u32 ABSENT = 0xffffffffu;
@@ -83,6 +84,7 @@ template <class Key> struct alignas(16) KeyTable {
     u32 inverted_firsts[TABLE_SLOTS];
     u16 occupied[TABLE_ENTRIES];
     u32 entries;  // Past TABLE_ENTRIES once the table has given up.
+    u32 adopted;  // How many of a block's entries are in the same slots in global memory. They have no first position.
 
     DEVICE Key key_at(u32 slot) const { return slot == ZERO_SLOT ? 0 : keys[slot]; }
     DEVICE u32 first_at(u32 slot) const { return ~inverted_firsts[slot]; }
@@ -95,11 +97,11 @@ template <class Key> struct alignas(16) KeyTable {
     }
 
     // Returns the key's slot, or ABSENT if there would be too many entries or the keys collide too much.
-    // The whole grid can flood the table in global memory at once, so there each probe checks that it is still of use.
-    template <bool GLOBAL> DEVICE u32 insert(Key key, u32 first, u32 seed) {
+    // The whole grid can flood the table as it MERGES, so then each probe checks that it is still of use.
+    template <bool MERGES> DEVICE u32 insert(Key key, u32 first, u32 seed, int most_probes = MAX_PROBES) {
         Probe<Key> probe(key, seed);
 #pragma unroll 1
-        for (int probes = 0; probes < MAX_PROBES; ++probes, probe.advance()) {
+        for (int probes = 0; probes < most_probes; ++probes, probe.advance()) {
             Key found = atomicCAS(&keys[probe.slot], Key(0), probe.stored);
             if (found == 0) {
                 u32 entry = atomicAdd(&entries, 1);
@@ -110,9 +112,24 @@ template <class Key> struct alignas(16) KeyTable {
                 atomicMax(&inverted_firsts[probe.slot], ~first);
                 return probe.slot;
             }
-            if (GLOBAL && *(volatile u32*)&entries > TABLE_ENTRIES) break;
+            if (MERGES && *(volatile u32*)&entries > TABLE_ENTRIES) break;
         }
         return ABSENT;
+    }
+
+    // Enters a warp's keys from the start of the input, uncounted, in the table in global memory. Slots are never
+    // emptied, so a key that collides too much is left out at every one of its occurrences.
+    DEVICE void enter_leading(Key key, u32 position, u32 seed) {
+        if ((__match_any_sync(ALL_LANES, key) & low_bits(lane_index())) == 0)
+            insert<false>(key, position, seed, LEADING_PROBES);
+    }
+
+    // Starts a block's table with the leading keys. Most keys then need no inserting, here or when it is merged.
+    DEVICE void adopt(const KeyTable& leading) {
+#pragma unroll
+        for (u32 slot = thread_index(); slot < TABLE_SLOTS; slot += THREADS)
+            keys[slot] = leading.keys[slot], counts[slot] = inverted_firsts[slot] = 0;
+        if (thread_index() == 0) entries = adopted = leading.entries;
     }
 
     // Counts a block's tile of keys into a table in shared memory, and says whether they fitted. Item `i` is at
@@ -147,8 +164,11 @@ template <class Key> struct alignas(16) KeyTable {
 
     // Adds a block's table to this one, which is in global memory.
     DEVICE void merge(const KeyTable& block, u32 seed) {
+#pragma unroll
+        for (u32 slot = thread_index(); slot < TABLE_SLOTS; slot += THREADS)
+            if (block.counts[slot] != 0 && block.inverted_firsts[slot] == 0) atomicAdd(&counts[slot], block.counts[slot]);
         bool failed = false;
-        for (u32 entry = thread_index(); entry < block.entries && !failed; entry += THREADS) {
+        for (u32 entry = block.adopted + thread_index(); entry < block.entries && !failed; entry += THREADS) {
             u32 theirs = block.occupied[entry];
             u32 slot = insert<true>(block.key_at(theirs), block.first_at(theirs), seed);
             failed = slot == ABSENT;
@@ -161,6 +181,6 @@ template <class Key> struct alignas(16) KeyTable {
     DEVICE void number_entries(bool by_key, u16* group_of_slot) const {
         dynamic_shared<RankSort<Key>>().run(
             entries, [&](u32 entry) { return by_key ? key_at(occupied[entry]) : Key(first_at(occupied[entry])); },
-            [&](u32 entry, Key, u32 group) { group_of_slot[occupied[entry]] = group; });
+            [](u32, Key key) { return key; }, [&](u32 entry, Key, u32 group) { group_of_slot[occupied[entry]] = group; });
     }
 };

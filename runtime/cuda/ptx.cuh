@@ -25,6 +25,12 @@ DEVICE u32 thread_index() {
     return index;
 }
 
+// For a pointer that was read from memory. Otherwise the compiler must allow for its pointing to shared memory.
+template <class T> DEVICE T* in_global_memory(T* pointer) {
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
+}
+
 DEVICE void increment_release(u32* counter) {
     asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
 }

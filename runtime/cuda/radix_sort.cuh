@@ -9,7 +9,9 @@ constexpr int RADIX_BITS = 8;
 constexpr int RADIX = 256;
 constexpr int SORT_TILE = 4096;
 constexpr int SORT_ITEMS = SORT_TILE / THREADS;
-static_assert(RADIX == 1 << RADIX_BITS, "");
+// A block's whole share may make one larger tile, as far as shared memory allows: a second tile has a cost of its own.
+template <class Key> constexpr int SHARE_TILE = sizeof(Key) == 4 ? SORT_TILE * 3 / 2 : SORT_TILE;
+static_assert(RADIX == 1 << RADIX_BITS && THREADS == 2 * RADIX, "");
 // Counts are also summed by groups of blocks, so that a block reads about 2 sqrt(blocks) rows and not all of them.
 constexpr int GROUP_BLOCKS = 16;
 
@@ -22,10 +24,11 @@ struct DigitCounts {
     u32 blocks[MAX_BLOCKS][RADIX];
     u32 tiles_taken;
 
-    // By the whole grid, at least one barrier before the first pass.
+    // By block 0, before the others meet it.
     DEVICE void clear() {
-        if (blockIdx.x % GROUP_BLOCKS == 0 && thread_index() < RADIX)
-            groups[0][blockIdx.x / GROUP_BLOCKS][thread_index()] = 0;
+        if (blockIdx.x != 0) return;
+        for (u32 index = thread_index(); index < divide_up(gridDim.x, GROUP_BLOCKS) * RADIX; index += THREADS)
+            groups[0][index / RADIX][index % RADIX] = 0;
     }
 };
 
@@ -33,9 +36,9 @@ template <class Key> struct alignas(16) SortTile {
     u16 warp_counts[WARPS][RADIX];
     u32 per_digit[RADIX];
     u32 next_tile;
-    Key keys[SORT_TILE];
+    Key keys[SHARE_TILE<Key>];
     union {
-        u32 positions[SORT_TILE];
+        u32 positions[SHARE_TILE<Key>];
         u32 tile_counts[COUNTED_TILES][RADIX];
     };
 };
@@ -55,6 +58,14 @@ template <class Key> struct Pairs {
     }
 };
 
+// What one pass sorts by.
+template <class Key> struct Digit {
+    Key lowest;
+    int shift;
+
+    DEVICE u32 of(Key key) const { return u32((key - lowest) >> shift) % RADIX; }
+};
+
 // Sorts by `bits` bits of `key - lowest`, from bit `shift` up. The result is in side `final_side`.
 template <class Key> struct RadixSort {
     u32 length;
@@ -68,10 +79,12 @@ template <class Key> struct RadixSort {
 
     DEVICE int passes() const { return max(1, (bits + RADIX_BITS - 1) / RADIX_BITS); }
 
+    static constexpr __device__ int most_items(bool full) { return full ? SORT_ITEMS : SHARE_TILE<Key> / THREADS; }
+
     // Where `pass` expects its input.
     DEVICE Pairs<Key> before(int pass) const {
         u64 offset = (passes() - pass + final_side) % 2 ? side_stride : 0;
-        return {side_0.keys + offset, side_0.positions + offset};
+        return {in_global_memory(side_0.keys + offset), in_global_memory(side_0.positions + offset)};
     }
 
     // The team must synchronise between this and any use of the result.
@@ -85,20 +98,22 @@ template <class Key> struct RadixSort {
     template <class Source> DEVICE void run_pass(Team& team, int pass, Source source) const {
         SortTile<Key>& tile = dynamic_shared<SortTile<Key>>();
         // With at most two tiles each, blocks keep to equal shares, which saves a barrier.
-        bool by_shares = team.largest_share(length) <= 2 * SORT_TILE;
+        bool by_shares = team.largest_share(length) <= 2 * SHARE_TILE<Key>;
         Range own = by_shares ? team.share(length) : move_full_tiles(team, tile, pass, source);
         if (!by_shares && own.begin == own.end) return;
         // The first tile's counts come from reordering it.
         u32 begin = own.begin, start = 0, second = 0;
-        if (begin + SORT_TILE < own.end) {
-            count_digits(tile, pass, source, begin + SORT_TILE, own.end);
-            if (thread_index() < RADIX) second = tile.tile_counts[0][thread_index()];
+        if (begin + SHARE_TILE<Key> < own.end) {
+            count_digits(tile, pass, source, begin + SHARE_TILE<Key>, own.end);
+            if (thread_index() < RADIX)
+                second = tile.tile_counts[0][thread_index()] + tile.tile_counts[1][thread_index()];
         }
         do {
-            u32 size = min(own.end - begin, (u32)SORT_TILE);
+            u32 size = min(own.end - begin, (u32)SHARE_TILE<Key>);
             Range run = size ? reorder<false>(tile, pass, source, begin, size) : Range{0, 0};
             if (begin == own.begin)
-                start = by_shares ? exchange(team, pass, run.end - run.begin + second) : tile_start(length / SORT_TILE);
+                start = by_shares ? exchange(team, tile, pass, run.end - run.begin + second)
+                                  : tile_start(length / SORT_TILE);
             write_runs<false>(tile, pass, start - run.begin, size);
             start += run.end - run.begin;
             begin += size;
@@ -114,7 +129,8 @@ template <class Key> struct RadixSort {
         for (; index < length / SORT_TILE; index = tile.next_tile) {
             u32 ahead = (index + team.size) * SORT_TILE + thread_index() * SORT_ITEMS;
             if (ahead < length) source.expect(ahead);
-            u32 next = thread_index() == 0 ? atomicAdd(&counts->tiles_taken, 1) : 0, start = tile_start(index);
+            u32 next = thread_index() == 0 ? atomicAdd(&in_global_memory(counts)->tiles_taken, 1) : 0;
+            u32 start = tile_start(index);
             Range run = reorder<true>(tile, pass, source, index * SORT_TILE, SORT_TILE);
             if (thread_index() == 0) tile.next_tile = next;
             write_runs<true>(tile, pass, start - run.begin, SORT_TILE);
@@ -122,26 +138,28 @@ template <class Key> struct RadixSort {
         return {min(index * SORT_TILE, length), length};
     }
 
-    DEVICE u32& tile_start(u32 index) const { return tile_starts[index * RADIX + thread_index() % RADIX]; }
+    DEVICE u32& tile_start(u32 index) const {
+        return in_global_memory(tile_starts)[index * RADIX + thread_index() % RADIX];
+    }
 
     // Copies out a reordered tile. The run of digit `thread_index()` moves by `offset`.
     template <bool FULL> DEVICE void write_runs(SortTile<Key>& tile, int pass, u32 offset, u32 size) const {
         Pairs<Key> target = before(pass + 1);
+        Digit<Key> digit = digit_of(pass);
         u32 thread = thread_index();
         if (thread < RADIX) tile.per_digit[thread] = offset;
         __syncthreads();
 #pragma unroll
-        for (int item = 0; item < SORT_ITEMS; ++item) {
+        for (int item = 0; item < most_items(FULL); ++item) {
             u32 index = item * THREADS + thread;
-            if (!FULL && index >= size) break;
+            if (!FULL && item % 2 == 0 && index >= size) break;  // Two items' reads overlap.
             Key key = tile.keys[index];
-            u32 destination = tile.per_digit[digit(key, pass)] + index;
-            target.keys[destination] = key;
-            target.positions[destination] = tile.positions[index];
+            u32 position = tile.positions[index], destination = tile.per_digit[digit.of(key)] + index;
+            if (FULL || index < size) target.keys[destination] = key, target.positions[destination] = position;
         }
     }
 
-    DEVICE u32 digit(Key key, int pass) const { return u32((key - lowest) >> (shift + pass * RADIX_BITS)) % RADIX; }
+    DEVICE Digit<Key> digit_of(int pass) const { return {lowest, shift + pass * RADIX_BITS}; }
 
     // Fills in `tile_starts`.
     template <class Source> DEVICE void locate_tiles(Team& team, SortTile<Key>& tile, int pass, Source source) const {
@@ -156,7 +174,7 @@ template <class Key> struct RadixSort {
             }
             __syncthreads();
         }
-        u32 start = exchange(team, pass, total);
+        u32 start = exchange(team, tile, pass, total);
         for (u32 index = own.begin; index < own.end && thread_index() < RADIX; ++index)
             atomicAdd(&tile_start(index), start);  // Unlike +=, this does not wait.
         if (grid_thread() == 0) counts->tiles_taken = team.size;
@@ -166,6 +184,7 @@ template <class Key> struct RadixSort {
     template <class Source>
     DEVICE void count_digits(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 end) const {
         constexpr int DEPTH = 64 / sizeof(Key);
+        Digit<Key> digit = digit_of(pass);
         for (u32 index = thread_index(); index < COUNTED_TILES * RADIX; index += THREADS)
             tile.tile_counts[index / RADIX][index % RADIX] = 0;
         __syncthreads();
@@ -176,35 +195,43 @@ template <class Key> struct RadixSort {
 #pragma unroll
             for (int step = 0; step < DEPTH; ++step) {
                 u32* row = tile.tile_counts[(base - begin) / SORT_TILE + step / SORT_ITEMS];
-                if (base + step * THREADS < end) atomicAdd(&row[digit(source.key(fetched[step]), pass)], 1);
+                if (base + step * THREADS < end) atomicAdd(&row[digit.of(source.key(fetched[step]))], 1);
             }
         }
         __syncthreads();
     }
 
     // Takes this block's count of digit `thread_index()`, and returns where the first of those keys goes.
-    DEVICE u32 exchange(Team& team, int pass, u32 count) const {
+    DEVICE u32 exchange(Team& team, SortTile<Key>& tile, int pass, u32 count) const {
         if (team.size == 1) return block_scan(count).before;
-        u32 group = blockIdx.x / GROUP_BLOCKS, earlier = 0, total = 0;
-        if (thread_index() < RADIX) {
-            counts->blocks[blockIdx.x][thread_index()] = count;
-            if (count != 0) atomicAdd(&counts->groups[pass % 2][group][thread_index()], count);
+        DigitCounts& all = *in_global_memory(counts);
+        u32 group = blockIdx.x / GROUP_BLOCKS, digit = thread_index() % RADIX, earlier = 0, total = 0;
+        bool owns_digit = thread_index() < RADIX;
+        if (owns_digit) {
+            all.blocks[blockIdx.x][digit] = count;
+            if (count != 0) atomicAdd(&all.groups[pass % 2][group][digit], count);
         }
         team.sync();
-        if (thread_index() < RADIX) {
+        // One half of the threads sums the groups, and the other the earlier blocks of this group.
+        const u32* column = owns_digit ? &all.groups[pass % 2][0][digit] : &all.blocks[group * GROUP_BLOCKS][digit];
+        u32 rows = owns_digit ? divide_up(team.size, GROUP_BLOCKS) : blockIdx.x % GROUP_BLOCKS;
+        constexpr int DEPTH = 18;  // The groups of 288 blocks in one step.
+#pragma unroll 1
+        for (u32 first = 0; first < rows; first += DEPTH) {
+            u32 theirs[DEPTH];
 #pragma unroll
-            for (u32 other = 0; other < GROUP_BLOCKS - 1; ++other)
-                if (other < blockIdx.x % GROUP_BLOCKS)
-                    earlier += counts->blocks[group * GROUP_BLOCKS + other][thread_index()];
+            for (int step = 0; step < DEPTH; ++step)
+                theirs[step] = first + step < rows ? (column + first * RADIX)[step * RADIX] : 0;
 #pragma unroll
-            for (u32 other = 0; other < MAX_BLOCKS / GROUP_BLOCKS; ++other) {
-                u32 theirs = other * GROUP_BLOCKS < team.size ? counts->groups[pass % 2][other][thread_index()] : 0;
-                total += theirs;
-                if (other < group) earlier += theirs;
+            for (int step = 0; step < DEPTH; ++step) {
+                total += theirs[step];
+                if (first + step < group) earlier += theirs[step];
             }
-            if (blockIdx.x % GROUP_BLOCKS == 0) counts->groups[(pass + 1) % 2][group][thread_index()] = 0;
         }
-        return block_scan(total).before + earlier;
+        if (!owns_digit) tile.per_digit[digit] = total;
+        else if (blockIdx.x % GROUP_BLOCKS == 0) all.groups[(pass + 1) % 2][group][digit] = 0;
+        earlier += block_scan(owns_digit ? total : 0).before;
+        return owns_digit ? earlier + tile.per_digit[digit] : 0;
     }
 
     // Sorts `size` pairs by digit into `tile`, and returns the run of digit `thread_index()` there.
@@ -212,24 +239,27 @@ template <class Key> struct RadixSort {
     template <bool FULL, class Source>
     DEVICE Range reorder(SortTile<Key>& tile, int pass, Source source, u32 begin, u32 size) const {
         // Each warp takes consecutive pairs, so ranking by (warp, item, lane) is stable.
-        int items = FULL ? SORT_ITEMS : divide_up(size, THREADS);
+        constexpr int ITEMS = most_items(FULL);
+        Digit<Key> digit = digit_of(pass);
+        int items = FULL ? ITEMS : divide_up(size, THREADS);
         u32 thread = thread_index(), lane = thread % 32, first = thread / 32 * items * 32 + lane;
-        Key keys[SORT_ITEMS];
-        u32 positions[SORT_ITEMS], slots[SORT_ITEMS / 2] = {};  // Two slots to a register.
+        Key keys[ITEMS];
+        u32 positions[ITEMS], slots[ITEMS / 2] = {};  // Two slots to a register.
         auto index_of = [&](int item) { return begin + (FULL ? first : min(first + item * 32, size - 1)); };
 #pragma unroll
-        for (int item = 0; item < SORT_ITEMS; ++item) keys[item] = source.fetch(index_of(item), FULL ? item * 32 : 0);
+        for (int item = 0; item < ITEMS; ++item)
+            keys[item] = item < items ? source.fetch(index_of(item), FULL ? item * 32 : 0) : 0;
 
         u16* own_counts = tile.warp_counts[thread / 32];
         reinterpret_cast<uint4*>(own_counts)[lane] = make_uint4(0, 0, 0, 0);
         static_assert(RADIX * sizeof(u16) == 32 * sizeof(uint4), "one store per lane clears a warp's counts");
         __syncwarp();
 #pragma unroll
-        for (int item = 0; item < SORT_ITEMS; ++item) {
+        for (int item = 0; item < ITEMS; ++item) {
             if (item >= items) break;
             keys[item] = source.key(keys[item]);
             bool present = FULL || first + item * 32 < size;
-            u32 value = digit(keys[item], pass), peers = FULL ? ALL_LANES : __ballot_sync(ALL_LANES, present);
+            u32 value = digit.of(keys[item]), peers = FULL ? ALL_LANES : __ballot_sync(ALL_LANES, present);
 #pragma unroll
             for (int bit = 0; bit < RADIX_BITS; ++bit) peers &= lanes_that_agree(value, 1u << bit);
             u32 slot = own_counts[value] + __popc(peers & low_bits(lane));
@@ -240,15 +270,16 @@ template <class Key> struct RadixSort {
         }
         // Not sooner, to spare the registers.
 #pragma unroll
-        for (int item = 0; item < SORT_ITEMS; ++item)
-            positions[item] = source.position(index_of(item), FULL ? item * 32 : 0);
+        for (int item = 0; item < ITEMS; ++item)
+            positions[item] = item < items ? source.position(index_of(item), FULL ? item * 32 : 0) : 0;
         __syncthreads();
 
         Range run = start_runs(tile);
+        digit = digit_of(pass);  // Read again, to spare the registers.
 #pragma unroll
-        for (int item = 0; item < SORT_ITEMS; ++item) {
+        for (int item = 0; item < ITEMS; ++item) {
             if (!FULL && (item >= items || first + item * 32 >= size)) break;
-            u32 slot = own_counts[digit(keys[item], pass)] + u16(slots[item / 2] >> item % 2 * 16);
+            u32 slot = own_counts[digit.of(keys[item])] + u16(slots[item / 2] >> item % 2 * 16);
             tile.keys[slot] = keys[item];
             tile.positions[slot] = positions[item];
         }

@@ -6,23 +6,45 @@
 constexpr int RANK_SORT_ITEMS = 6144;
 
 template <class Key> struct RankSort {
+    static constexpr int DEPTH = 8, CHUNK = 32 * DEPTH;
+    static_assert(THREADS % CHUNK == 0 && RANK_SORT_ITEMS % (4 * THREADS) == 0, "");
     Key keys[RANK_SORT_ITEMS];
 
-    // Calls `visit(index, key, rank)` once for each `key_at(index)`, somewhere in the grid.
-    template <class KeyAt, class Visit> DEVICE void run(u32 length, KeyAt key_at, Visit visit) {
+    // Calls `visit(index, key, rank)` once for each `key_of(index, fetch(index))`, somewhere in the grid.
+    template <class Fetch, class KeyOf, class Visit>
+    DEVICE void run(u32 length, Fetch fetch, KeyOf key_of, Visit visit) {
         if (blockIdx.x * WARPS >= length) return;
-#pragma unroll 4
-        for (u32 index = thread_index(); index < length; index += THREADS) keys[index] = key_at(index);
+        for (u32 base = 0; base < length; base += 4 * THREADS) {
+            Key fetched[4];
+#pragma unroll
+            for (int step = 0; step < 4; ++step)
+                fetched[step] = fetch(min(base + step * THREADS + thread_index(), length - 1));
+#pragma unroll
+            for (int step = 0; step < 4; ++step) {
+                u32 index = base + step * THREADS + thread_index();
+                keys[index] = index < length ? key_of(index, fetched[step]) : ~Key(0);
+            }
+        }
         __syncthreads();
         for (u32 index = grid_thread() / 32; index < length; index += gridDim.x * WARPS) {
             Key key = keys[index];
-            u32 rank = 0, other = lane_index();
-#pragma unroll 8
-            for (; other < index; other += 32) rank += keys[other] <= key;
-#pragma unroll 8
-            for (; other < length; other += 32) rank += keys[other] < key;
-            rank = warp_sum(rank);
+            u32 own = index - index % CHUNK;
+            u32 rank = count(0, own, [=](u32, Key other) { return other <= key; });
+            rank += count(own, own + CHUNK, [=](u32 at, Key other) { return at < index ? other <= key : other < key; });
+            rank = warp_sum(rank + count(own + CHUNK, length, [=](u32, Key other) { return other < key; }));
             if (lane_index() == 0) visit(index, key, rank);
         }
+    }
+
+    // This lane's part of the keys that pass `test`, in whole chunks.
+    template <class Test> DEVICE u32 count(u32 begin, u32 end, Test test) const {
+        u32 passed = 0, lane = lane_index();
+#pragma unroll 1
+        for (; begin < end; begin += CHUNK) {
+#pragma unroll
+            for (int step = 0; step < DEPTH; ++step)
+                passed += test(begin + lane + step * 32, (keys + begin + lane)[step * 32]);
+        }
+        return passed;
     }
 };

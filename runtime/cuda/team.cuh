@@ -39,6 +39,21 @@ DEVICE u32 warp_or(u32 value) {
 #endif
 }
 
+DEVICE u64 warp_or(u64 value) { return u64(warp_or(u32(value >> 32))) << 32 | warp_or(u32(value)); }
+
+DEVICE u32 warp_max(u32 value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(ALL_LANES, value);
+#else
+    return warp_reduce(value, [](u32 a, u32 b) { return max(a, b); });
+#endif
+}
+
+DEVICE u64 warp_max(u64 value) {
+    u32 high = warp_max(u32(value >> 32));
+    return u64(high) << 32 | warp_max(value >> 32 == high ? u32(value) : 0u);
+}
+
 struct Scan {
     u32 before, total;
 };
@@ -66,16 +81,20 @@ template <class Key> struct KeyRange {
     DEVICE Key lowest() const { return ~inverted_lowest; }
     DEVICE Key varying_bits() const { return ones & zeros; }
 
-    // Merges every thread's range into `total`, which is in global memory.
-    DEVICE void publish(KeyRange& total) {
+    // Gives every thread the whole block's range. The block must synchronise between two of these.
+    DEVICE void merge_threads() {
         __shared__ KeyRange warp_ranges[WARPS];
         merge_lanes();
         if (lane_index() == 0) warp_ranges[warp_index()] = *this;
         __syncthreads();
-        if (warp_index() != 0) return;
         *this = warp_ranges[lane_index() % WARPS];
         merge_lanes();
-        if (lane_index() != 0) return;
+    }
+
+    // Merges every thread's range into `total`, which is in global memory.
+    DEVICE void publish(KeyRange& total) {
+        merge_threads();
+        if (thread_index() != 0) return;
         atomicMax(&total.highest, highest);
         atomicMax(&total.inverted_lowest, inverted_lowest);
         atomicOr(&total.ones, ones);
@@ -90,10 +109,7 @@ template <class Key> struct KeyRange {
     }
 
     DEVICE void merge_lanes() {
-        auto larger = [](Key a, Key b) { return max(a, b); };
-        auto either = [](Key a, Key b) { return a | b; };
-        *this = {warp_reduce(highest, larger), warp_reduce(inverted_lowest, larger), warp_reduce(ones, either),
-                 warp_reduce(zeros, either)};
+        *this = {warp_max(highest), warp_max(inverted_lowest), warp_or(ones), warp_or(zeros)};
     }
 };
 

@@ -23,6 +23,7 @@ typedef Codec<BYTES>::Key Key;
 constexpr int UNIQUE_STATE_BYTES = 667648;
 constexpr int UNIQUE_SHARED_BYTES = 61696;
 constexpr int ONE_BLOCK_ITEMS = 4096;
+constexpr int LEADING_ITEMS = 16384;
 
 struct UniquePlan {
     i64 length, width, inner;  // `length` items of `width` elements, of which `inner` come after the axis.
@@ -69,7 +70,7 @@ struct ContiguousInput {
     const Bits* data;
     Codec<BYTES> codec;
 
-    DEVICE Key fetch(u32 index, u32 past = 0) const { return (data + index)[past]; }
+    DEVICE Key fetch(u32 index, u32 past = 0) const { return (in_global_memory(data) + index)[past]; }
     DEVICE Key key(Key fetched) const { return codec.encode(fetched); }
     DEVICE u32 position(u32 index, u32 past) const { return index + past; }
     DEVICE void expect(u32 index) const { prefetch(data + index); }
@@ -95,7 +96,8 @@ struct Job {
     DEVICE u32 group_of_run(u32 run) const { return plan.in_order ? run : firsts().rank(first_of_run(run)); }
     DEVICE u32 group_at(u32 index) const { return group_of_run(heads().rank_through(index) - 1); }
 
-    // Takes the place of the sort's spare keys.
+    // Each takes the place of the sort's spare keys. The copy is of a small input, which later launches read instead.
+    DEVICE Bits* copy() const { return at<Bits>(plan.pairs); }
     DEVICE BinnedScatter inverse() const { return {length(), at<uint2>(plan.pairs), state().filled_bins}; }
 };
 
@@ -120,22 +122,51 @@ DEVICE Key sampled_key(const Job& job) {
     return job.input.key(job.input.fetch(thread_index() * stratum + within));
 }
 
-DEVICE bool is_worth_hashing(const Job& job) {
-    u32 distinct = dynamic_shared<KeySample<Key>>().estimate_distinct(sampled_key(job), (u32)job.plan.seed);
-    return distinct <= TABLE_ENTRIES * 5 / 4;
+// The bits of `key - lowest` that tell keys apart: `count` of them, from bit `shift` up.
+struct Span {
+    Key lowest;
+    int shift, count;
+
+    static DEVICE Span of(const KeyRange<Key>& range) {
+        int shift = max(__ffsll((i64)range.varying_bits()) - 1, 0);
+        return {range.lowest(), shift, bit_length((range.highest - range.lowest()) >> shift)};
+    }
+};
+
+enum Method { HASH, SORT_SPAN, SORT_ALL_BITS };
+
+DEVICE Method choose_method(const Job& job) {
+    Key key = sampled_key(job);
+    if (dynamic_shared<KeySample<Key>>().estimate_distinct(key, (u32)job.plan.seed) <= TABLE_ENTRIES * 5 / 4)
+        return HASH;
+    KeyRange<Key> range = {};
+    range.add(key);
+    range.merge_threads();
+    // If even the sample needs every pass, or starts a prefix at the top, then the range of all keys would save nothing.
+    return Span::of(range).count >= (BYTES == 8 ? 63 : 25) ? SORT_ALL_BITS : SORT_SPAN;
+}
+
+// Gives every block a table of the keys at the start of the input, and says whether they fit.
+DEVICE bool share_leading_keys(const Job& job, Team& team) {
+    KeyTable<Key>&table = dynamic_shared<KeyTable<Key>>(), &whole = job.state().table;
+    u32 begin = (warp_index() * gridDim.x + blockIdx.x) * 32, position = min(begin + lane_index(), job.length() - 1);
+    if (begin < min(job.length(), (u32)LEADING_ITEMS))
+        whole.enter_leading(job.input.key(job.input.fetch(position)), position, (u32)job.plan.seed);
+    team.sync();
+    table.adopt(whole);
+    team.sync();
+    return table.holds_all();
 }
 
 // Finds the range of the keys and, if `hashing`, puts them in the table if they fit.
 DEVICE void survey(const Job& job, Team& team, bool hashing) {
     KeyTable<Key>& table = dynamic_shared<KeyTable<Key>>();
     State& state = job.state();
-    if (hashing) table.clear();
-    __syncthreads();
+    bool fits = hashing && share_leading_keys(job, team);
 
     u32 seed = (u32)job.plan.seed;
     Range own = team.share(job.length());
     KeyRange<Key> range = {};
-    bool fits = hashing;
     for (u32 begin = own.begin; begin < own.end; begin += SCAN_ITEMS * THREADS) {
         u32 ahead = begin + (2 * THREADS + thread_index()) * SCAN_ITEMS;
         if (ahead < own.end) job.input.expect(ahead);
@@ -153,8 +184,12 @@ DEVICE void survey(const Job& job, Team& team, bool hashing) {
 }
 
 DEVICE void rank_sort(const Job& job, Team& team) {
+    auto key_of = [&](u32 index, Key fetched) {
+        if (blockIdx.x == 0) job.copy()[index] = (Bits)fetched;
+        return job.input.key(fetched);
+    };
     dynamic_shared<RankSort<Key>>().run(
-        job.length(), [&](u32 index) { return job.input.key(job.input.fetch(index)); },
+        job.length(), [&](u32 index) { return job.input.fetch(index); }, key_of,
         [&](u32 index, Key key, u32 rank) { job.keys()[rank] = key, job.positions()[rank] = index; });
     team.sync();
 }
@@ -177,11 +212,9 @@ DEVICE ContiguousInput contiguous(const Job& job, Team& team, Bits* spare) {
     return {spare, job.input.codec};
 }
 
-DEVICE void radix_sort(const Job& job, Team& team) {
+DEVICE void radix_sort(const Job& job, Team& team, Span span) {
     State& state = job.state();
-    Key lowest = state.range.lowest();
-    int shift = max(__ffsll((i64)state.range.varying_bits()) - 1, 0);
-    int bits = bit_length((state.range.highest - lowest) >> shift);
+    auto [lowest, shift, bits] = span;
     for (int skipped = bits_to_skip(job, lowest, shift, bits);; skipped = 0) {
         __shared__ RadixSort<Key> sort;  // Not in registers, which would spill.
         if (thread_index() == 0)
@@ -259,7 +292,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
                    char* workspace) {
     Job job = {plan, {{x, view}, {(int)plan.kind}}, workspace};
     State& state = job.state();
-    bool large = plan.width == 1 && plan.length > RANK_SORT_ITEMS, hashing = large && is_worth_hashing(job);
+    bool large = plan.width == 1 && plan.length > RANK_SORT_ITEMS;
+    Method method = large ? choose_method(job) : SORT_ALL_BITS;
+    bool hashing = method == HASH;
     state.digit_counts.clear();
     if (blockIdx.x == 0) {
         if (hashing) state.table.clear();
@@ -270,7 +305,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     Team team = state.meeting.assemble(plan.password);
 
     if (plan.width == 1 && plan.length <= ONE_BLOCK_ITEMS) return group_few(job, team);
-    if (large) survey(job, team, hashing);
+    if (method != SORT_ALL_BITS) survey(job, team, hashing);
     if (hashing && state.table.holds_all()) {
         state.table.number_entries(plan.in_order, state.group_of_slot);
         if (grid_thread() == 0) state.count = state.table.entries;
@@ -279,7 +314,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     if (plan.width != 1) {
         sort_rows(job, team);
     } else {
-        if (large) radix_sort(job, team);
+        if (large) radix_sort(job, team, method == SORT_ALL_BITS ? Span{0, 0, 8 * BYTES} : Span::of(state.range));
         else rank_sort(job, team);
         mark_heads(job, team);
     }

@@ -11,6 +11,7 @@ import cupy
 from runtime import device, keep_alive
 from runtime.counters import totals
 from runtime.cuda.arguments import (
+    CONTIGUOUS,
     I64,
     KINDS,
     POINTER,
@@ -63,6 +64,8 @@ class Unique(SizedKernel):
         self._group_bytes = self._signature.width * x.dtype.itemsize
         self.output_dtypes = self._signature.output_dtypes
         self.workspace_bytes = self._phases.workspace_bytes
+        #: Whether the GPU is done with the input once the count has arrived.
+        self.reads_input_once = self._phases.copies_input and self._signature.length > 0
 
     def capture_support(self) -> CaptureSupport:
         return CaptureSupport.unsupported(
@@ -92,14 +95,21 @@ class Unique(SizedKernel):
         wants_values, wants_indices, wants_inverse, wants_counts = signature.wanted
         self._group(x, workspace)
         inverse = Result((signature.length,), INT64) if wants_inverse else None
-        groups = self._count(x, workspace, 0 if inverse is None else inverse.data.ptr, keep_alive.release_finished)
+        inverse_address = 0 if inverse is None else inverse.data.ptr
+        groups = self._count(x, workspace, inverse_address, keep_alive.release_finished)
         allocate = cupy.cuda.alloc
         values = allocate(groups * self._group_bytes) if wants_values else None
         indices = allocate(groups * 8) if wants_indices else None
         counts = allocate(groups * 8) if wants_counts else None
         if groups:
-            memory = (values, indices, None if inverse is None else inverse.data, counts, None)
-            self._phases.write(x, workspace, [0 if each is None else each.ptr for each in memory], _ALL_GROUPS, 0)
+            addresses = (
+                0 if values is None else values.ptr,
+                0 if indices is None else indices.ptr,
+                inverse_address,
+                0 if counts is None else counts.ptr,
+                0,
+            )
+            self._phases.write(x, workspace, addresses, _ALL_GROUPS, 0)
         return (
             None if values is None else Result((*signature.before, groups, *signature.after), signature.dtype, values),
             None if indices is None else Result((groups,), INT64, indices),
@@ -185,6 +195,8 @@ class _Phases:
         offsets = [keys, pairs, positions, heads, firsts, layout.add(tile_starts_bytes(length))]
         self.workspace_bytes = layout.nbytes
 
+        self.copies_input = width == 1 and length <= RANK_SORT_ITEMS
+        self._copy_offset = pairs
         self.binned = signature.wanted[2] and width > 0 and length in BINNED_LENGTHS
         how = [KINDS[signature.dtype.kind], bool(in_order), self.binned, PASSWORD, HASH_SEED, side]
         self._plan = struct_of([length, width, signature.inner, *how, *offsets])
@@ -212,7 +224,10 @@ class _Phases:
         self, x: DeviceTensor, workspace: cupy.ndarray, addresses: Sequence[int], capacity: int, fill_bits: int
     ) -> None:
         """`addresses` are those of Unique's four outputs, then of the count. That of an omitted one is 0."""
-        view, address = tensor_arguments(x, self._axis)
+        start = workspace.data.ptr
+        view, address = (
+            (CONTIGUOUS, start + self._copy_offset) if self.copies_input else tensor_arguments(x, self._axis)
+        )
         self._materialize.launch(
-            self._materialize_blocks, self._plan, view, address, workspace.data.ptr, *addresses, capacity, fill_bits
+            self._materialize_blocks, self._plan, view, address, start, *addresses, capacity, fill_bits
         )

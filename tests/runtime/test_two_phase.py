@@ -158,6 +158,18 @@ def test_a_call_gives_what_the_executor_does(shape, axis, names):
         assert_matches(results, runtime.unique(x, axis, outputs=names), bits=True)
 
 
+@pytest.mark.gpu
+def test_a_small_input_is_not_read_after_the_count():
+    x = np.float32([-0.0, np.nan, 0.0, 2])
+    kernel, inputs = warmed((Unique(spec_of(x)), [x]))
+    workspace = Workspace().reserve(kernel.workspace_bytes)
+    outputs = [cupy.empty(each.shape, each.dtype) for each in kernel.prepare(inputs, workspace)]
+    inputs[0].fill(7)
+    kernel.materialize(inputs, outputs, workspace)
+    assert kernel.reads_input_once and not unique_case(6145)[0].reads_input_once
+    assert_matches(outputs, runtime.unique(x), bits=True)
+
+
 class Allocations(cupy.cuda.MemoryHook):
     """Sees what the pool hands out, and what it has to get from cudaMalloc."""
 

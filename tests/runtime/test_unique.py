@@ -64,7 +64,7 @@ def test_every_dtype_equals_numpy(put, dtype, in_order):
 
 @on_both_devices
 @in_both_orders
-@pytest.mark.parametrize("length", [2, 31, 32, 33, 511, 512, 513, 6144, 6145, 8192, 8193, 40001])
+@pytest.mark.parametrize("length", [2, 31, 32, 33, 256, 257, 511, 512, 513, 2049, 6144, 6145, 8192, 8193, 40001])
 def test_lengths_around_a_warp_a_block_and_a_tile(put, length, in_order):
     rng = np.random.default_rng(length)
     for dtype, distinct in itertools.product("fq", [1, 7, length // 2, 100 * length]):
@@ -82,11 +82,32 @@ def test_distinct_counts_around_the_hash_tables_capacity(put, distinct, in_order
     check(put, x, None, in_order)
 
 
+@on_both_devices
+@in_both_orders
+@pytest.mark.parametrize("dtype", "fq")
+@pytest.mark.parametrize("change", [16383, 16384, 16385, 50000])
+def test_keys_that_first_occur_after_the_leading_ones(put, change, dtype, in_order):
+    rng = np.random.default_rng(change)
+    x = draw(rng, dtype, 70000, 1500)
+    x[:change] = rng.choice(x[:300], change)
+    check(put, x, None, in_order)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", "iQ")
+def test_an_outlier_that_the_sample_misses(dtype):
+    rng = np.random.default_rng(12)
+    for bits in (23, 24, 25, 8 * np.dtype(dtype).itemsize - 2):
+        x = rng.integers(0, 2**bits, 50000).astype(dtype)
+        x[[7, -7]] = np.iinfo(dtype).max, np.iinfo(dtype).min
+        check(to_device, x)
+
+
 @pytest.mark.gpu
 def test_keys_that_collide_in_the_hash_table():
     from benchmarks.unique_and_nms import colliding_keys
 
-    for count in (96, 97, 200):
+    for count in (8, 9, 96, 97, 200):
         x = np.concatenate([colliding_keys(count), np.full(20000, 5, np.int32)])
         check(to_device, np.random.default_rng(count).permutation(x))
 
@@ -94,14 +115,18 @@ def test_keys_that_collide_in_the_hash_table():
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", "fq")
 @pytest.mark.parametrize("past", [0, 1])
-@pytest.mark.parametrize("threshold", ["a block per multiprocessor", "a tile per block", "unbinned"])
+@pytest.mark.parametrize("threshold", ["a block per multiprocessor", "a tile per block", "a large tile", "unbinned"])
 def test_lengths_that_fill_the_device(threshold, past, dtype):
     import cupy
 
     from runtime.cuda.unique import BINNED_LENGTHS
 
     blocks = 2 * cupy.cuda.Device().attributes["MultiProcessorCount"]
-    lengths = {"a block per multiprocessor": blocks * 2048, "a tile per block": blocks * 4096}
+    lengths = {
+        "a block per multiprocessor": blocks * 2048,
+        "a tile per block": blocks * 4096,
+        "a large tile": blocks * 6144,
+    }
     length = lengths.get(threshold, BINNED_LENGTHS.start - 1) + past
     rng = np.random.default_rng(length)
     for distinct in (1000, length // 2):
@@ -110,10 +135,10 @@ def test_lengths_that_fill_the_device(threshold, past, dtype):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("past", [0, 1])
-@pytest.mark.parametrize("tiles", [1, 2, 3, 16])
+@pytest.mark.parametrize("tiles", [1, 1.5, 2, 2.5, 3, 4, 16])
 def test_lengths_around_whole_tiles_per_block(few_blocks, tiles, past):
-    rng = np.random.default_rng(tiles)
-    length = few_blocks * tiles * 4096 + past
+    length = int(few_blocks * tiles * 4096) + past
+    rng = np.random.default_rng(length)
     for dtype, distinct in itertools.product("fq", [1000, length]):
         check(to_device, draw(rng, dtype, length, distinct), None, in_order=bool(past))
     check(to_device, clustered(rng, length, [5]))
