@@ -17,8 +17,7 @@ _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
 def cuda_device_of(value: Any) -> int | None:
     """The index of the GPU that holds `value`, or `None` for host data."""
     # The DLPack methods of CuPy and PyTorch are slow enough to show in a small call.
-    loaded = sys.modules.get("cupy")
-    if loaded is not None and isinstance(value, loaded.ndarray):
+    if isinstance(value, _loaded("cupy", "ndarray") or ()):
         return int(value.data.device_id)
     if is_torch(value):
         return int(value.get_device()) if value.is_cuda else None
@@ -54,8 +53,7 @@ class Contiguous:
 
 def locate(tensor: Any) -> cupy.ndarray | Contiguous:
     """As `borrow`, but spares a plain PyTorch tensor the trip through DLPack, which would show in a small call."""
-    torch = sys.modules.get("torch")
-    if torch is not None and type(tensor) is torch.Tensor and tensor.is_contiguous() and not tensor.is_neg():
+    if type(tensor) is _loaded("torch", "Tensor") and tensor.is_contiguous() and not tensor.is_neg():
         dtype = _numpy_dtype(tensor.dtype)
         if dtype is not None:
             return Contiguous(tensor.data_ptr(), tuple(tensor.shape), dtype)
@@ -69,11 +67,11 @@ def _numpy_dtype(torch_dtype: object) -> np.dtype[Any] | None:
 
 def torch_stream(device_id: int) -> int | None:
     """The handle of PyTorch's current stream, or `None` if PyTorch has not used a GPU."""
-    torch = sys.modules.get("torch")
-    if torch is None or not torch.cuda.is_initialized():
+    is_initialized = _loaded("torch.cuda", "is_initialized")
+    if is_initialized is None or not is_initialized():
         return None
     # What Triton and Inductor call. `torch.cuda.current_stream` takes twenty times as long.
-    handle: int = torch._C._cuda_getCurrentRawStream(device_id)
+    handle: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(device_id)
     return handle
 
 
@@ -101,5 +99,9 @@ class _StreamHandle:
 
 
 def is_torch(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    return isinstance(value, _loaded("torch", "Tensor") or ())
+
+
+def _loaded(module: str, name: str) -> Any:
+    """`None` if the program has not imported the module, or another thread has only begun to."""
+    return getattr(sys.modules.get(module), name, None)

@@ -4,13 +4,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
 
 import runtime
 from runtime import UnsupportedSignature
-from runtime.interop import Contiguous, borrow, locate
+from runtime.interop import Contiguous, borrow, locate, torch_stream
 from tests.runtime.inputs import DTYPES, draw, to_device
 from tests.runtime.oracle import assert_matches
 
@@ -31,6 +32,13 @@ def test_the_cpu_kernels_need_neither_cupy_nor_onnx():
     script = "import sys; sys.modules.update(cupy=None, onnx=None); import runtime; print(runtime.unique([2, 1, 2])[0])"
     root = Path(runtime.__file__).parents[1]
     assert subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True).strip() == "[1 2]"
+
+
+def test_a_library_that_another_thread_is_still_importing_counts_as_absent(monkeypatch):
+    for name in ("cupy", "torch", "torch.cuda"):
+        monkeypatch.setitem(sys.modules, name, ModuleType(name))
+    assert torch_stream(0) is None
+    assert_matches(runtime.unique(np.int32([2, 1, 2]))[0], np.int32([1, 2]))
 
 
 def test_a_plan_needs_device_tensors():
