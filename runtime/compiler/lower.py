@@ -17,6 +17,7 @@ from runtime.ops import (
     activations,
     attention,
     convolution,
+    einsum,
     elementwise,
     gather,
     matmul,
@@ -25,6 +26,7 @@ from runtime.ops import (
     pooling,
     reductions,
     resize,
+    sampling,
 )
 from runtime.ops.arrays import is_float, normalize_axis, with_extent
 from runtime.ops.base import Operator
@@ -226,6 +228,16 @@ def _softmax(kernel: normalization.Softmax, inputs: Inputs) -> Tensor:
     return tensors.Softmax(x.shape, x.dtype, (x,), axis)
 
 
+def _log_softmax(kernel: normalization.LogSoftmax, inputs: Inputs) -> Tensor:
+    x = widened(reshape(inputs[0], kernel.grouped))
+    shifted = apply("Sub", x, reduce("Max", x, [1]))
+    # As in its own kernel, the peak's weight of 1 stays out of the sum.
+    is_peak = apply("Equal", shifted, 0, dtype=build.BOOL)
+    rest = reduce("Add", apply("Where", is_peak, 0, apply("Exp", shifted)), [1])
+    ties = apply("Sub", reduce("Add", cast(is_peak, x.dtype), [1]), 1)
+    return cast(apply("Sub", shifted, apply("Log1p", apply("Add", rest, ties))), inputs[0].dtype)
+
+
 def _normalized(x: Tensor, axes: Sequence[int], epsilon: float, centers: bool = True) -> Tensor:
     x = widened(x)
     if centers:
@@ -248,14 +260,36 @@ def _trailing_normalization(kernel: Operator, inputs: Inputs) -> Tensor | None:
 
 
 def _group_normalization(kernel: normalization.GroupNormalization, inputs: Inputs) -> Tensor:
-    x, scale, bias = inputs
-    grouped = reshape(x, (x.shape[0], kernel.groups, x.shape[1] // kernel.groups, *x.shape[2:]))
-    weights = (kernel.groups, scale.size // kernel.groups, *[1] * (len(x.shape) - 2))
-    normalized = _normalized(grouped, range(2, len(grouped.shape)), kernel.node.attributes["epsilon"])
-    return _scaled(kernel, normalized, reshape(scale, weights), reshape(bias, weights))
+    """It keeps the image's axes apart, so that it suits either order of them in memory."""
+    (x, *weights), groups = inputs, kernel.groups
+    if isinstance(x, tensors.Reshape) and weights[0].size == groups:
+        # Exporters spell it as InstanceNormalization of the image with each group flattened.
+        image = x.inputs[0]
+        if len(image.shape) > 2 and image.shape[0] == x.shape[0] and image.shape[1] % groups == 0:
+            x = image
+    (batch, channels), rank = x.shape[:2], len(x.shape)
+
+    def by_channel(values: Tensor, *outer: int) -> Tensor:
+        parts = values.size // math.prod(outer)
+        spread = build.broadcast(reshape(values, (*outer, parts, 1)), (*outer, parts, channels // parts))
+        return reshape(spread, (*outer, channels, *[1] * (rank - 2)))
+
+    def mean(terms: Tensor) -> Tensor:
+        # Each line of the image first: there are too few groups to keep a GPU busy.
+        lines = reduce("Mean", terms, [rank - 1] if rank > 2 else [])
+        return reduce("Mean", reshape(lines, (batch, groups, channels // groups, *lines.shape[2:])), range(2, rank + 1))
+
+    center = by_channel(mean(widened(x)), batch)
+    # Two tensors of one formula, since one with two users would be stored.
+    deviations, centered = (apply("Sub", widened(x), center) for _ in range(2))
+    variance = build.broadcast(by_channel(mean(apply("Mul", deviations, deviations)), batch), x.shape)
+    factor = apply("Reciprocal", apply("Sqrt", apply("Add", variance, kernel.node.attributes["epsilon"])))
+    return _scaled(kernel, apply("Mul", centered, factor), *(by_channel(each) for each in weights))
 
 
-def _batch_normalization(kernel: Operator, inputs: Inputs) -> Tensor:
+def _batch_normalization(kernel: Operator, inputs: Inputs) -> Tensor | None:
+    if kernel.node.attributes.get("training_mode"):
+        return None
     x, rank = widened(inputs[0]), len(inputs[0].shape)
     scale, bias, mean, variance = (build.along(each, min(1, rank - 1), rank) for each in inputs[1:])
     epsilon, constants = kernel.node.attributes["epsilon"], [build.as_constant(inputs[slot]) for slot in (1, 4)]
@@ -285,6 +319,32 @@ def _gemm(kernel: Operator, inputs: Inputs) -> Tensor | None:
     if c is None or attributes["beta"] == 0:
         return product
     return apply("Add", product, c if attributes["beta"] == 1 else apply("Mul", c, attributes["beta"]))
+
+
+def _einsum(kernel: einsum.Einsum, inputs: Inputs) -> Tensor | None:
+    """The form that is one batched product: two operands, with no diagonal, broadcast or sum within one of them."""
+    if len(inputs) != 2 or not is_float(inputs[0].dtype):
+        return None
+    (a, b), (left, right), kept = inputs, kernel.terms, kernel.kept
+    extents = dict(zip(left + right, a.shape + b.shape, strict=True))
+    batch = [label for label in kept if label in left and label in right]
+    rows, columns = ([label for label in kept if label not in other] for other in (right, left))
+    inner = [label for label in extents if label in left and label in right and label not in kept]
+    is_product = sorted(left) == sorted(batch + rows + inner) and sorted(right) == sorted(batch + inner + columns)
+    outer = tuple(extents[label] for label in batch)
+    if not is_product or a.shape != tuple(extents[label] for label in left) or math.prod(outer) > _LARGEST_BATCH:
+        return None
+
+    def matrices(x: Tensor, labels: list[str], down: list[str], across: list[str]) -> Tensor:
+        order = tuple(labels.index(label) for label in batch + down + across)
+        shape = (*outer, *(math.prod(extents[label] for label in side) for side in (down, across)))
+        if isinstance(x, Constant):
+            return x.derived(("transposed", order), shape, lambda value: value.transpose(order))
+        return reshape(build.transpose(x, order), shape)
+
+    product = build.matmul(matrices(a, left, rows, inner), matrices(b, right, inner, columns))
+    labels = batch + rows + columns
+    return build.transpose(reshape(product, tuple(extents[label] for label in labels)), [*map(labels.index, kept)])
 
 
 def _multi_head_attention(kernel: attention.MultiHeadAttention, inputs: Inputs) -> Tensor | None:
@@ -325,6 +385,7 @@ _LOWERINGS: dict[type[Operator], Lowering] = {
     attention.MultiHeadAttention: _multi_head_attention,
     convolution.Conv: lower_spatial.conv,
     convolution.ConvTranspose: lower_spatial.conv_transpose,
+    einsum.Einsum: _einsum,
     elementwise.Cast: _cast,
     elementwise.Clip: _clip,
     elementwise.Div: _elementwise,
@@ -351,6 +412,7 @@ _LOWERINGS: dict[type[Operator], Lowering] = {
     normalization.BatchNormalization: _batch_normalization,
     normalization.GroupNormalization: _group_normalization,
     normalization.LayerNormalization: _trailing_normalization,
+    normalization.LogSoftmax: _log_softmax,
     normalization.RMSNormalization: _trailing_normalization,
     normalization.Softmax: _softmax,
     pooling.AveragePool: lower_spatial.average_pool,
@@ -359,4 +421,5 @@ _LOWERINGS: dict[type[Operator], Lowering] = {
     reductions.CumSum: _cumulative_sum,
     reductions.Reduce: _reduce,
     resize.Resize: lower_spatial.resize,
+    sampling.GridSample: lower_spatial.grid_sample,
 }

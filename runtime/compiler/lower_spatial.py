@@ -1,7 +1,8 @@
-"""Convolutions, pools and Resize as formulas of the compiler's tensors."""
+"""Convolutions, pools, Resize and GridSample as formulas of the compiler's tensors."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 from runtime.compiler import build
 from runtime.compiler.build import apply, reduce, reshape
 from runtime.compiler.fusion import LONGEST_IN_THREAD
-from runtime.compiler.tensors import Constant, Convolve, Tensor
+from runtime.compiler.index import Position
+from runtime.compiler.tensors import Constant, Convolve, Gather, Tensor
 from runtime.ops import convolution, pooling
-from runtime.ops.arrays import is_float, working_dtype
+from runtime.ops.arrays import is_float, with_extent, working_dtype
 from runtime.ops.resize import Resize
+from runtime.ops.sampling import GridSample
 from runtime.ops.windows import Windows
 
 #: Any array of the host's, to ask an operator for its tables there.
@@ -128,3 +131,43 @@ def resize(kernel: Resize, inputs: Sequence[Any]) -> Tensor | None:
             term = apply("Mul", build.widened(terms[tap]), weights)
             x = apply("Add", x, term) if tap else term
     return build.cast(x, inputs[0].dtype)
+
+
+def grid_sample(kernel: GridSample, inputs: Sequence[Any]) -> Tensor | None:
+    """The linear form, as a weighted sum of gathered corners."""
+    (x, grid), attributes = inputs, kernel.node.attributes
+    if kernel.mode != "linear" or attributes["padding_mode"] == "reflection" or not is_float(x.dtype):
+        return None
+    rank, (batch, *points, _) = len(x.shape) - 2, grid.shape
+    # The grid lists the last axis first. A new axis holds the two neighbours along each.
+    position = apply("Add", build.widened(build.broadcast(reshape(grid, (*grid.shape, 1)), (*grid.shape, 2))), 1)
+    extents = build.table(np.reshape(x.shape[:1:-1], (rank, 1)), position.dtype)
+    last = build.table(np.reshape(x.shape[:1:-1], (rank, 1)) - 1, position.dtype)
+    if attributes["align_corners"]:
+        position = apply("Mul", apply("Mul", position, 0.5), last)
+    else:
+        position = apply("Mul", apply("Sub", apply("Mul", position, extents), 1), 0.5)
+    if attributes["padding_mode"] == "border":
+        position = apply("Min", apply("Max", position, 0), last)
+    place = apply("Add", apply("Floor", position), build.table(np.arange(2), position.dtype))
+    is_inside = apply(
+        "And", apply("GreaterOrEqual", place, 0, dtype=build.BOOL), apply("LessOrEqual", place, last, dtype=build.BOOL)
+    )
+    indices = build.cast(apply("Where", is_inside, place, 0), build.INT32)
+    weights = apply("Where", is_inside, apply("Sub", 1, apply("Abs", apply("Sub", position, place))), 0)
+    shape = (*x.shape[:2], *points, *[2] * rank)
+
+    def by_corner(taps: Tensor, axis: int) -> Tensor:
+        pairs = build.part(taps, -2, rank - 1 - axis, rank - axis)
+        return build.broadcast(reshape(pairs, (batch, 1, *points, *with_extent((1,) * rank, axis, 2))), shape)
+
+    def source(at: Position, found: Position) -> Position:
+        return (*at[:2], *found)
+
+    components = [by_corner(indices, axis) for axis in range(rank)]
+    corners = build.widened(Gather(shape, x.dtype, (x, *components), x.shape[2:], source, 0))
+    weight = functools.reduce(functools.partial(apply, "Mul"), (by_corner(weights, axis) for axis in range(rank)))
+    weight = build.cast(weight, corners.dtype)
+    # What stands in for an element outside must not pass on a NaN.
+    terms = apply("Where", apply("Equal", weight, 0, dtype=build.BOOL), 0, apply("Mul", corners, weight))
+    return build.cast(_over_windows("Add", terms), x.dtype)

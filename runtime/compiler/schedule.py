@@ -39,15 +39,17 @@ class Scheduler:
                 shared.add(tensor)
         self._shared = {each for each in shared if isinstance(each, (tensors.Map, Reduce)) and not each.needs_scores}
 
-        sizes: dict[Tensor, tuple[int, int]] = {}
+        #: The depth of each formula, and its number of operands.
+        self._sizes: dict[Tensor, tuple[int, int]] = {}
         for tensor in ordered:
-            below = [sizes[each] for each in set(tensor.inputs) if each not in self._views]
-            depth, operands = sizes[tensor] = 1 + max((n for n, _ in below), default=0), 1 + sum(n for _, n in below)
-            is_large = depth > _DEEPEST_FORMULA or operands > _MOST_OPERANDS
+            is_large = self._measure(tensor)
             if isinstance(tensor, Computed):
                 self._compute(tensor)
             elif is_large and isinstance(tensor, (tensors.Map, tensors.Concat)) and not tensor.needs_scores:
-                self._store(tensor)
+                # What has to be stored in any case may leave it small.
+                self._cleared(tensor)
+                if [self._measure(each) for each in tensors.in_order([tensor], self._views)][-1]:
+                    self._store(tensor)
 
     def dense(self, tensor: Tensor, may_share: Callable[[View], bool] = lambda view: True) -> View:
         """In C order, and aligned as a new array is. `may_share` says whether a view that exists will do."""
@@ -58,6 +60,12 @@ class Scheduler:
             return view.is_dense() and view.layout.alignment == VECTOR_BYTES and may_share(view)
 
         return self._operand(tensor, tuple(range(len(tensor.shape))), accepts).reshaped(tensor.shape)
+
+    def _measure(self, tensor: Tensor) -> bool:
+        """Whether its formula is too large. Its inputs must have been measured."""
+        below = [self._sizes[each] for each in set(tensor.inputs) if each not in self._views]
+        depth, operands = self._sizes[tensor] = 1 + max((n for n, _ in below), default=0), 1 + sum(n for _, n in below)
+        return depth > _DEEPEST_FORMULA or operands > _MOST_OPERANDS
 
     def _operand(self, tensor: Tensor, order: Order, accepts: Callable[[View], bool]) -> View:
         """A view that `accepts` takes, as it does a dense one in `order`."""

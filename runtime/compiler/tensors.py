@@ -6,7 +6,7 @@ import dataclasses
 import enum
 import functools
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -208,8 +208,8 @@ class Result(Computed):
     view: View
 
 
-def in_order(roots: Iterable[Tensor]) -> list[Tensor]:
-    """Every tensor that `roots` need, each after its inputs."""
+def in_order(roots: Iterable[Tensor], known: Container[Tensor] = ()) -> list[Tensor]:
+    """Every tensor that `roots` need if the `known` ones are given, each after its inputs."""
     done: dict[Tensor, None] = {}
     pending = [(root, False) for root in reversed(list(roots))]
     while pending:
@@ -218,7 +218,7 @@ def in_order(roots: Iterable[Tensor]) -> list[Tensor]:
             done.setdefault(tensor)
         elif tensor not in done:
             pending.append((tensor, True))
-            pending += [(each, False) for each in reversed(tensor.inputs)]
+            pending += [(each, False) for each in reversed(tensor.inputs) if each not in known]
     return list(done)
 
 

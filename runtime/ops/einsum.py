@@ -47,9 +47,9 @@ class Einsum(MatrixOperator):
         terms, arrow, result = _equation(self.node).partition("->")
         shapes, dtype = inputs.shapes(), inputs.at(0).dtype
         self._dtype = working_dtype(dtype) if is_float(dtype) else np.dtype(np.int64)
-        self._terms = [_labels(term, len(shape)) for term, shape in zip(terms.split(","), shapes, strict=True)]
+        self.terms = [_labels(term, len(shape)) for term, shape in zip(terms.split(","), shapes, strict=True)]
         extents: dict[str, int] = {}
-        for labels, shape in zip(self._terms, shapes, strict=True):
+        for labels, shape in zip(self.terms, shapes, strict=True):
             for label, extent in zip(labels, shape, strict=True):
                 known = extents.get(label, 1)
                 if extent != shape[labels.index(label)] or (1 not in (known, extent) and known != extent):
@@ -58,23 +58,23 @@ class Einsum(MatrixOperator):
         if not arrow:
             result = "..." + "".join(sorted(label for label in terms if label.isalpha() and terms.count(label) == 1))
         hidden = sum(label.isdigit() for label in extents) if "..." in result else 0
-        kept = _labels(result, len(result.replace("...", "")) + hidden)
+        kept = self.kept = _labels(result, len(result.replace("...", "")) + hidden)
         self._order = kept + [label for label in extents if label not in kept]
         #: For each operand, the axes that nothing after it needs.
         self._summed = [
             tuple(
                 axis
                 for axis, label in enumerate(self._order)
-                if label not in kept and not any(label in later for later in self._terms[position + 1 :])
+                if label not in kept and not any(label in later for later in self.terms[position + 1 :])
             )
             for position in range(len(shapes))
         ]
         return [tuple(extents[label] for label in kept)]
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
-        result = _sum_over(self._aligned(inputs[0], self._terms[0]), self._summed[0])
+        result = _sum_over(self._aligned(inputs[0], self.terms[0]), self._summed[0])
         for position in range(1, len(inputs)):
-            operand = self._aligned(inputs[position], self._terms[position])
+            operand = self._aligned(inputs[position], self.terms[position])
             result = self._contracted(result, operand, self._summed[position])
         store(outputs[0], result.reshape(outputs[0].shape))
 

@@ -177,21 +177,30 @@ def _channels(shape: Shape) -> int:
 
 
 class BatchNormalization(Operator):
+    """Exporters also use its training mode in inference, to standardize the weights of a convolution."""
+
     @staticmethod
     def why_declined(node: Node) -> str | None:
-        is_training = node.attributes.get("training_mode") or any(node.outputs[1:])
-        return "training mode is not supported" if is_training else None
+        has_old_outputs = any(node.outputs[1:]) and not node.attributes.get("training_mode")
+        return "outputs other than the first need training_mode=1, from opset 14 on" if has_old_outputs else None
 
     def _bind(self, inputs: Operands) -> Sequence[Shape]:
         shape = inputs.at(0).shape
         _require_vectors(inputs, 1 if len(shape) == 1 else _channels(shape))
-        return [shape] * len(self.node.outputs)
+        return [shape, *[inputs.at(1).shape] * (len(self.node.outputs) - 1)]
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
         x = widened(inputs[0])
         scale, bias, mean, variance = (
             widened(each).astype(x.dtype).reshape((-1,) + (1,) * (x.ndim - 2)) for each in inputs[1:]
         )
+        if self.node.attributes.get("training_mode"):
+            axes, momentum, earlier = (0, *range(2, x.ndim)), self.node.attributes["momentum"], (mean, variance)
+            mean = x.mean(axis=axes, keepdims=True)
+            variance = ((x - mean) ** 2).mean(axis=axes, keepdims=True)
+            for out, before, now in zip(outputs[1:], earlier, (mean, variance), strict=False):
+                if out is not None:
+                    store(out, (before * momentum + now * (1 - momentum)).reshape(out.shape))
         store(outputs[0], (x - mean) * (scale / np.sqrt(variance + self.node.attributes["epsilon"])) + bias)
 
 

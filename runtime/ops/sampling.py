@@ -38,7 +38,7 @@ class GridSample(Operator):
         extents = spatial_extents(x)
         if len(grid) != len(x) or grid[0] != x[0] or grid[-1] != len(extents) or 0 in extents:
             raise ValueError(f"a grid of shape {list(grid)} does not fit an input of shape {list(x)}")
-        self._mode = str(self.node.attributes["mode"]).removeprefix("bi")
+        self.mode = str(self.node.attributes["mode"]).removeprefix("bi")
         return [x[:2] + grid[1:-1]]
 
     def execute(self, inputs: Sequence[Array], outputs: Sequence[Array], workspace: Array | None) -> None:
@@ -60,7 +60,7 @@ class GridSample(Operator):
 
     def _taps(self, normalized: Array, extent: int) -> list[tuple[Array, Array]]:
         """The indices and weights along one axis."""
-        mode = self._mode
+        mode = self.mode
         if self.node.attributes["align_corners"]:
             position = (normalized + 1) / 2 * (extent - 1)
         else:

@@ -22,6 +22,8 @@ from runtime.ops.gather import out_of_range
 INCLUDES = [f"-I{Path(__file__).parent / 'host'}", f"-I{Path(runtime.compiler.__file__).parent}"]
 #: A load or store that is not aligned to its width would fault on a GPU.
 FLAGS = ["-std=c++17", "-shared", "-fPIC", "-w", "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
+#: Linking the C libraries would take twice as long as compiling, and the process has loaded them already.
+LIBRARIES = ["-nostdlib", "-lgcc"]
 DRIVER = """
 static u64* words;
 struct Word {{
@@ -41,7 +43,7 @@ def built(name, source, parameters):
     text = source + DRIVER.format(name=name, arguments=arguments, cooperates=int(name != "pointwise"))
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "kernel.so"
-        command = ["g++", *FLAGS, *INCLUDES, "-fno-gnu-unique", "-x", "c++", "-", "-o", library]
+        command = ["g++", *FLAGS, *INCLUDES, "-fno-gnu-unique", "-x", "c++", "-", "-o", library, *LIBRARIES]
         result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
         assert not result.returncode, f"{result.stderr}\n{source}"
         return ctypes.CDLL(str(library)).run

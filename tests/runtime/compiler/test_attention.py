@@ -66,6 +66,12 @@ def test_projections_shared_keys_and_a_capped_score(compiled):
     check(compiled, nodes, {"x": (2, 9, 4)}, weights, launches=3, exact={k: np.int64(v) for k, v in shapes.items()})
 
 
+def test_spelled_with_einsum(compiled):
+    nodes = """s = Einsum <equation = "bihd,bjhd->bhij"> (q, k) p = Softmax (s)
+        y = Einsum <equation = "bhij,bjhd->bihd"> (p, v)"""
+    check(compiled, nodes, {"q": (2, 5, 3, 8), "k": (2, 7, 3, 8), "v": (2, 7, 3, 8)}, launches=1)
+
+
 @pytest.mark.parametrize("mask", [causal(72, 72), np.zeros((72, 72))], ids=["causal", "none"])
 def test_cudnn_may_take_a_plain_one(compiled, monkeypatch, mask):
     monkeypatch.setattr(attention, "_LIBRARY_FLOPS", 0)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from runtime import Session
 from runtime.compiler import loops
 from tests.runtime.compiler.checks import check, model_of
 
@@ -60,6 +61,7 @@ def test_reductions(compiled, any_size, operator, shape, axes):
     "nodes",
     [
         "y = Softmax <axis = 1> (x)",
+        "y = LogSoftmax <axis = 1> (x)",
         "y = InstanceNormalization (x, w, w)",
         "y = GroupNormalization <num_groups = 2> (x, w, w)",
         "v = Exp (w) y = BatchNormalization (x, w, w, w, v)",
@@ -91,6 +93,52 @@ def test_after_a_convolution_has_put_the_channels_last(compiled, any_size, type_
         type_name,
         exact=exact | NUMBERS,
     )
+
+
+@pytest.mark.parametrize(
+    ("shape", "flat", "launches"),
+    [((2, 8, 3, 56), (2, 2, -1), 7), ((1, 8, 5, 6), (1, 4, -1), 4), ((2, 8, 5, 6), (4, 2, -1), 4)],
+    ids=["long lines", "short lines", "not by channel"],
+)
+def test_a_group_normalization_as_exporters_spell_it_keeps_the_channels_last(compiled, shape, flat, launches):
+    nodes = """x = Conv (image, filters) f = Reshape (x, flat) n = InstanceNormalization (f, scale, bias)
+        r = Reshape (n, shape) s = Mul (r, w) a = Relu (s) y = GlobalMaxPool (a)"""
+    weights = {"filters": (8, 8, 1, 1), "scale": flat[1:2], "bias": flat[1:2], "w": (8, 1, 1)}
+    check(
+        compiled,
+        nodes,
+        {"image": shape},
+        weights,
+        launches=launches,
+        exact={"flat": np.int64(flat), "shape": np.int64(shape)},
+    )
+
+
+@pytest.mark.parametrize("type_name", ["float", "float16"])
+@pytest.mark.parametrize(
+    ("attributes", "x", "grid"),
+    [
+        ("align_corners = 0", (2, 4, 5, 7), (2, 3, 6, 2)),
+        ('align_corners = 1, padding_mode = "border"', (1, 3, 1, 6), (1, 4, 1, 2)),
+        ("align_corners = 1", (2, 1, 3, 4, 3), (2, 2, 3, 2, 3)),
+    ],
+)
+def test_grid_sample(compiled, type_name, attributes, x, grid):
+    check(compiled, f"y = GridSample <{attributes}> (x, grid)", {"x": x, "grid": grid}, {}, type_name, launches=3)
+
+
+def test_grid_sample_far_outside_gives_zeros(compiled):
+    feeds = {"x": np.full((1, 1, 2, 2), np.nan), "grid": [[[[np.inf, 0], [0, -1e30], [np.nan, 0], [5, 5]]]]}
+    check(compiled, "y = GridSample (x, grid)", feeds)
+
+
+@pytest.mark.parametrize("row", [[0, -30, -25], [3, 3, 1], [-np.inf, 2, 1]])
+def test_log_softmax_is_one_kernel_and_keeps_small_results(compiled, row):
+    feeds = {"x": np.float32([row])}
+    model = model_of("y = LogSoftmax (x)", feeds, {}, "y")
+    session = compiled(model)
+    np.testing.assert_allclose(session.run(None, feeds)[0], Session(model, "cpu").run(None, feeds)[0], rtol=1e-5)
+    assert "fused on a GPU: 1" in session.explain()
 
 
 def random_nodes(random, size):

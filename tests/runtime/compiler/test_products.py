@@ -45,6 +45,26 @@ def test_shapes_and_strides(compiled, type_name, nodes, feeds, weights, launches
     check(compiled, nodes, feeds, weights, type_name, launches=launches)
 
 
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize(
+    ("equation", "a", "b"),
+    [
+        ("ibh,hnd->ibnd", (3, 2, 8), (8, 2, 4)),
+        ("ibnd,jbnd->bnij", (3, 2, 4, 5), (6, 2, 4, 5)),
+        ("bhwc,hkc->bhwk", (2, 3, 4, 5), (3, 6, 5)),
+        ("...ab,ba", (4, 2, 3), (3, 2)),
+        ("i,j->ji", (3,), (4,)),
+        ("i,i", (5,), (5,)),
+        ("bi,bi->b", (1, 3), (2, 3)),
+        ("ii,ij->j", (3, 3), (3, 2)),
+        ("ik,ij->j", (3, 4), (3, 2)),
+    ],
+)
+def test_einsum(compiled, equation, a, b, is_constant):
+    feeds, weights = ({"a": a}, {"b": b}) if is_constant else ({"a": a, "b": b}, {})
+    check(compiled, f'y = Einsum <equation = "{equation}"> (a, b)', feeds, weights)
+
+
 @pytest.mark.parametrize("type_name", ["float", "float16"])
 @pytest.mark.parametrize(
     ("operator", "attributes", "x", "w"),

@@ -32,7 +32,7 @@ DEFINED = {
 }
 #: By a pattern of their names. These are refused at load with a message that matches the second entry.
 DECLINED = {
-    r"test_training_dropout.*|test_batchnorm.*_training_mode": "training mode is not supported",
+    r"test_training_dropout.*": "training mode is not supported",
     r"test_scatter.*_mean.*": "reduction 'mean' is not supported",
     r"test_unique_bfloat16.*": "unsupported type",
 }
