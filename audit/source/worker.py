@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import functools
+import dataclasses
 import gc
+import inspect
 import re
 import signal
 import sys
 import warnings
 
 import libcst as cst
+import msgspec
 
 from audit.source import tree
 from audit.source.children import receive, send
@@ -21,10 +23,8 @@ from audit.source.stack import call_with_room
 # Two frames a level: about 500 chained calls, or 1,000 nested brackets.
 RECURSION_LIMIT = 2200
 _PARENTHESISED_TARGET = re.compile(r"^([ \t]*)\(([ \t]*[\w.]+[ \t]*)\)(?=[ \t]*:(?!=))", re.MULTILINE)
-_REPETITIVE_NODES = (
-    *("SimpleWhitespace", "ParenthesizedWhitespace", "TrailingWhitespace", "Newline", "EmptyLine"),
-    *("Comma", "Dot", "AssignEqual", "Name", "Integer"),
-)
+_CHECKED_NODES = ("Module", "Call", "Parameters", "Try", "ConcatenatedString", "SimpleString", "FormattedString")
+"""Their constructors reject invalid Python that the grammar accepts, such as a required parameter after a default."""
 
 
 def parse(text: str) -> Parsed:
@@ -44,20 +44,31 @@ def parse(text: str) -> Parsed:
         return Parsed(error=TOO_DEEP)
 
 
-def _share_equal_nodes() -> None:
-    """Three nodes in four are one of these, and they are immutable. Reusing them saves nearly a third of the parse.
+def _use_plain_nodes() -> None:
+    """Half of a parse goes to building and validating frozen dataclasses, of which lowering reads only the fields.
 
-    The native parser finds its constructors by name in `libcst`, so in this process those names are no longer classes.
+    The native parser finds its constructors by name in `libcst`, so in this process those names become bare Structs.
     """
-    for name in _REPETITIVE_NODES:
-        setattr(cst, name, functools.lru_cache(4096)(getattr(cst, name)))
+    for name, node in list(vars(cst).items()):
+        if (
+            name not in _CHECKED_NODES
+            and inspect.isclass(node)
+            and issubclass(node, cst.CSTNode)
+            and not inspect.isabstract(node)
+        ):
+            fields = [(each.name, object, _default(each)) for each in dataclasses.fields(node)]
+            setattr(cst, name, msgspec.defstruct(name, fields, gc=False))
+
+
+def _default(field: dataclasses.Field[object]) -> object:
+    return None if field.default is dataclasses.MISSING else field.default
 
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warnings.simplefilter("ignore")
     sys.setrecursionlimit(RECURSION_LIMIT)
-    _share_equal_nodes()
+    _use_plain_nodes()
     # The collector is off: trees have no cycles, and collecting while one is built costs a fifth of the parse.
     gc.freeze()
     call_with_room(_answer_requests)
