@@ -36,6 +36,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     text_length: Annotated[int, _widens("A longer string is any string.")] = 2000
     object_fields: Annotated[int, _widens("A larger object is passed without its flags and numbers.")] = 16
     argument_options: Annotated[int, _widens("An argument that could be more things is passed in outline.")] = 3
+    detailed_targets: Annotated[int, _widens("A call with more targets passes its arrays in outline.")] = 2
     value_calls: Annotated[int, _widens("Further below a constructor or a global, arguments are outlines.")] = 3
     writer_files: Annotated[
         int, _widens("With more files that set a name, only those that know its class are read.")

@@ -39,6 +39,8 @@ class Scope(msgspec.Struct, frozen=True, gc=False):
     """Where a tensor goes when nothing says, if the code in sight has set that."""
     polymorphic: bool = False
     """The call being made is one of several that the same expression may mean."""
+    outlining: bool = False
+    """There are enough of them that each is given its arrays in outline."""
     megamorphic: bool = False
     """It is one of too many to run each on its own arguments."""
     guessing: bool = False

@@ -6,6 +6,8 @@ that runs code.
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from audit.analysis.domain.lattice import (
     depth_of,
     is_hazard,
@@ -53,7 +55,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.engine.calling import outlines
-from audit.analysis.inference import declared_types
+from audit.analysis.inference import declared_types, subclasses
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
@@ -64,6 +66,8 @@ _CALLABLES = (Function, Partial, Class, Wrapped)
 
 def crossing(frame: Frame, value: Value) -> Value:
     """A constant goes into a callee only if it is the kind that chooses a branch."""
+    if type(value) is Either and not value.conditions:
+        return Either(tuple(outlines.in_order(value.options)), (), value.depth)
     if type(value) is not Const or frame.symbolic:
         return UNKNOWN if value is NOTHING else value
     return value if value.value in (None, -1, 0, 1) or _is_word(value) else widen(value)
@@ -91,6 +95,13 @@ def trimmed(session: Session, value: Value, declared: Value, *, is_receiver: boo
     return keep(value, lambda each: trimmed(session, each, declared, is_receiver=False)) if holds_objects else value
 
 
+def with_outlined_arrays(session: Session, value: Value, declared: Value) -> Value:
+    """The ranks and dtypes with which a shared layer is called would multiply the runs of all its variants."""
+    if not any(map(_is_gpus, options(value))) or (type(value) is Either and value.conditions):
+        return value
+    return outlines.of(session, _without_overshadowed(value, declared))
+
+
 def broadly(session: Session, value: Value, declared: Value, *, is_written: bool, is_receiver: bool = False) -> Value:
     """Only what the call itself spells out, what is on the host, and the hazards."""
     if is_written and type(value) is Const and value.type in ("bool", "none"):
@@ -100,18 +111,45 @@ def broadly(session: Session, value: Value, declared: Value, *, is_written: bool
     if type(value) is Gated or (type(value) is Either and value.conditions):
         return declared_types.refine(value, declared)
     if is_receiver and type(value) is Instance:
-        return value if value.age == FRESH else outlines.of_instance(session, value)
+        return value if value.age == FRESH else _inexact(session, outlines.of_instance(session, value))
+    # Each target of each call asks this of the same few values.
+    return session.memo.ask(("broadly", value, declared), value, _broadly, session, value, declared)
+
+
+def _inexact(session: Session, instance: Instance) -> Instance:
+    """An override that is found from its base class is inexact. Without subclasses, both mean the same."""
+    is_same = instance.exact and not subclasses.descendants(session, instance.cls)
+    return replace(instance, exact=False) if is_same else instance
+
+
+def _broadly(session: Session, value: Value, declared: Value) -> Value:
     found = [each for each in options(value) if each != NONE]
     if found and all(type(each) is Array and each.place in (HOST, DOUBTFUL) for each in found):
         return join_all([_coarse(each) for each in options(value)])
-    if len(found) > 1 and any(type(each) is Array and each.place in (DEVICE, UNPLACED) for each in found):
-        wants_array = all(type(each) is Array or each == NONE for each in options(declared))
-        value = keep(value, lambda each: NOTHING if _is_overshadowed(each, wants_array) else each)
+    value = _without_overshadowed(value, declared)
     expected = [each for each in options(declared) if each != NONE and not _says_little(each)]
-    is_enough = expected and not any(type(each) in (Seq, Mapping) for each in expected)
-    if is_enough and outlines.covers(session, declared, value):
+    if expected and not _has_container(declared) and outlines.covers(session, declared, value):
         return declared
     return declared_types.refine(outlines.of(session, value), declared)
+
+
+def _without_overshadowed(value: Value, declared: Value) -> Value:
+    wants_array = all(type(each) is Array or each == NONE for each in options(declared))
+    if any(map(_is_gpus, options(value))):
+        return keep(value, lambda each: NOTHING if _is_overshadowed(each, wants_array) else each)
+    array = next(filter(_is_gpus, options(declared)), None)
+    if array is None or _has_container(declared):
+        return value
+    # What is left of such a mixture after a test of its type. The declared array stands for it.
+    return keep(value, lambda each: array if type(each) is Seq and _is_overshadowed(each, wants_array) else each)
+
+
+def _is_gpus(value: Value) -> bool:
+    return type(value) is Array and value.place in (DEVICE, UNPLACED)
+
+
+def _has_container(declared: Value) -> bool:
+    return any(type(each) is Seq or type(each) is Mapping for each in options(declared))
 
 
 def _is_overshadowed(option: Value, wants_array: bool) -> bool:

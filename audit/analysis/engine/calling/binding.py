@@ -99,6 +99,8 @@ def bind(
         elif purpose is Purpose.MEGAMORPHIC:
             value = abstraction.broadly(session, value, declared, is_written=is_written, is_receiver=is_receiver)
         else:
+            if frame.scope.outlining:
+                value = abstraction.with_outlined_arrays(session, value, declared)
             value = declared_types.refine(abstraction.crossing(frame, value), declared)
             if purpose is Purpose.VALUE and not frame.symbolic:
                 value = abstraction.for_value(session, value, declared)

@@ -26,6 +26,8 @@ def fork(frame: Frame, alternatives: Sequence[tuple[Callable[[], Value], int]]) 
     results, states = [], []
     if frame.policy.follows_overrides and len(alternatives) > frame.session.limits.call_targets:
         frame.scoped(polymorphic=True, megamorphic=True)
+    elif len(alternatives) > frame.session.limits.detailed_targets and not scope.outlining:
+        frame.scoped(polymorphic=True, outlining=True)
     elif len(alternatives) > 1 and not scope.polymorphic:
         frame.scoped(polymorphic=True)
     for run, when in alternatives:

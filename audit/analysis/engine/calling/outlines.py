@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from audit.analysis.domain import origins
@@ -62,8 +64,12 @@ from audit.analysis.state.session import Session
 def of(session: Session, value: Value) -> Value:
     if type(value := plain(value)) is not Either:
         return _of_option(session, value)
-    # Sorted, since the order of the options would tell two runs apart.
-    return join_all(sorted(dict.fromkeys(_of_option(session, each) for each in options(plain(value))), key=_sort_key))
+    return join_all(in_order(dict.fromkeys(_of_option(session, each) for each in value.options)))
+
+
+def in_order(found: Iterable[Value]) -> list[Value]:
+    """The order of an argument's options would tell two runs apart."""
+    return sorted(found, key=_sort_key)
 
 
 def _sort_key(value: Value) -> tuple[str, str]:
