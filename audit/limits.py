@@ -43,6 +43,9 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     ] = 6
     survey_nesting: Annotated[int, _widens("For the list of sites alone, a deeper argument is not passed on.")] = 2
     closure_nesting: Annotated[int, _widens("Closures that hold closures are brought up to date this deep.")] = 3
+    shared_route: Annotated[
+        int, _widens("Of a longer run of functions that only call the next, a file's later owners list just the end.")
+    ] = 100
     guessed_classes: Annotated[int, _widens("An unresolved call is not guessed, if more classes could take it.")] = 6
     warm_up_calls: Annotated[int, _widens("A value that is set more calls away proves no `warm-up` premise.")] = 2
     local_tests: Annotated[int, _widens("A path forgets its earlier tests of local variables after this many.")] = 32

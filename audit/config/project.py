@@ -19,6 +19,7 @@ from audit.errors import AuditError, did_you_mean, did_you_mean_name
 from audit.facts import Certainty, Facts, Problem
 from audit.names import path_matches
 from audit.settings import Root, Settings
+from audit.source import candidates
 from audit.source.discovery import Finder, relative_path
 from audit.source.environment import package_folders
 from audit.source.git import repository_root
@@ -265,11 +266,13 @@ def _configured_files(
     """Files that a root or a tracked name asks for, whether or not the scan has them."""
     files: set[str] = set()
     for name in allowlist.named_functions:
-        pattern = name.rpartition("::")[0]
+        pattern, _, symbol = name.rpartition("::")
         found = [pattern] if os.path.isfile(folder / pattern) else _matching(pattern, importable)
         # A glob that names no folder is about the scan. Any glob yields to `exclude`, unless nothing is left.
         if not (pattern.startswith("*") and not scanned.isdisjoint(found)):
-            files.update([file for file in found if not finder.excludes(file)] or found)
+            found = [file for file in found if not finder.excludes(file)] or found
+            is_wide = len(found) > 1 and not scanned.issuperset(found)
+            files.update(candidates.defining(symbol, found, importable, folder) if is_wide else found)
     return files
 
 

@@ -31,7 +31,7 @@ IMPORTED_FROM = "imported-from:"
 
 _CHANGES = "update|append|extend|insert|add|add_module|setdefault"
 _ASSIGNED = rf"(?:\[[^\]\n]*\])*(?:[ \t]*(?:[-+|&*/^%@]|//)?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |\.(?:{_CHANGES})\()"
-_STORED_ATTRIBUTE = re.compile(rf"\.(?<!\bself\.)(\w+)(?={_ASSIGNED})")
+_STORED_ATTRIBUTE = re.compile(rf"\.(?<!\bself\.)(\w++)(?={_ASSIGNED})")
 _SETATTR = re.compile(r"""(?:setattr_*|patch\.object)\((?:[^,\n]*|\s*[\w.]+),\s*(?:["'](\w+)["']\s*,)?""")
 NAMED_SETTERS = ("add_module", "register_module", "register_buffer", "register_parameter", "set_submodule")
 """Methods that set the attribute that their first argument names."""
@@ -42,7 +42,7 @@ _BY_COMPUTED_NAME = [
 HOOK_METHOD = re.compile(r"register_\w*(?:hook|parametrization|autograd)")
 _IMPORT = re.compile(r"import +(\([^)]*|(?:.*\\\n)*.*)")
 _FROM = re.compile(r"from [\w.]*?(\w+) import")
-_CHANGED = re.compile(rf"\n[ \t]*(?!self\b)(\w+)(?=[.\[])(?:\.\w+)*?(?:\.(\w+))?(?={_ASSIGNED})")
+_CHANGED = re.compile(rf"\n[ \t]*+(?!self\b)(\w++)(?=[.\[])(?:\.\w++)*?(?:\.(\w++))?(?={_ASSIGNED})")
 _PATCH_BY_CALL = re.compile(r"""(?:setattr|patch\.object)\(\s*(\w+)[\w.]*,\s*["'](\w+)""")
 _DEVICE_BLOCK = re.compile(r"with [^\n]*\.device\(")
 # These two run on the reversed text, where they begin with a literal.
@@ -51,7 +51,7 @@ _REGISTERED = re.compile(r"retsiger\.(\w+)")
 _BASES = re.compile(r"class[ \t]+\w+[ \t]*(?:\[.*?\])?\(((?:#.*|[^:#])*)")
 _BARE_BASE = re.compile(r"(?<![\w.\[=])(\w+)\s*[,)]")
 _IMPORT_ALIAS = re.compile(r"\b(_*[A-Z]\w*) as (\w+)")
-_ASSIGNED_ALIAS = re.compile(r"\n[ \t]*(\w+) = (?:\w+\.)*(_*[A-Z]\w*)(?:\[.*\])?[ \t]*(?:#.*)?(?=\n)")
+_ASSIGNED_ALIAS = re.compile(r"\n[ \t]*+(\w++) = (?:\w++\.)*+(_*[A-Z]\w*)(?:\[.*\])?[ \t]*(?:#.*)?(?=\n)")
 # A pattern that begins with a literal is found ten times as fast as one that does not.
 _LINE_END_WITH_AS = re.compile(r" as \w.*")
 _REGISTERS = [re.compile(each) for each in ("custom_op", "triton_op", r"impl\((?<!\wimpl\()", "register_kernel")]
@@ -78,12 +78,14 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     """Pairs of a key and its detail. Only an alias has a detail: the other name."""
     text = f"\n{text}\n"
     backwards = text[::-1]
-    keys = {STORED + name for found in (_STORED_ATTRIBUTE, _SETATTR, _NAMED_SETTER) for name in found.findall(text)}
+    by_call = text if "setattr" in text or "patch.object" in text else ""
+    stored = [*_STORED_ATTRIBUTE.findall(text), *_SETATTR.findall(by_call), *_NAMED_SETTER.findall(text)]
+    keys = {STORED + name for name in stored}
     keys.update([STORED] if "exec(" in text or any(each.search(text) for each in _BY_COMPUTED_NAME) else ())
     keys.update(key for key, found in ((HOOK, HOOK_METHOD), (DEVICE_BLOCK, _DEVICE_BLOCK)) if found.search(text))
     imported = {name for names in _IMPORT.findall(text) for name in re.findall(r"\w+|\*", names)}
     keys.update(IMPORTED + name for name in (*imported, *_FROM.findall(text)))
-    changes = [*_CHANGED.findall(text), *_PATCH_BY_CALL.findall(text)]
+    changes = [*_CHANGED.findall(text), *_PATCH_BY_CALL.findall(by_call)]
     keys.update(PATCHED + (name or root) for root, name in changes if root in imported or "*" in imported)
     keys.update(CALLED + name[::-1] for name in set(_CALLED.findall(backwards)))
     keys.update(REGISTERED + name[::-1] for name in _REGISTERED.findall(backwards))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+import re
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -132,15 +133,22 @@ class Analyser:
                 (unit.owners if is_called else unit.uncalled_regions).append(owner)
 
     def _check_names(self, unit: Unit) -> None:
-        project = self.project
         for pattern in named_definitions(self.settings):
-            files, separator, _ = pattern.rpartition("::")
-            paths = project.matching(files) if separator else []
-            modules = list(filter(None, map(project.module, paths)))
-            unit.definitions.update({module.path: _defined_names(module) for module in modules})
-            names = (f"{module.path}::{name}" for module in modules for name in _all_names(module))
-            if not separator or any(matches(pattern, name) for name in names):
+            if "::" not in pattern or any(self._defines(path, pattern, unit) for path in self._candidates(pattern)):
                 unit.matched.append(pattern)
+
+    def _candidates(self, pattern: str) -> Iterator[str]:
+        """A pattern may match a whole package, so the files that spell its names go first."""
+        files, _, names = pattern.rpartition("::")
+        yield from self.project.spelling(files, *re.findall(r"\w+", names))
+        yield from self.project.matching(files)
+
+    def _defines(self, path: str, pattern: str, unit: Unit) -> bool:
+        module = self.project.module(path)
+        if module is None:
+            return False
+        unit.definitions[path] = _defined_names(module)
+        return any(matches(pattern, f"{path}::{name}") for name in _all_names(module))
 
 
 def _defined_names(module: Module) -> tuple[str, ...]:

@@ -79,6 +79,7 @@ class Reuse:
         numbers = self._numbered(dict.fromkeys(reads.log))
         reads.log.clear()
         reads.notes.clear()
+        reads.mentioned.clear()
         return numbers
 
     def finish(self) -> None:

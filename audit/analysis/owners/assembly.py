@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.values import Value
 from audit.analysis.engine.syntax import branching
@@ -13,7 +15,7 @@ from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.proof import Prover
 from audit.analysis.owners.reach import Start, Walk
 from audit.analysis.program.modules import Module
-from audit.analysis.state.events import TOO_DEEP, FunctionSummary, LimitEvent, UnresolvedEvent
+from audit.analysis.state.events import TOO_DEEP, FunctionSummary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
 from audit.facts import Certainty, LimitHit, Owner, Place, Reach, UnresolvedCall
@@ -66,10 +68,11 @@ def build(
         reaches.append(Reach(walk.site(site_place, live, route), route.places, is_warm_up, proof, state, is_keyed))
     undeclined = prover.undeclined if prover else ALWAYS
     # A site past a cut would need an entry even in a kernel that declines.
-    open_gaps = [
-        hit for hit in walk.gaps if theory.allows(hit.may, ALWAYS if type(hit.event) is LimitEvent else undeclined)
+    gaps = [
+        replace(gap, route=walk.route(live, undeclined).places)
+        for gap, hits in walk.gaps.items()
+        if (live := [hit for hit in hits if theory.allows(hit.may, ALWAYS if type(gap) is LimitHit else undeclined)])
     ]
-    gaps = list(reach.gaps(walk, open_gaps, undeclined))
     if TOO_DEEP in session.memo.noted() and not any(getattr(each, "budget", "") == "call_depth" for each in gaps):
         gaps.append(LimitHit(place, "call_depth", (place,)))
     named = {each.site.place for each in reaches if each.site.certainty >= Certainty.LIKELY}
@@ -86,7 +89,7 @@ def build(
         limits=tuple(sorted(each for each in gaps if type(each) is LimitHit and each.place not in named)),
         configured_guards=tuple(sorted(tests)),
         replay_leads=walk.replay_leads() if kind in ("root", "kernel") else (),
-        has_gaps=any(type(hit.event) is not UnresolvedEvent or hit.event.kind == "unknown" for hit in walk.gaps),
+        has_gaps=any(not isinstance(gap, UnresolvedCall) or gap.kind == "unknown" for gap in walk.gaps),
     )
 
 

@@ -29,6 +29,7 @@ class Theory:
             variables.setdefault((atom.owner, length[1] if length else atom.path), []).append(atom)
         self.consistent = self.as_constructed = ALWAYS
         """The second also takes a field that nothing rewrites to hold the constant that it was given."""
+        self._allowed: dict[tuple[int, ...], bool] = {}
         self._states: list[list[dict[Atom, bool]]] = []
         domains = session.memo.noted()
         for variable, tests in variables.items():
@@ -47,7 +48,9 @@ class Theory:
         )
 
     def allows(self, *conditions: int) -> bool:
-        return self._logic.all_of((*conditions, self.consistent)) != NEVER
+        if conditions not in self._allowed:
+            self._allowed[conditions] = self._logic.all_of((*conditions, self.consistent)) != NEVER
+        return self._allowed[conditions]
 
     def example(self, condition: int, within: int) -> dict[Atom, bool]:
         """Outcomes of tests that are enough for `condition`, and none that is not needed."""

@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from audit.analysis.domain.conditions import ALWAYS, NEVER
-from audit.analysis.engine.calling import functions
+from audit.analysis.owners import call_graph
+from audit.analysis.owners.call_graph import Gap, Node
 from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.routes import Route
 from audit.analysis.state.events import (
-    CLOSED,
     BackwardEvent,
     Call,
-    CallEvent,
     Event,
     FunctionSummary,
-    LateCallEvent,
-    LimitEvent,
     ReplayEvent,
     SiteEvent,
-    UnresolvedEvent,
     WriteEvent,
 )
-from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
-from audit.facts import Certainty, Lead, LimitHit, Place, Site, UnresolvedCall
-from audit.source import tree
+from audit.facts import Certainty, Lead, Place, Site
 
 
 class Start(NamedTuple):
@@ -51,81 +43,70 @@ class Walk:
 
     def __init__(self, session: Session, starts: Sequence[Start], *, in_region: bool = False) -> None:
         self._session, self._logic, self._in_region = session, session.logic, in_region
-        self._starts = starts
-        self._calls: dict[FunctionSummary, list[tuple[Event, FunctionSummary]]] = {}
+        self._starts = [(start, call_graph.part_of(session, start.summary, start.events)) for start in starts]
+        self._nodes: dict[FunctionSummary, Node] = {}
         self._conditions: dict[FunctionSummary, tuple[int, int]] = {}
         self._routes: dict[int, dict[FunctionSummary, Route | None]] = {}
         self._direct = {id(event) for start in starts for event in start.events}
         self.sites: dict[Place, list[Hit]] = {}
-        self.gaps: list[Hit] = []
+        self.gaps: dict[Gap, list[Hit]] = {}
         """Unresolved calls, and uses of what a budget cut."""
         self.writes: list[Hit] = []
         self._replay_leads: set[FunctionSummary] = set()
         self._differentiates = False
-        for start in starts:
-            self._pass_on(self._calls_in(start.events), start.when, start.when)
-            self._collect(start.summary, start.events, start.when, start.when)
+        for start, node in self._starts:
+            self._pass_on(node, start.when, start.when)
+            self._collect(start.summary, node, start.when, start.when)
         order = self._callers_first()
         passed: dict[FunctionSummary, tuple[int, int]] = {}
-        while any(passed.get(each) != self._conditions.get(each) for each in order):
+        while passed != self._conditions:
             for summary in order:
                 if (now := self._conditions.get(summary)) is not None and now != passed.get(summary):
                     passed[summary] = now
-                    self._pass_on(self._calls[summary], *now)
+                    self._pass_on(self._nodes[summary], *now)
         for summary in order:
-            self._collect(summary, self._events(summary), *self._conditions[summary])
+            self._collect(summary, self._nodes[summary], *self._conditions[summary])
         if not self._differentiates:
             self._drop_backward_code()
         self.summaries = [*(start.summary for start in starts), *order]
 
-    def _events(self, summary: FunctionSummary) -> Sequence[Event]:
-        return [each for each in summary.events if each.region is not CLOSED] if self._in_region else summary.events
-
-    def _calls_in(self, events: Sequence[Event]) -> list[tuple[Event, FunctionSummary]]:
-        found: list[tuple[Event, FunctionSummary]] = []
-        for event in events:
-            if type(event) is CallEvent:
-                found.append((event, event.callee))
-            elif type(event) is LateCallEvent:
-                callee = functions.summarise(
-                    self._session, functions.CallContext(event.function, event.values, Purpose.MEGAMORPHIC)
-                )
-                found += [(event, callee)] if callee is not None and callee.events else []
-        return found
-
     def _callers_first(self) -> list[FunctionSummary]:
-        finished = []
+        finished, nodes = [], self._nodes
         stack = [(each, False) for each in self._conditions]
         while stack:
             summary, is_done = stack.pop()
             if is_done:
                 finished.append(summary)
-            elif summary not in self._calls:
-                calls = self._calls[summary] = self._calls_in(self._events(summary))
+            elif summary not in nodes:
+                node = nodes[summary] = call_graph.node_of(self._session, summary, in_region=self._in_region)
                 stack.append((summary, True))
-                stack += [(callee, False) for _, callee in calls if callee not in self._calls]
+                stack += [(callee, False) for _, callee in node.calls if callee not in nodes]
         return finished[::-1]
 
-    def _pass_on(self, calls: list[tuple[Event, FunctionSummary]], entered: int, surely_entered: int) -> None:
+    def _pass_on(self, node: Node, entered: int, surely_entered: int) -> None:
         both, either, conditions = self._logic.both, self._logic.either, self._conditions
-        for event, callee in calls:
-            now = both(entered, event.may), both(surely_entered, event.must)
-            before = conditions.get(callee, now)
-            conditions[callee] = now if before == now else (either(before[0], now[0]), either(before[1], now[1]))
+        for (may, must), callees in node.callees.items():
+            now = both(entered, may), both(surely_entered, must)
+            for callee in callees:
+                if (before := conditions.setdefault(callee, now)) != now:
+                    conditions[callee] = either(before[0], now[0]), either(before[1], now[1])
 
-    def _collect(self, summary: FunctionSummary, events: Sequence[Event], entered: int, surely_entered: int) -> None:
+    def _collect(self, summary: FunctionSummary, node: Node, entered: int, surely_entered: int) -> None:
         both = self._logic.both
-        for event in events:
-            if type(event) is BackwardEvent:
-                self._differentiates |= both(entered, event.may) != NEVER
+        for event, described in node.leaves:
+            hit = Hit(summary, event, both(entered, event.may), both(surely_entered, event.must))
+            if isinstance(described, Place):
+                self.sites.setdefault(described, []).append(hit)
+            elif hit.may == NEVER:
+                continue
+            elif described is not None:
+                self.gaps.setdefault(described, []).append(hit)
+            elif type(event) is WriteEvent:
+                self.writes.append(hit)
             elif type(event) is ReplayEvent:
-                self._replay_leads.update([summary] if both(entered, event.may) != NEVER else [])
-            elif type(event) in (SiteEvent, UnresolvedEvent, LimitEvent, WriteEvent):
-                hit = Hit(summary, event, both(entered, event.may), both(surely_entered, event.must))
-                if type(event) is SiteEvent:
-                    self.sites.setdefault(summary.place(event.node), []).append(hit)
-                elif hit.may:
-                    (self.writes if type(event) is WriteEvent else self.gaps).append(hit)
+                self._replay_leads.add(summary)
+            elif type(event) is BackwardEvent:
+                self._differentiates = True
 
     def _drop_backward_code(self) -> None:
         both, forward = self._logic.both, self._logic.negate(self._logic.differentiating)
@@ -133,20 +114,21 @@ class Walk:
         def kept(hits: list[Hit]) -> list[Hit]:
             return [hit for hit in hits if not hit.may or both(hit.may, forward)]
 
-        self.gaps, self.writes = kept(self.gaps), kept(self.writes)
+        self.writes = kept(self.writes)
+        self.gaps = {gap: found for gap, hits in self.gaps.items() if (found := kept(hits))}
         self.sites = {place: found for place, hits in self.sites.items() if (found := kept(hits))}
 
     def replay_leads(self) -> tuple[Lead, ...]:
         """The functions that the replay rules look into, and those that call them."""
         direct = self._replay_leads
-        calls = [*self._calls.items(), *((start.summary, self._calls_in(start.events)) for start in self._starts)]
-        callers = {caller for caller, own in calls if any(callee in direct for _, callee in own)} if direct else set()
+        nodes = [*self._nodes.items(), *((start.summary, node) for start, node in self._starts)] if direct else []
+        callers = {caller for caller, node in nodes if not all(map(direct.isdisjoint, node.callees.values()))}
         leads = {Lead(each.module.path, each.function, each in callers) for each in direct | callers if each.definition}
         return tuple(sorted(leads))
 
     def conditions(self) -> set[int]:
-        hits = [*(hit for group in self.sites.values() for hit in group), *self.gaps, *self.writes]
-        return {each for hit in hits for each in (hit.may, hit.must)}
+        groups = [*self.sites.values(), *self.gaps.values(), self.writes]
+        return {each for hits in groups for hit in hits for each in (hit.may, hit.must)}
 
     def route(self, hits: Sequence[Hit], wanted: int) -> Route:
         """The shortest route to one of `hits` that is open when `wanted` holds."""
@@ -163,15 +145,15 @@ class Walk:
         fewest = min(each.length for each in found)
         return min((each for each in found if each.length == fewest), key=lambda each: each.places)
 
-    def _shortest(self, is_open: Callable[[Event, int], bool]) -> dict[FunctionSummary, Route | None]:
+    def _shortest(self, is_open: Callable[[Call, int], bool]) -> dict[FunctionSummary, Route | None]:
         routes: dict[FunctionSummary, Route | None] = {}
-        queue: list[tuple[FunctionSummary, list[tuple[Event, FunctionSummary]], int, Route | None]]
-        queue = [(start.summary, self._calls_in(start.events), start.when, None) for start in self._starts]
-        for summary, calls, entered, route in queue:
-            for event, callee in calls:
+        queue: list[tuple[FunctionSummary, Node, int, Route | None]]
+        queue = [(start.summary, node, start.when, None) for start, node in self._starts]
+        for summary, node, entered, route in queue:
+            for event, callee in node.calls:
                 if callee not in routes and is_open(event, self._logic.both(entered, event.may)):
                     routes[callee] = longer = route if summary.is_caller else Route(route, summary, event)
-                    queue.append((callee, self._calls[callee], self._conditions[callee][0], longer))
+                    queue.append((callee, self._nodes[callee], self._conditions[callee][0], longer))
         return routes
 
     def site(self, place: Place, hits: Sequence[Hit], route: Route) -> Site:
@@ -192,7 +174,7 @@ class Walk:
 
     @cached_property
     def _shown(self) -> dict[FunctionSummary, Route | None]:
-        return self._shortest(lambda event, may: not (isinstance(event, Call) and event.is_guess))
+        return self._shortest(lambda event, may: not event.is_guess)
 
 
 def live_hits(hits: Sequence[Hit], theory: Theory) -> list[Hit]:
@@ -204,21 +186,3 @@ def live_hits(hits: Sequence[Hit], theory: Theory) -> list[Hit]:
 def certainty(hit: Hit) -> int:
     assert type(hit.event) is SiteEvent
     return hit.event.certainty
-
-
-def gaps(walk: Walk, hits: Sequence[Hit], wanted: int) -> Iterator[UnresolvedCall | LimitHit]:
-    """One for each place and cause, with its shortest route."""
-    groups: dict[UnresolvedCall | LimitHit, list[Hit]] = {}
-    for hit in hits:
-        groups.setdefault(_gap(hit.summary.place(hit.event.node), hit.event), []).append(hit)
-    for gap, group in groups.items():
-        yield replace(gap, route=walk.route(group, wanted).places)
-
-
-def _gap(place: Place, event: Event) -> UnresolvedCall | LimitHit:
-    if type(event) is LimitEvent:
-        return LimitHit(place, event.budget)
-    assert type(event) is UnresolvedEvent
-    node = event.node
-    callee = tree.sketch(node.callee) if type(node) is tree.Call else node.type if type(node) is tree.Opaque else "..."
-    return UnresolvedCall(place, callee, event.kind, event.package)

@@ -53,6 +53,7 @@ class Reads:
         self.log: list[Hashable] = []
         """The inputs and entries that the questions in progress have read so far, in order."""
         self.notes: list[Note] = []
+        self.mentioned: set[Hashable] = set()
         self.cancelled = cancelled
         """Set from another thread, to end the run at its next question."""
 
@@ -69,6 +70,7 @@ class Memo:
         self._provisional: dict[Hashable, tuple[Any, int]] = {}
         self._fallbacks: dict[Hashable, Any] = {}
         """What each open question that has met itself was told."""
+        self._derived: dict[Hashable, tuple[Any, list[Hashable], list[Note]]] = {}
         self._asked = 0
         self._oldest_met = _NO_CYCLE
 
@@ -103,6 +105,26 @@ class Memo:
             self._oldest_met = min(self._oldest_met, number)
             return answer
         return self._compute(key, improve, compute, arguments)
+
+    def derived(self, key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
+        """For what is cheap to work out from final answers, and so is not stored. Not for use inside a question."""
+        log, notes = self._log, self._notes
+        found = self._derived.get(key)
+        if found is None:
+            first_read, first_note = len(log), len(notes)
+            found = self._derived[key] = compute(*arguments), log[first_read:], notes[first_note:]
+        else:
+            log += found[1]
+            notes += found[2]
+        result: T = found[0]
+        return result
+
+    def is_first_mention(self, subject: Hashable) -> bool:
+        """In the work on the present file."""
+        mentioned = self._reads.mentioned
+        is_first = subject not in mentioned
+        mentioned.add(subject)
+        return is_first
 
     def note(self, subject: Hashable, value: object) -> None:
         """Attach a fact to the answers in progress. Whoever uses one of them has noted it too."""

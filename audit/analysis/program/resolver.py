@@ -81,6 +81,13 @@ class Project:
     def matching(self, pattern: str) -> list[str]:
         return [path for path in self._store.digests if path_matches(pattern, path)]
 
+    @query
+    def spelling(self, pattern: str, *words: str) -> list[str]:
+        """The matching files whose text has all the words."""
+        return [
+            path for path in self.matching(pattern) if all(word.encode() in self._store.data(path) for word in words)
+        ]
+
     def module(self, path: str) -> Module | None:
         self.log.append((inputs.FILE, path))
         found = self.load(path)
