@@ -1,4 +1,4 @@
-"""Nodes that run as several simpler ones: a model's own functions, those of ONNX's schemas, and Compress."""
+"""Nodes that run as several simpler ones: a model's own functions, those of ONNX's schemas, and the runtime's."""
 
 from __future__ import annotations
 
@@ -7,17 +7,19 @@ from collections.abc import Callable, Mapping
 import onnx
 from onnx import defs, helper
 
+from runtime.ops.definitions import DEFINITIONS
+
 
 def is_defined(schema: defs.OpSchema) -> bool:
-    return bool(schema.name == "Compress" or schema.has_function or schema.has_context_dependent_function)  # type: ignore[attr-defined]
+    return bool(schema.name in DEFINITIONS or schema.has_function or schema.has_context_dependent_function)  # type: ignore[attr-defined]
 
 
 def definition(
     schema: defs.OpSchema, node: onnx.NodeProto, opset: int, types: Mapping[str, onnx.TypeProto]
 ) -> onnx.FunctionProto | None:
     """The function that defines an operator, if there is one."""
-    if schema.name == "Compress":
-        return _compress(node)
+    if schema.name in DEFINITIONS:
+        return DEFINITIONS[schema.name](node)
     # The stubs of onnx leave out most of what a schema knows about its function.
     typed = [version for version in schema.context_dependent_function_opset_versions if version <= opset]  # type: ignore[attr-defined]
     plain = [version for version in schema.function_opset_versions if version <= opset]  # type: ignore[attr-defined]
@@ -32,22 +34,6 @@ def definition(
     function = onnx.FunctionProto.FromString(body)
     function.attribute_proto.extend(attribute.default_value for attribute in schema.attributes.values())
     return function if function.node else None
-
-
-def _compress(node: onnx.NodeProto) -> onnx.FunctionProto:
-    axes = [attribute.i for attribute in node.attribute if attribute.name == "axis"]
-    body = [
-        helper.make_node("NonZero", ["condition"], ["coordinates"]),
-        helper.make_node("Constant", [], ["first"], value_ints=[0]),
-        helper.make_node("Squeeze", ["coordinates", "first"], ["positions"]),
-    ]
-    if axes:
-        body.append(helper.make_node("Gather", ["input", "positions"], ["output"], axis=axes[0]))
-    else:
-        body.append(helper.make_node("Constant", [], ["flat_shape"], value_ints=[-1]))
-        body.append(helper.make_node("Reshape", ["input", "flat_shape"], ["flat"]))
-        body.append(helper.make_node("Gather", ["flat", "positions"], ["output"]))
-    return helper.make_function("", "Compress", ["input", "condition"], ["output"], body, [helper.make_opsetid("", 13)])
 
 
 def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
