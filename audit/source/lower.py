@@ -115,9 +115,35 @@ class Lowering(ExpressionLowering):
 
     def _assign(self, node: cst.Assign, out: Block) -> None:
         targets = [self.expression(target.target) for target in node.targets]
-        out.append(tree.Assign(targets, self.expression(node.value)))
+        is_kept = type(node.value) is cst.GeneratorExp and type(targets[0]) is tree.Attribute
+        out.append(tree.Assign(targets, self._deferred(node.value) if is_kept else self.expression(node.value)))
         for target in targets:
             self.scope.store(target)
+
+    def _deferred(self, node: cst.BaseExpression) -> tree.Expr:
+        """A generator expression that is put in a field runs where it is consumed, as a generator function does."""
+        scope = self._enter(self.scope.name, "lambda", [])
+        self.scope.yields = True
+        items = self.expression(node)
+        span = items.start, items.end
+        index = self._define(scope, span, [], [tree.Evaluate(tree.Yield(*span, items, True))])
+        return tree.Call(*span, tree.Lambda(*span, index), [], [])
+
+    def made_class(self, call: tree.Call) -> None:
+        """Lists the class of `type(name, bases, namespace)`, if its bases and its attributes are spelt out."""
+        name, bases, namespace = call.arguments
+        entries: list[tuple[object, tree.Expr]] = [(None, namespace)]
+        if type(namespace) is tree.DictDisplay:
+            entries = [(getattr(key, "value", None), value) for key, value in namespace.entries]
+        elif type(namespace) is tree.Call and tree.dotted(namespace.callee) == "dict" and not namespace.arguments:
+            entries = [*namespace.keywords]
+        body: Block = [tree.Assign([tree.Name(0, 0, key)], value) for key, value in entries if type(key) is str and key]
+        if type(bases) is tree.Display and len(body) == len(entries):
+            spelt = getattr(name, "value", None)
+            qualified = self.scope.qualify(spelt if type(spelt) is str and spelt.isidentifier() else "<type>")
+            nested = self.scope.in_function
+            free = sorted(self.scope.used) if nested else []
+            self.classes.append(tree.ClassDef(qualified, call.start, call.end, nested, bases.items, [], body, free, []))
 
     def _annotated(self, node: cst.AnnAssign, out: Block) -> None:
         target = self.expression(node.target)

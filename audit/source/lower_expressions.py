@@ -79,6 +79,9 @@ class ExpressionLowering:
     def lambda_(self, node: cst.Lambda) -> tree.Expr:
         raise NotImplementedError
 
+    def made_class(self, call: tree.Call) -> None:
+        raise NotImplementedError
+
     def expression(self, node: cst.BaseExpression) -> tree.Expr:
         if not node.lpar:
             lowered = self._handlers[type(node).__name__](node)
@@ -151,7 +154,10 @@ class ExpressionLowering:
                 self.scope.fields.add(str(first.value))
             elif name == "setattr" and len(positional) == 3 and type(field := positional[1]) is tree.Literal:
                 self.scope.change(tree.Attribute(0, 0, first, str(field.value)))
-        return tree.Call(start, self.take(")") + 1, callee, positional, keywords)
+        call = tree.Call(start, self.take(")") + 1, callee, positional, keywords)
+        if name == "type" and len(positional) == 3 and type(callee) is tree.Name:
+            self.made_class(call)
+        return call
 
     def _subscript(self, node: cst.Subscript) -> tree.Expr:
         value = self.expression(node.value)

@@ -38,8 +38,10 @@ class PatternLowering:
                 self._capture(node.name, tree.Opaque(start, end, "unknown"))
             case cst.MatchClass():
                 kind = self._expressions.expression(node.cls)
-                for element in node.patterns:
-                    self.test(element.value, tree.Opaque(start, end, "unknown"))
+                for position, element in enumerate(node.patterns):
+                    field = tree.Literal(start, end, f"{tree.POSITION}{position}")
+                    asked = [subject, field, tree.Opaque(start, end, "unknown")]
+                    self.test(element.value, tree.Call(start, end, tree.Name(start, end, "getattr"), asked, []))
                 for keyword in node.kwds:
                     self._take(keyword.key.value)
                     self.test(keyword.pattern, tree.Attribute(start, end, subject, keyword.key.value))

@@ -29,8 +29,9 @@ ENTERED = "entered:"
 IMPORTED_FROM = "imported-from:"
 """The last name of a module."""
 
-_CHANGES = "update|append|extend|insert|add|add_module|setdefault"
-_ASSIGNED = rf"(?:\[[^\]\n]*\])*(?:[ \t]*(?:[-+|&*/^%@]|//)?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |\.(?:{_CHANGES})\()"
+_CHANGES = "update|append|extend|insert|add|add_module|setdefault|put|put_nowait|set|pop|popitem|clear|remove|discard"
+_ASSIGNMENT = r"[ \t]*(?:[-+|&*/^%@]|//)?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |: [\w.\[\]| ]+ = "
+_ASSIGNED = rf"(?:\[[^\]\n]*\])*(?:{_ASSIGNMENT}|\.(?:{_CHANGES})\()"
 _STORED_ATTRIBUTE = re.compile(rf"\.(?<!\bself\.)(\w++)(?={_ASSIGNED})")
 _SETATTR = re.compile(r"""(?:setattr_*|patch\.object)\((?:[^,\n]*|\s*[\w.]+),\s*(?:["'](\w+)["']\s*,)?""")
 NAMED_SETTERS = ("add_module", "register_module", "register_buffer", "register_parameter", "set_submodule")
@@ -44,6 +45,14 @@ _IMPORT = re.compile(r"import +(\([^)]*|(?:.*\\\n)*.*)")
 _FROM = re.compile(r"from [\w.]*?(\w+) import")
 _CHANGED = re.compile(rf"\n[ \t]*+(?!self\b)(\w++)(?=[.\[])(?:\.\w++)*?(?:\.(\w++))?(?={_ASSIGNED})")
 _PATCH_BY_CALL = re.compile(r"""(?:setattr|patch\.object)\(\s*(\w+)[\w.]*,\s*["'](\w+)""")
+_IMPORT_BY_NAME = re.compile(r"""import(?:_module|__)\(\s*["'][\w.]*?(\w+)["']""")
+_LOADED_MODULE = re.compile(r"""modules\[["'][\w.]*?(\w+)["']""")
+_PATCH_BY_NAME = re.compile(r"""patch\(\s*["'][\w.]*?(\w+)\.(\w+)["']""")
+# What `del` removes, and an attribute that is the variable of a loop.
+_OTHER_TARGETS = [re.compile(r"del (?!self\b)(?:\w+\.)*(\w+)"), re.compile(r"for (?:\w+\.)+(\w+) in ")]
+_FUNCTION_OF_SELF = re.compile(r"\ndef \w+\(\s*self\b.*(?:\n(?:[ \t)].*)?(?=\n))*")
+_OWN_ATTRIBUTE = re.compile(rf"self\.(\w+)(?={_ASSIGNED})")
+_MADE_BASES = re.compile(r"type\([^,()\n]*,\s*\(([^)]*\))")
 _DEVICE_BLOCK = re.compile(r"with [^\n]*\.device\(")
 # These two run on the reversed text, where they begin with a literal.
 _CALLED = re.compile(r"\((\w+)")
@@ -85,11 +94,17 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     keys.update(key for key, found in ((HOOK, HOOK_METHOD), (DEVICE_BLOCK, _DEVICE_BLOCK)) if found.search(text))
     imported = {name for names in _IMPORT.findall(text) for name in re.findall(r"\w+|\*", names)}
     keys.update(IMPORTED + name for name in (*imported, *_FROM.findall(text)))
+    for module in (*_IMPORT_BY_NAME.findall(text), *_LOADED_MODULE.findall(text)):
+        keys.add(IMPORTED + module)
+    keys.update(key for module, name in _PATCH_BY_NAME.findall(text) for key in (IMPORTED + module, STORED + name))
+    keys.update(STORED + name for body in _FUNCTION_OF_SELF.findall(text) for name in _OWN_ATTRIBUTE.findall(body))
+    for found in (each for pattern in _OTHER_TARGETS for each in pattern.finditer(text)):
+        keys.update([STORED + found[1]] if "." in found[0] else [PATCHED + found[1]] if found[1] in imported else ())
     changes = [*_CHANGED.findall(text), *_PATCH_BY_CALL.findall(by_call)]
     keys.update(PATCHED + (name or root) for root, name in changes if root in imported or "*" in imported)
     keys.update(CALLED + name[::-1] for name in set(_CALLED.findall(backwards)))
     keys.update(REGISTERED + name[::-1] for name in _REGISTERED.findall(backwards))
-    for bases in set(_BASES.findall(text)):
+    for bases in {*_BASES.findall(text), *_MADE_BASES.findall(text)}:
         words = _WORD.findall(bases)
         keys.update(BASE + word for word in words)
         if (

@@ -336,9 +336,11 @@ OPERATOR_METHODS = {
 """The special method of each binary operator, without its underscores."""
 MUTATORS = frozenset(
     {"add", "append", "appendleft", "clear", "discard", "extend", "insert", "pop", "popitem", "popleft", "remove"}
-    | {"setdefault", "update"}
+    | {"put", "put_nowait", "set", "setdefault", "update"}
 )
 """Methods that change a built-in container."""
+POSITION = "<position>"
+"""With a number after it, the name of the field that a positional pattern matches."""
 NAMESPACE_FIELDS = ("__dict__", "_modules")
 """An item of one of these is an attribute of its holder."""
 

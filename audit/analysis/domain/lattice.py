@@ -149,6 +149,8 @@ def is_hazard(value: Value) -> bool:
         return any(map(is_hazard, value.options))
     if type(value) is Seq:
         return any(map(is_hazard, value.items or (value.rest,)))
+    if type(value) is SliceValue:
+        return any(map(is_hazard, value.bounds))
     if type(value) is Mapping:
         return any(map(is_hazard, (value.rest, *value.entries.values())))
     if type(value) is Symbol or type(value) is Gated or type(value) is Maybe:
@@ -422,7 +424,10 @@ def _merge(a: Value, b: Value) -> Value:
     if type(a) is Unknown and type(b) is Unknown:
         origin, source = max((a.origin, a.source), (b.origin, b.source))
         return Unknown(a.truth if a.truth == b.truth else None, a.hint if a.hint == b.hint else "", origin, source)
-    return SliceValue((UNKNOWN,) * 3) if type(a) is SliceValue else UNKNOWN
+    if type(a) is SliceValue and type(b) is SliceValue:
+        bounds = map(join, a.bounds, b.bounds)
+        return SliceValue(tuple([each if is_hazard(each) else UNKNOWN for each in bounds]))
+    return UNKNOWN
 
 
 def _merge_fields(a: Fields, b: Fields, one_sided: Callable[[Value], Value]) -> Fields:

@@ -31,6 +31,7 @@ from audit.analysis.domain.values import (
 from audit.catalogue import load
 from audit.facts import Certainty
 
+DEVICE_TYPES = {DEVICE: "cuda", HOST: "cpu"}
 _SCALAR_RESULTS = {"host_bool": "bool", "host_int": "int", "host_float": "float"}
 _DTYPE_PREFIXES = {"bool": "bool", "?": "bool", "int": "int", "uint": "int", "float": "float", "complex": "float"}
 _DESCRIPTIONS = {

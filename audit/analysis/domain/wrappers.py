@@ -66,6 +66,10 @@ class Reference(Wrapped, frozen=True):
     """Calling it gives the inner value."""
 
 
+class Factory(Wrapped, frozen=True):
+    """Among the keys of a dictionary: the function that makes an entry which is missing."""
+
+
 class Hooked(Wrapped, frozen=True):
     """A library's layer that also calls hooks."""
 
@@ -109,7 +113,7 @@ class AttributeGetter(Wrapped, frozen=True):
 
 
 class MethodCaller(Wrapped, frozen=True):
-    """Around the method's name."""
+    """Around the method's name, as a partial call with its arguments."""
 
 
 class NamedTupleType(Wrapped, frozen=True):
@@ -128,6 +132,8 @@ class Context(Wrapped, frozen=True):
     """A context manager that binds the inner value."""
 
     suppresses: bool = False
+    default_place: str = ""
+    """Where it makes tensors go when nothing says."""
 
 
 class ExitStack(Wrapped, frozen=True):

@@ -26,12 +26,11 @@ from audit.analysis.program.modules import ClassDefinition, Definition
 from audit.analysis.state import configured_guards
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
+from audit.catalogue import load
 from audit.source import tree
 from audit.source.mentions import STORED
 
 _ENUMS = frozenset({"Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"})
-_RECORD_DECORATORS = frozenset({"dataclass", "define", "frozen", "mutable"})
-_RECORD_BASES = frozenset({"NamedTuple", "Struct", "BaseModel"})
 
 
 def class_of(session: Session, definition: ClassDefinition) -> Class:
@@ -100,6 +99,15 @@ def inherits(cls: Class, library_type: str) -> bool:
     return any(type(each) is External and each.name.rpartition(".")[2] == library_type for each in cls.ancestors)
 
 
+def derives_from(session: Session, cls: Class, meaning: str) -> bool:
+    """Whether one of its bases is among the catalogue's words of that meaning."""
+    return any(type(each) is External and session.index.is_word(meaning, each.name) for each in cls.ancestors)
+
+
+def is_metaclass(cls: Class) -> bool:
+    return inherits(cls, "type") or inherits(cls, "ABCMeta")
+
+
 def is_enum(cls: Class) -> bool:
     return any(type(each) is External and each.name.rpartition(".")[2] in _ENUMS for each in cls.ancestors)
 
@@ -145,7 +153,8 @@ def _own_member(session: Session, cls: Class, name: str) -> Value:
     frame = Frame(session, definition.module, definition.node.name)
     frame.class_body, frame.defining = definition, name
     frame.state.locals.update(cls.closure)
-    frame.state.locals.pop(name, None)
+    if type(binding[0]) is not tree.Assign:
+        frame.state.locals.pop(name, None)
     session.plugins.run(frame, binding)
     value = outdated(session.logic, stored(frame.state.locals.get(name, UNKNOWN)))
     if is_data and value != NONE and may_change(session, cls, name):
@@ -161,8 +170,9 @@ def may_change(session: Session, cls: Class, name: str) -> bool:
 
 def is_record(cls: Class) -> bool:
     """Whether its constructor is made from its annotations."""
-    decorated = not _RECORD_DECORATORS.isdisjoint(decorator_names(cls.definition.node.decorators))
-    return decorated or any(inherits(cls, base) for base in _RECORD_BASES)
+    words = load().words
+    decorated = any(name in words["record_decorator"] for name in decorator_names(cls.definition.node.decorators))
+    return decorated or any(inherits(cls, base) for base in words["record_base"])
 
 
 def record_fields(session: Session, cls: Class) -> dict[str, ClassDefinition]:

@@ -5,15 +5,26 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from audit.analysis.domain import origins
-from audit.analysis.domain.lattice import element_of, join_all, keep, many, mapping, relabel, sequence, values_of
+from audit.analysis.domain.lattice import (
+    element_of,
+    join_all,
+    keep,
+    loosen,
+    many,
+    mapping,
+    relabel,
+    sequence,
+)
 from audit.analysis.domain.placement import dtype_kind
 from audit.analysis.domain.values import (
     BOOL,
     DEVICE,
     DOUBTFUL,
     ELLIPSIS,
+    FLOAT,
     GUESSED,
     HOST,
+    INT,
     NONE,
     NOTHING,
     SOME_RANK,
@@ -29,9 +40,11 @@ from audit.analysis.domain.values import (
     Instance,
     Mapping,
     Object,
+    Origin,
     Seq,
     Unknown,
     Value,
+    const,
     options,
     plain,
     string_of,
@@ -66,7 +79,9 @@ def instance_of(frame: Frame, kind: Value, unfolded: tuple[str, ...] = ()) -> Va
     """Any value of a type. `unfolded` holds the quoted names around it, one of which a recursive alias meets again."""
     kind = plain(kind)
     if type(kind) is Class:
-        return UNKNOWN if classes.inherits(kind, "TypedDict") else Instance(kind, False)
+        if classes.inherits(kind, "TypedDict"):
+            return frame.session.memo.ask(("typed dict", kind), UNKNOWN, _of_typed_dict, frame.session, kind)
+        return Instance(kind, False)
     if type(kind) is External:
         return _of_external(frame, kind.name, (), unfolded)
     if type(kind) is Generic:
@@ -84,6 +99,16 @@ def instance_of(frame: Frame, kind: Value, unfolded: tuple[str, ...] = ()) -> Va
     return NONE if kind == NONE else UNKNOWN
 
 
+def _of_typed_dict(session: Session, cls: Class) -> Value:
+    entries: dict[Value, Value] = {
+        const(name): loosen(annotated(session, each.definition.module, statement.annotation))
+        for each in reversed(classes.lineage(cls))
+        for name, statement in each.definition.annotated.items()
+        if statement.annotation
+    }
+    return mapping(entries, STR, UNKNOWN)
+
+
 def _of_external(frame: Frame, name: str, parameters: tuple[Value, ...], unfolded: tuple[str, ...]) -> Value:
     index = frame.session.index
     if name in index.annotations:
@@ -95,8 +120,8 @@ def _of_external(frame: Frame, name: str, parameters: tuple[Value, ...], unfolde
         kinds = [dtype_kind(each) for each in parameters]
         kinds += [kind for kind in ("bool", "int") if name in index.rows and row and f"dtype='{kind}'" in row.returns]
         return Array(library, _PLACES[library], next(filter(None, kinds), ""))
-    if name.startswith("jaxtyping.") and parameters:
-        return _of_jaxtyping(name, instance_of(frame, parameters[0], unfolded), string_of(parameters[-1]))
+    if parameters and index.is_word("shape_annotations", name.partition(".")[0]):
+        return _with_shape(name, instance_of(frame, parameters[0], unfolded), string_of(parameters[-1]))
     if row is not None and row.role in ("sequential", "module-list"):
         return many(row.role, Object(MODULE))
     if row is not None and (row.role == "module" or row.returns.startswith("obj(") or name not in index.rows):
@@ -128,7 +153,8 @@ def _of_typing(frame: Frame, word: str, parameters: tuple[Value, ...], unfolded:
     return UNKNOWN
 
 
-def _of_jaxtyping(name: str, array: Value, shape: str | None) -> Value:
+def _with_shape(name: str, array: Value, shape: str | None) -> Value:
+    """As in `Float[Tensor, "batch width"]`."""
     if type(array) is not Array:
         return array
     word = name.rpartition(".")[2].lower()
@@ -162,8 +188,9 @@ def refine(value: Value, declared: Value) -> Value:
         if type(value) is Seq and type(option) is Seq:
             return _refine_sequence(value, option)
         if type(value) is Mapping and type(option) is Mapping:
-            entries = {key: refine(each, values_of(option)) for key, each in value.entries.items()}
-            rest = values_of(option) if value.rest is NOTHING and not entries else refine(value.rest, values_of(option))
+            entries = {key: refine(each, option.entries.get(key, option.rest)) for key, each in value.entries.items()}
+            entries = entries if value.key is NOTHING else {**option.entries, **entries}
+            rest = option.rest if value.rest is NOTHING and not entries else refine(value.rest, option.rest)
             return mapping(entries, value.key, rest)
     if type(value) is Array and value.place == GUESSED and type(declared) is Host:
         return declared
@@ -199,6 +226,9 @@ def _only_arrays(declared: Value) -> list[Array]:
 
 def _keep_hint(value: Unknown, declared: Value) -> Value:
     if value.truth is not None and type(declared) is not Array:
+        return value
+    if value.origin is Origin.CUT and (INT in options(declared) or FLOAT in options(declared)):
+        # What was dropped may be a tensor that stands for the number.
         return value
     if type(declared) is Unknown:
         return origins.carried(declared, value) if declared.hint and not value.hint else value

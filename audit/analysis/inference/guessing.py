@@ -26,18 +26,18 @@ from audit.analysis.domain.values import (
 from audit.analysis.library.signatures import signature
 from audit.analysis.program.modules import Module
 from audit.analysis.state.session import Session
+from audit.catalogue import load
 from audit.source import tree
 
 # Two kinds of hint name no type: methods that NumPy has too, and the ones among them that mostly tensors are asked.
 _ANY_ARRAY = "array"
 _MOSTLY_TENSOR = "tensor"
-_GET_KEYWORDS = {"stream", "order", "out", "blocking"}
 
 
 def named(hint: str, value: Value) -> Value:
     """A value, once it has a name with this hint."""
     if type(value) is Unknown and hint == "device_module":
-        return External("torch.cuda")
+        return External(load().words["device_module"][0])
     if type(value) is Unknown:
         return origins.carried(Unknown(value.truth, hint), value) if hint == "host" or not value.hint else value
     if type(value) is Array:
@@ -80,13 +80,15 @@ def from_member(session: Session, module: Module, value: Value, name: str) -> Va
 
 def from_call(session: Session, module: Module, value: Value, name: str, arguments: Arguments) -> Value | None:
     libraries = session.libraries_of(module)
-    if name == "get":
+    index = session.index
+    if index.is_word("download", name):
         # `dict.get` needs a key.
-        downloads = not arguments.positional and arguments.more is None and arguments.keywords.keys() <= _GET_KEYWORDS
+        is_bare = not arguments.positional and arguments.more is None
+        downloads = is_bare and all(index.is_word("download_option", each) for each in arguments.keywords)
         return as_array(value, "cupy", UNPLACED) if downloads and "cupy" in libraries else None
-    if name == "query" and not arguments.values():
-        last_name = tree.sketch(arguments.receiver).lower()
-        return Object("torch.cuda.Event") if "event" in last_name or "stream" in last_name else None
+    if index.is_word("poll", name) and not arguments.values():
+        is_polled = index.has_word("polled", tree.sketch(arguments.receiver).lower())
+        return Object(index.words("polled_type")[0]) if is_polled else None
     guess = from_member(session, module, value, name)
     return None if type(guess) is Array and _is_a_layer(session, guess, name, arguments) else guess
 

@@ -12,15 +12,23 @@ from audit.analysis.domain.values import (
     STR,
     UNKNOWN,
     Array,
+    External,
     Function,
     Instance,
+    Origin,
     Unknown,
     Value,
+    options,
 )
 from audit.analysis.inference import classes, declared_types, guessing
-from audit.analysis.program.modules import Definition
+from audit.analysis.library.index import is_standard
+from audit.analysis.program.modules import ClassDefinition, Definition
+from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
 from audit.source import tree
+from audit.source.mentions import STORED
+
+_DEFAULTS = ("__defaults__", "__kwdefaults__")
 
 
 def generic(session: Session, function: Function) -> tuple[Value, ...]:
@@ -78,3 +86,34 @@ def handed(session: Session, definition: Definition, parameter: tree.Parameter) 
     inputs = definition.node.parameters[definition.node.kind == "method" :]
     is_the_input = definition.short_name == "forward" and bool(inputs) and inputs[0].name == parameter.name
     return origins.ELEMENT if is_the_input else origins.HANDED
+
+
+def has_open_defaults(session: Session, definition: Definition | ClassDefinition) -> bool:
+    """Whether code that is out of sight may supply an argument in place of a default."""
+    key = "open defaults", definition
+    return session.policy.trusts_constants and session.memo.ask(key, False, _has_open_defaults, session, definition)
+
+
+def _has_open_defaults(session: Session, definition: Definition | ClassDefinition) -> bool:
+    frame = Frame(session, definition.module, "<module>")
+    for node in definition.node.decorators:
+        maker = session.plugins.evaluate(frame, node.callee if type(node) is tree.Call else node)
+        if any(_is_unread(session, each) for each in options(maker)):
+            return True
+    if isinstance(definition, ClassDefinition):
+        return False
+    if definition.short_name == "__init__" and definition.owner and has_open_defaults(session, definition.owner):
+        return True
+    paths = [path for name in _DEFAULTS for path, _ in session.project.mentioning(STORED + name)]
+    return any(
+        tree.dotted(node.value).rpartition(".")[2] == definition.short_name
+        for module in filter(None, map(session.project.module, paths))
+        for node in tree.walk([module.summary.body, *(each.body for each in module.spelling(*_DEFAULTS))])
+        if type(node) is tree.Attribute and node.name in _DEFAULTS
+    )
+
+
+def _is_unread(session: Session, decorator: Value) -> bool:
+    if type(decorator) is External and not is_standard(decorator.name) and session.index.row(decorator.name) is None:
+        return not session.index.is_word("plain_decorators", decorator.name.partition(".")[0])
+    return type(decorator) is Unknown and decorator.origin is Origin.MISSING_PACKAGE

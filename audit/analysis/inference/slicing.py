@@ -37,7 +37,7 @@ def _own_parts(statement: tree.Stmt) -> object:
         case tree.If():
             return [test for test, _ in statement.branches]
         case tree.Loop():
-            return statement.source
+            return [statement.source, statement.target if type(statement.target) is tree.Attribute else None]
         case tree.With():
             return statement.manager
     return [] if type(statement) is tree.Try else statement

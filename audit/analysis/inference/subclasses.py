@@ -23,10 +23,15 @@ def _overriding(session: Session, cls: Class, name: str) -> list[Class]:
     seen, chosen = {classes.definer(cls, name)}, []
     for each in descendants(session, cls):
         definer = classes.definer(each, name)
-        if definer not in seen or name in each.definition.writers:
+        mixed_in = [base for base in classes.lineage(each) if base is each or not _is_related(base, cls)]
+        if definer not in seen or any(name in base.definition.writers for base in mixed_in):
             seen.add(definer)
             chosen.append(each)
     return chosen
+
+
+def _is_related(one: Class, other: Class) -> bool:
+    return one.definition is other.definition or _is_heir(one, other) or _is_heir(other, one)
 
 
 def descendants(session: Session, base: Class | External) -> list[Class]:
@@ -97,3 +102,16 @@ def _is_heir(child: Class, parent: Class | External) -> bool:
     if isinstance(parent, External):
         return parent in child.ancestors
     return any(each.definition is parent.definition for each in classes.lineage(child)[1:])
+
+
+def made_by(session: Session, meta: Class) -> list[Class]:
+    """The classes of a metaclass."""
+    names = [each.definition.short_name for each in (meta, *descendants(session, meta))]
+    paths = sorted({path for name in names for path, _ in session.project.mentioning(BASE + name)})
+    naming = [
+        classes.class_of(session, definition)
+        for module in filter(None, map(session.project.module, paths))
+        for definition in module.classes
+        if tree.dotted(dict(definition.node.keywords).get("metaclass")).rpartition(".")[2] in names
+    ]
+    return list(dict.fromkeys(each for cls in naming for each in (cls, *descendants(session, cls))))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain.values import (
+    ARRAY_TYPES,
     GUESSED,
     HOST_OBJECT,
     NONE,
@@ -59,7 +60,7 @@ def _instance_is(session: Session, cls: Class, exact: bool, kind: Value) -> bool
     if libraries and type(kind) is External and (wanted := session.index.array_library(kind.name)):
         return None if wanted in libraries else False
     is_concrete = type(kind) is External and (
-        kind.name in session.index.annotations or kind.name.endswith(("ndarray", "Tensor"))
+        kind.name in session.index.annotations or bool(session.index.array_library(kind.name))
     )
     return False if is_concrete and all(type(each) is Class for each in lineage) else None
 
@@ -70,7 +71,7 @@ def _builtin_is(session: Session, value: Value, name: str) -> bool | None:
     concrete = library or word in ("bool", "int", "float", "str", "bytes", "list", "tuple", "dict", "set", "slice")
     if type(value) is Array:
         if library == value.library:
-            return True if name.endswith(("ndarray", ".Tensor")) and (library != "numpy" or value.rank != 0) else None
+            return True if name == ARRAY_TYPES[library] and (library != "numpy" or value.rank != 0) else None
         if value.library == "numpy" and not library:
             return False if word in ("list", "tuple", "dict", "str") else None
         return False if concrete or name.startswith(("numbers.", "numpy.")) else None

@@ -46,7 +46,7 @@ def _targets(body: list[tree.Stmt]) -> Iterator[tree.Expr]:
     for node in tree.walk(body):
         if type(node) is tree.Assign and node.value is not None:
             yield from (each for target in node.targets for each in getattr(target, "items", [target]))
-        elif type(node) is tree.Update:
+        elif isinstance(node, tree.Update | tree.Delete | tree.Loop) and node.target is not None:
             yield node.target
         elif type(node) is tree.Call:
             called = _last_name(node.callee)
@@ -78,7 +78,7 @@ def changing(module: Module, name: str) -> list[Code]:
     ]
 
 
-def lets_escape(module: Module, name: str) -> bool:
+def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether it passes on, returns or renames a variable of that name, so that any code may change its value."""
     for _, body in _spelling(module, name):
         for node in tree.walk(body):
@@ -86,9 +86,30 @@ def lets_escape(module: Module, name: str) -> bool:
                 passed = [*node.arguments, *(value for keyword, value in node.keywords if keyword)]
             else:
                 passed = [node.value] if type(node) is tree.Return or type(node) is tree.Assign else []  # type: ignore[list-item]
-            if any(tree.dotted(each).rpartition(".")[2] == name for each in passed):
+            if any(tree.dotted(_whole(each) if in_part else each).rpartition(".")[2] == name for each in passed):
                 return True
     return False
+
+
+def _whole(part: tree.Expr) -> tree.Expr:
+    """The `table` of `table[key]` and `table.get(key)`."""
+    if type(part) is tree.Call and type(part.callee) is tree.Attribute:
+        return part.callee.value
+    return part.value if type(part) is tree.Subscript else part
+
+
+def is_filled_by(module: Module, name: str, fillers: list[str]) -> bool:
+    """Whether it hands a variable of that name to a function or a method of one of those names."""
+    return any(
+        name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()])
+        for _, body in _spelling(module, *fillers)
+        for filler in fillers
+        for call in calls_to(body, filler)
+    )
+
+
+def rebinds(function: Definition, name: str) -> bool:
+    return any(type(each) is tree.Name and each.id == name for each in _targets(function.body))
 
 
 def calling(module: Module, name: str) -> list[Code]:
@@ -123,7 +144,7 @@ def _spelling(module: Module, *words: str) -> Iterator[tuple[Code, list[tree.Stm
 
 def stores_parameter(method: Definition, name: str) -> bool:
     """Whether it puts one of its parameters in that field, or in a container there."""
-    given = {each.name for each in method.node.parameters[1:]}
+    given = {each.name for each in method.node.parameters[method.node.kind == "method" :]}
     for node in tree.walk(method.body):
         if type(node) is tree.Assign:
             targets, values = node.targets, [node.value]

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from fnmatch import fnmatchcase
 
 from audit.analysis.domain.values import ARRAY_TYPES
-from audit.catalogue import Catalogue, Row, SiteRule
+from audit.catalogue import Catalogue, Row, SiteRule, load
 from audit.settings import ExtensionCall
 
 MODULE = "torch.nn.Module"
 LOSS = "torch.nn.modules.loss._Loss"
-_LIBRARIES = {"cupy": "cupy", "cupyx": "cupy", "numpy": "numpy", "torch": "torch", "torchvision": "torch"}
 _EXTENSION_RESULTS = {"device": "array(place='device')", "host": "host", None: "unknown"}
 
 
 def library_of(name: str) -> str:
     """The library whose arrays a dotted name works on, or nothing."""
-    return _LIBRARIES.get(name.partition(".")[0], "")
+    return _libraries().get(name.partition(".")[0], "")
+
+
+@functools.cache
+def _libraries() -> dict[str, str]:
+    return {package: library for library in ARRAY_TYPES for package in load().words[f"{library}_packages"]}
 
 
 def is_standard(name: str) -> bool:

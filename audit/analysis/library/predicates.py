@@ -32,6 +32,7 @@ from audit.analysis.domain.values import (
     External,
     Host,
     Mapping,
+    Object,
     Seq,
     SliceValue,
     Unknown,
@@ -268,6 +269,11 @@ def _in_groups(call: LibraryCall, name: str, option: str) -> Answer:
     return _merged(_flag(each or FALSE) for each in found) if found else NO
 
 
+def _is_a(call: LibraryCall, name: str, quoted_type: str) -> Answer:
+    kind = Object(ast.literal_eval(quoted_type))
+    return _merged(YES if getattr(each, "inner", each) == kind else NO for each in options(call.value(name)))
+
+
 def destination(value: Value, *, is_device: bool) -> str | None:
     """The place that an argument sends a tensor to. A type such as `torch.FloatTensor` names one too."""
     if type(value) is External and value.name.endswith("Tensor"):
@@ -385,6 +391,7 @@ _PREDICATES: dict[str, Callable[..., Answer]] = {
     "given": _given,
     "varies": _each(lambda call, value: NO if type(value) in (Const, Array) else PROBABLY),
     "in_groups": _in_groups,
+    "is_a": _is_a,
     "number": _each(_number),
     "is_array": _is(lambda value: type(value) is Array),
     "vector": _is(lambda value: type(value) is Array and value.rank not in (0, PROBABLY_SCALAR)),

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import msgspec
 
 from audit.analysis.domain.arguments import given
-from audit.analysis.domain.lattice import join, many, sequence
+from audit.analysis.domain.lattice import join, many, mapping, sequence
 from audit.analysis.domain.placement import arrays_in, device_place, dtype_kind, leaves
 from audit.analysis.domain.values import (
     BOOL,
@@ -97,6 +97,9 @@ def _compile(node: ast.expr) -> Result:
         case ast.Call(func=ast.Name(id="many" | "list" | "iterator" as form), args=[inner]):
             element, container = _compile(inner), "tuple" if form == "many" else form
             return lambda call: many(container, element(call))
+        case ast.Call(func=ast.Name(id="dict"), args=[inner]):
+            entry = _compile(inner)
+            return lambda call: mapping({}, STR, entry(call))
         case ast.Call(func=ast.Name(id="tuple")):
             items = [_compile(each) for each in (*node.args, *(keyword.value for keyword in node.keywords))]
             names = tuple(str(keyword.arg) for keyword in node.keywords)

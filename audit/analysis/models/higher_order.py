@@ -3,11 +3,25 @@
 from __future__ import annotations
 
 from audit.analysis.domain.arguments import Arguments, anything, given
-from audit.analysis.domain.lattice import element_of, many
-from audit.analysis.domain.values import NONE, UNPLACED, Array, External, Object, Seq, Value, plain, string_of
+from audit.analysis.domain.lattice import element_of, join_all, known, many, sequence
+from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.values import (
+    HOST,
+    HOST_OBJECT,
+    NONE,
+    UNPLACED,
+    Array,
+    External,
+    Object,
+    Seq,
+    Value,
+    plain,
+    string_of,
+)
 from audit.analysis.domain.wrappers import KERNEL, TRANSPARENT, Cached, Context, Decorator, is_callable
-from audit.analysis.engine.calling import calls, unknown_calls
+from audit.analysis.engine.calling import calls, library_calls, unknown_calls
 from audit.analysis.engine.syntax import iteration
+from audit.analysis.library.signatures import LibraryCall
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.plugins import Role
 from audit.catalogue import Row
@@ -24,12 +38,28 @@ def _calls_first(frame: Frame, api: str, row: Row, arguments: Arguments, node: t
     return calls.call(frame, arguments.at(0), arguments.rest(), node)
 
 
+def _calls_elsewhere(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    """The row's `function` runs on another thread, given `args`. By default a capture forbids every thread to wait."""
+    call = LibraryCall(row.params, arguments, "", HOST, 0)
+    function, passed = call.option("function", "target"), call.values.get("args", sequence("tuple", []))
+    items = iteration.items(frame, passed)
+    if function is not None:
+        unknown_calls.call_aside(frame, function, anything() if items is None else anything(*items), node)
+    return library_calls.result_of(row, arguments)
+
+
 def _calls_on_third(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     """The first argument is called on the third, or on its items."""
     callee, inputs = arguments.at(0), arguments.at(2, "args")
     items = iteration.items(frame, inputs) if type(inputs) is Seq else None
     callee = many("sequential", element_of(callee)) if type(callee) is Seq else callee
     return calls.call(frame, callee, given(*items) if items else anything(inputs), node)
+
+
+def _leaves(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    """The row's result says whether their structure comes with them."""
+    found = many("list", known(join_all(leaves(arguments.at(0)))))
+    return sequence("tuple", [found, HOST_OBJECT]) if "tuple" in row.returns else found
 
 
 def _load_extension(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -44,7 +74,9 @@ def _calls_each(frame: Frame, api: str, row: Row, arguments: Arguments, node: tr
 
 ROLES: dict[str, Role] = {
     "calls-each-on-a-tensor": _calls_each,
+    "calls-elsewhere": _calls_elsewhere,
     "calls-on-third": _calls_on_third,
+    "leaves": _leaves,
     "loads-extension": _load_extension,
     "wraps-first": _wraps_first,
     "same-as-first": lambda frame, api, row, arguments, node: arguments.at(0, "module"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain.arguments import Arguments, given
-from audit.analysis.domain.lattice import gated, join, join_all, known, many, mapping, sequence, widen
+from audit.analysis.domain.lattice import gated, join, join_all, known, many, mapping, sequence, stored, widen
 from audit.analysis.domain.values import (
     BOOL,
     INT,
@@ -12,16 +12,15 @@ from audit.analysis.domain.values import (
     UNKNOWN,
     Function,
     Gated,
-    Instance,
     Seq,
     Symbol,
     Value,
     const,
     plain,
 )
+from audit.analysis.domain.wrappers import Factory, wrap
 from audit.analysis.engine.calling import calls, functions, library_calls, methods
-from audit.analysis.engine.syntax import branching, containers, iteration, operators
-from audit.analysis.inference import classes
+from audit.analysis.engine.syntax import branching, containers, iteration, operators, special_methods
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
@@ -39,8 +38,7 @@ def _elements(frame: Frame, arguments: Arguments, node: tree.Spanned, first: int
 
 def _len(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     value = arguments.at(0)
-    if type(value) is Instance and classes.defines(value.cls, "__len__"):
-        methods.call_method(frame, value, "__len__", given(), node)
+    special_methods.call(frame, value, ("__len__",), node)
     if type(arguments.traced(0)) is Symbol:
         return symbols.derive("len({})", (arguments.traced(0),), INT)
     return const(len(value.items)) if type(value) is Seq and value.kind == "tuple" and value.items is not None else INT
@@ -62,6 +60,39 @@ def _collect(kind: str) -> Model:
 
 def _rearrange(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     return many("iterator", _element(frame, arguments, node))
+
+
+def _iterate(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    if len(arguments.positional) < 2:
+        return _rearrange(frame, arguments, node)
+    item = plain(calls.call(frame, arguments.at(0), given(), node))
+    # Each is compared with the sentinel.
+    library_calls.read(frame, item if arguments.at(1) != NONE else NOTHING, "bool", node, None)
+    return many("iterator", item)
+
+
+def _reversed(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return special_methods.call(frame, arguments.at(0), ("__reversed__",), node) or _rearrange(frame, arguments, node)
+
+
+def _accumulate(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    item, function = plain(_element(frame, arguments, node)), arguments.get(1, "func") or NONE
+    total = NOTHING if function == NONE else calls.call(frame, function, given(item, item), node)
+    return many("iterator", widen(join(item, total)))
+
+
+def _group(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    item, function = plain(_element(frame, arguments, node)), arguments.get(1, "key") or NONE
+    key = item if function == NONE else plain(calls.call(frame, function, given(item), node))
+    library_calls.read(frame, key, "bool", node, None)
+    return many("iterator", sequence("tuple", [key, many("iterator", item)]))
+
+
+def _star_map(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    row = _element(frame, arguments, node, 1)
+    items = iteration.items(frame, row)
+    spread = Arguments([], [], more=plain(iteration.element(frame, row, node))) if items is None else given(*items)
+    return many("iterator", calls.call(frame, arguments.at(0), spread, node))
 
 
 def _chain(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -141,9 +172,33 @@ def _next(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     return join(plain(_element(frame, arguments, node)), arguments.get(1) or NOTHING)
 
 
+def _dictionary(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return containers.merged(frame, mapping({}), arguments, node)
+
+
 def _default_dict(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     factory = arguments.get(0)
-    return mapping({}, UNKNOWN, widen(calls.call(frame, factory, given(), node)) if factory else NOTHING)
+    key = join(UNKNOWN, wrap(Factory, factory)) if type(factory) is Function else UNKNOWN
+    return mapping({}, key, widen(calls.call(frame, factory, given(), node)) if factory else NOTHING)
+
+
+def _chain_map(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return widen(known(join_all(arguments.positional)))
+
+
+def _pick(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return widen(plain(_element(frame, arguments, node)))
+
+
+def _from_keys(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return mapping({}, plain(_element(frame, arguments, node)), stored(arguments.get(1) or NONE))
+
+
+def _push(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    containers.order(frame, arguments.at(1), given(), node)
+    return methods.call_method(
+        frame, arguments.at(0), "append", given(arguments.at(1), receiver=arguments.node(0)), node
+    )
 
 
 def _counting(position: int, builtin: Model) -> Model:
@@ -159,15 +214,28 @@ def _counting(position: int, builtin: Model) -> Model:
 
 MODELS: dict[str, Model] = {
     "len": _len,
-    "list collections.deque": _collect("list"),
+    "list collections.deque collections.UserList": _collect("list"),
     "tuple": _collect("tuple"),
     "set frozenset": _collect("set"),
-    "dict collections.OrderedDict types.MappingProxyType weakref.WeakValueDictionary weakref.WeakKeyDictionary": (
-        lambda frame, arguments, node: containers.merged(frame, mapping({}), arguments, node)
-    ),
+    "dict collections.OrderedDict collections.UserDict types.MappingProxyType": _dictionary,
+    "weakref.WeakValueDictionary weakref.WeakKeyDictionary": _dictionary,
     "collections.defaultdict": _default_dict,
+    "collections.ChainMap": _chain_map,
+    "builtins.dict.fromkeys collections.OrderedDict.fromkeys": _from_keys,
+    "heapq.heappush": _push,
+    "random.choice heapq.heappop": _pick,
+    "random.sample random.choices": lambda frame, arguments, node: many("list", _pick(frame, arguments, node)),
     "collections.Counter": lambda *_: mapping({}, UNKNOWN, INT),
-    "iter reversed itertools.cycle itertools.accumulate": _rearrange,
+    "queue.Queue queue.LifoQueue queue.SimpleQueue contextvars.ContextVar": lambda frame, arguments, node: many(
+        containers.CELL, widen(arguments.keyword("default") or NOTHING)
+    ),
+    "iter": _iterate,
+    "reversed": _reversed,
+    "itertools.cycle itertools.compress": _rearrange,
+    "itertools.tee": lambda frame, arguments, node: many("tuple", _rearrange(frame, arguments, node)),
+    "itertools.accumulate": _accumulate,
+    "itertools.groupby": _group,
+    "itertools.starmap": _star_map,
     "itertools.islice": _counting(1, _rearrange),
     "itertools.chain": _chain,
     "itertools.chain.from_iterable": lambda frame, arguments, node: many(

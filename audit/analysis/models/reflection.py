@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import aged, bound, join, join_all, mapping
+from audit.analysis.domain.lattice import aged, bound, join, join_all, mapping, sequence
 from audit.analysis.domain.values import (
     BOOL,
     NONE,
@@ -14,18 +14,18 @@ from audit.analysis.domain.values import (
     Const,
     External,
     Instance,
+    Mapping,
     Super,
     Symbol,
     Value,
-    const,
     options,
     plain,
     string_of,
 )
-from audit.analysis.engine.calling import unknown_calls
+from audit.analysis.engine.calling import closures, construction, unknown_calls
 from audit.analysis.engine.lookup import attributes, instances, namespaces
 from audit.analysis.engine.syntax import assignment, branching
-from audit.analysis.inference import classes, declared_types, type_tests
+from audit.analysis.inference import declared_types, type_tests
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
@@ -91,12 +91,12 @@ def _exec(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 
 def _as_dictionary(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
-    record = arguments.at(0)
-    names = classes.record_fields(frame.session, record.cls) if type(record) is Instance else {}
-    entries: dict[Value, Value] = {
-        const(name): plain(attributes.attribute(frame, record, name, node)) for name in names
-    }
-    return mapping(entries) if entries else UNKNOWN
+    return construction.as_dictionary(frame, arguments.at(0), node)
+
+
+def _as_tuple(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    table = _as_dictionary(frame, arguments, node)
+    return sequence("tuple", list(table.entries.values())) if type(table) is Mapping else UNKNOWN
 
 
 def _super(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -110,6 +110,9 @@ def _super(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 def _type(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     value = arguments.at(0)
+    for made in frame.module.classes if len(arguments.positional) == 3 else ():
+        if made.node.start == node.start:
+            return closures.create_class(frame, made)
     return value.cls if type(value) is Instance and len(arguments.positional) == 1 else UNKNOWN
 
 
@@ -130,6 +133,7 @@ MODELS: dict[str, Model] = {
     "exec": _exec,
     "globals": lambda *_: mapping({}, STR, UNKNOWN),
     "dataclasses.asdict": _as_dictionary,
+    "dataclasses.astuple": _as_tuple,
     "types.MethodType": lambda frame, arguments, node: bound(arguments.at(0), aged(arguments.at(1))),
     "super": _super,
     "type": _type,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import (
     aged,
+    mapping,
     partial,
     sequence,
     stored,
@@ -12,11 +13,13 @@ from audit.analysis.domain.lattice import (
 )
 from audit.analysis.domain.values import (
     FALSE,
+    INT,
     NONE,
     STR,
     UNKNOWN,
     Array,
     Instance,
+    Partial,
     SliceValue,
     Value,
     Wrapped,
@@ -43,9 +46,9 @@ from audit.analysis.domain.wrappers import (
     is_callable,
     wrap,
 )
-from audit.analysis.engine.calling import calls, construction, methods
+from audit.analysis.engine.calling import calls, construction, library_calls, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes
-from audit.analysis.engine.syntax import branching, iteration, operators, subscripts
+from audit.analysis.engine.syntax import branching, iteration, operators, special_methods, subscripts
 from audit.analysis.models import singledispatch
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import unnamed
@@ -87,7 +90,21 @@ def _field(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 def _replace(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     value = arguments.at(0)
-    return construction.replaced(value, arguments) if type(value) is Instance else value
+    if type(value) is not Instance:
+        return value
+    copied = construction.replaced(value, arguments)
+    special_methods.call_aside(frame, copied, ("__post_init__",), node)
+    return copied
+
+
+def _closing(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    special_methods.call_aside(frame, arguments.at(0), ("close",), node)
+    return wrap(Context, arguments.at(0))
+
+
+def _comparing(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """A sorting key that calls the comparison on its item and on another."""
+    return partial(arguments.at(0), [UNKNOWN], {})
 
 
 def _named_tuple(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -98,15 +115,40 @@ def _named_tuple(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Valu
 
 
 def _namespace(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
-    return sequence("namespace", [widen(each) for each in arguments.keywords.values()], tuple(arguments.keywords))
+    """A dictionary stands for it, since an entry of one can be read as an attribute."""
+    entries: dict[Value, Value] = {const(name): stored(widen(each)) for name, each in arguments.keywords.items()}
+    return mapping(entries, STR, UNKNOWN)
 
 
-def _copy(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+def _same(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     return arguments.at(0)
+
+
+def _copy(method: str, *given_to_it: Value) -> Model:
+    def copy(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+        special_methods.call_aside(frame, arguments.at(0), (method,), node, *given_to_it)
+        special_methods.call_aside(frame, arguments.at(0), ("__getstate__", "__reduce__"), node)
+        return arguments.at(0)
+
+    return copy
+
+
+def _round(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    overloaded = special_methods.call(frame, arguments.at(0), ("__round__",), node, *arguments.positional[1:])
+    return overloaded or library_calls.apply(
+        frame, "builtins.round", frame.session.index.rows["builtins.round"], arguments, node
+    )
+
+
+def _hash(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    special_methods.call_aside(frame, arguments.at(0), ("__hash__",), node)
+    return INT
 
 
 def _abs(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     value = arguments.at(0)
+    if (overloaded := special_methods.call(frame, value, ("__abs__",), node)) is not None:
+        return overloaded
     return value if type(value) is Array else symbols.derive("abs({})", arguments.positional[:1], widen(value))
 
 
@@ -142,8 +184,11 @@ def _make_named_tuple(frame: Frame, kind: NamedTupleType, arguments: Arguments, 
 
 
 def _call_named_method(frame: Frame, caller: MethodCaller, arguments: Arguments, node: tree.Spanned) -> Value:
-    name = str(string_of(caller.inner))
-    return methods.call_method(frame, arguments.at(0), name, given(receiver=arguments.node(0)), node)
+    if type(caller.inner) is not Partial or string_of(caller.inner.function) is None:
+        return unknown_calls.unresolved(frame, caller.inner, "", arguments, node)
+    preset = given(*caller.inner.positional, receiver=arguments.node(0))
+    preset.keywords = dict(caller.inner.keywords)
+    return methods.call_method(frame, arguments.at(0), str(string_of(caller.inner.function)), preset, node)
 
 
 def _get_named_attribute(frame: Frame, getter: AttributeGetter, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -153,12 +198,13 @@ def _get_named_attribute(frame: Frame, getter: AttributeGetter, arguments: Argum
     return value
 
 
-def _by_name(kind: type[Wrapped]) -> Model:
-    def make(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
-        is_plain = string_of(arguments.at(0)) and (kind is MethodCaller or len(arguments.positional) == 1)
-        return wrap(kind, arguments.at(0)) if is_plain else UNKNOWN
+def _method_caller(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return wrap(MethodCaller, _partial(frame, arguments, node)) if string_of(arguments.at(0)) else UNKNOWN
 
-    return make
+
+def _attribute_getter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    is_plain = string_of(arguments.at(0)) and len(arguments.positional) == 1
+    return wrap(AttributeGetter, arguments.at(0)) if is_plain else UNKNOWN
 
 
 CALLABLES: dict[type[Wrapped], WrapperModel] = {
@@ -183,8 +229,8 @@ MODELS: dict[str, Model] = {
     "operator.matmul": lambda frame, arguments, node: operators.arithmetic(
         frame, "@", arguments.at(0), arguments.at(1), node
     ),
-    "operator.methodcaller": _by_name(MethodCaller),
-    "operator.attrgetter": _by_name(AttributeGetter),
+    "operator.methodcaller": _method_caller,
+    "operator.attrgetter": _attribute_getter,
     "functools.partial": _partial,
     "functools.partialmethod": lambda frame, arguments, node: partial(arguments.at(0), [], arguments.keywords),
     "property abc.abstractproperty": _property,
@@ -195,11 +241,17 @@ MODELS: dict[str, Model] = {
     "functools.cache functools.lru_cache": _decorator(Cached),
     "contextlib.contextmanager contextlib.asynccontextmanager": _decorator(GeneratorContext),
     "contextlib.suppress": lambda *_: Context(NONE, suppresses=True),
-    "contextlib.nullcontext contextlib.closing": lambda frame, arguments, node: wrap(Context, arguments.get(0) or NONE),
+    "functools.cmp_to_key": _comparing,
+    "contextlib.closing": _closing,
+    "contextlib.nullcontext": lambda frame, arguments, node: wrap(Context, arguments.get(0) or NONE),
     "contextlib.ExitStack": lambda *_: ExitStack(NONE),
     "functools.wraps": lambda *_: TRANSPARENT,
-    "functools.update_wrapper copy.copy copy.deepcopy weakref.proxy": _copy,
-    "weakref.ref": lambda frame, arguments, node: wrap(Reference, aged(arguments.at(0))),
+    "functools.update_wrapper weakref.proxy": _same,
+    "copy.copy": _copy("__copy__"),
+    "copy.deepcopy": _copy("__deepcopy__", UNKNOWN),
+    "hash": _hash,
+    "round": _round,
+    "weakref.ref weakref.WeakMethod": lambda frame, arguments, node: wrap(Reference, aged(arguments.at(0))),
     "dataclasses.field": _field,
     "dataclasses.replace": _replace,
 }

@@ -19,30 +19,25 @@ from audit.analysis.domain.lattice import (
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     BACKWARD_HOOKS,
-    DEVICE,
     HOOKS,
     HOST_OBJECT,
     NONE,
     NOTHING,
     STR,
     UNKNOWN,
-    UNPLACED,
-    Array,
     External,
-    Function,
     Instance,
     Mapping,
     Object,
-    Partial,
     Unknown,
     Value,
     plain,
     string_of,
 )
 from audit.analysis.domain.wrappers import Composite, Hooked, wrap
-from audit.analysis.engine.calling import library_calls, unknown_calls
+from audit.analysis.engine.calling import decorated, library_calls, methods, unknown_calls
 from audit.analysis.engine.capture import backward
-from audit.analysis.engine.lookup import inherited_containers, submodules
+from audit.analysis.engine.lookup import attributes, inherited_containers, submodules
 from audit.analysis.engine.syntax import assignment, containers, iteration
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.frame import Frame
@@ -66,14 +61,25 @@ def _layers(kind: str) -> Role:
 
 def _module_dict(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     first = arguments.get(0, "modules")
-    return first if type(first) is Mapping else mapping({}, STR, NOTHING if first is None else UNKNOWN)
+    if first is None or type(first) is Mapping:
+        return first or mapping({}, STR)
+    return containers.merged(frame, mapping({}), given(first), node)
+
+
+def _get_submodule(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    layer, path = arguments.at(0), string_of(arguments.get(1, "target"))
+    if path is None or not all(name.isidentifier() for name in path.split(".")):
+        return submodules.descendants(frame, layer, node) if frame.policy.is_on_route else Object(MODULE)
+    for name in path.split("."):
+        layer = attributes.attribute(frame, layer, name, node)
+    return layer
 
 
 def _register(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     holder, receiver = arguments.at(0), arguments.node(0)
     name, value = string_of(arguments.get(1, "name")), arguments.get(2, "tensor") or arguments.at(2, "module")
     if row.role == "register-buffer":
-        value = keep(value, _moves_with_its_module)
+        value = keep(value, submodules.moved_with_its_layer)
     if name and name.isidentifier() and receiver is not None:
         assignment.assign(frame, tree.Attribute(node.start, node.end, receiver, name), value)
     elif receiver is not None and type(holder) is Instance and inherited_containers.base_of(frame.session, holder.cls):
@@ -86,14 +92,13 @@ def _register(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree
 
 def _module(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     layer = library_calls.result_of(row, arguments) if "obj(" in row.returns else Object(api)
-    parts = [aged(each) for value in arguments.values() for each in leaves(value) if _runs_own_code(frame, each)]
+    parts = [
+        aged(each)
+        for value in arguments.values()
+        for each in leaves(value)
+        if submodules.runs_own_code(frame.session, each)
+    ]
     return wrap(Composite, layer, parts=join_all(parts)) if parts else layer
-
-
-def _runs_own_code(frame: Frame, value: Value) -> bool:
-    if type(value) is Instance:
-        return submodules.is_layer(frame.session, value)
-    return type(value) in (Function, Partial, Composite, Hooked)
 
 
 def _submodules(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -129,16 +134,24 @@ def _differentiate(frame: Frame, api: str, row: Row, arguments: Arguments, node:
     return library_calls.result_of(row, arguments)
 
 
+def _step(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    """An optimiser's, which calls its closure and its hooks."""
+    unknown_calls.call_back(frame, arguments, node)
+    decorated.call_foreign_hooks(frame, arguments.at(0), node)
+    return library_calls.result_of(row, arguments)
+
+
+def _scaled_step(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    optimiser = keep(arguments.at(1, "optimizer"), lambda each: NOTHING if type(each) is Unknown else each)
+    if optimiser is not NOTHING:
+        methods.call_method(frame, optimiser, "step", given(), node)
+    return library_calls.result_of(row, arguments)
+
+
 def _parametrise(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     layer, part = arguments.at(0), aged(arguments.at(2, "parametrization"))
     frame.store(layer, HOOKS, partial(part, [backward.GRADIENT], {}))
     return layer
-
-
-def _moves_with_its_module(value: Value) -> Value:
-    if type(value) is Array:
-        return value if value.place == DEVICE else Array("torch", UNPLACED, value.dtype, value.rank)
-    return Array("torch", UNPLACED) if type(value) is Unknown else value
 
 
 def _register_hook(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -160,9 +173,12 @@ ROLES: dict[str, Role] = {
     "submodules": _submodules,
     "children": _submodules,
     "apply": _apply,
+    "get-submodule": _get_submodule,
     "hook-everywhere": _hook_everywhere,
     "backward-hook": _backward_hook,
     "differentiate": _differentiate,
+    "optimiser-step": _step,
+    "scaled-step": _scaled_step,
     "parametrise": _parametrise,
     "sequential": _layers("sequential"),
     "module-list": _layers("module-list"),

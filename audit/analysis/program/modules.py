@@ -274,7 +274,12 @@ def _slices(statement: tree.Stmt) -> Bindings:
         case tree.If():
             tests = [test for test, _ in statement.branches]
             parts = _slice_blocks([*(block for _, block in statement.branches), statement.otherwise])
-            return {name: [tree.If(list(zip(tests, each, strict=False)), each[-1])] for name, each in parts.items()}
+            sliced: Bindings = {
+                name: [tree.If(list(zip(tests, each, strict=False)), each[-1])] for name, each in parts.items()
+            }
+            return sliced | {
+                tree.dotted(each.target): [statement] for each in tree.walk(tests) if type(each) is tree.Walrus
+            }
         case tree.Try():
             return _slice_try(statement)
     return {name: [statement] for name in names if name}

@@ -1,29 +1,80 @@
 """No budget loses a finding without a word: each is shrunk in turn, over every spec that has a finding."""
 
-import os
+import contextlib
+import functools
+import operator
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from msgspec.structs import replace
 
 from audit import limits
+from audit.analysis import run
+from audit.analysis.driver.runner import Runner
 from audit.app import audits
 from audit.config import project as projects
+from audit.source import parser_pool
 from tests.audit.specs import spec as specs
 
 SHRUNK = 1
-STRIDE = 1 if os.environ.get("ALL_BUDGETS") else 12
-"""Every spec against every budget takes many minutes, so one in this many is tried unless that variable is set."""
-KNOWN_LOSSES = {
-    "caller_files = 1 loses sync-in-capture in `Stored and fetched / A context that another module sets`",
-    "exact_items = 1 loses sync-in-capture in `Stored and fetched / A context that another module sets`",
-    "exact_items = 1 loses sync-in-capture in `Values / A constructor's argument, from a factory`",
-    "value_nesting = 1 loses sync-in-capture in `Callees / A lazy `map` in a field`",
-    "value_nesting = 1 loses sync-in-capture in `Stored and fetched / A dictionary with attributes`",
-}
 GAPS = ("analysis-limit", "unresolved-call")
 PAGES = [pytest.param(page, id=page.stem) for page in specs.PAGES]
+
+
+def _compared(test):
+    def compare(self, other):
+        answer = test(self.size, int(other))
+        if answer != test(SHRUNK, int(other)):
+            self.felt.add(self.name)
+        return answer
+
+    return compare
+
+
+def _computed(compute):
+    return lambda self, other: compute(int(self), other)
+
+
+class Watched:
+    """Stands for a budget's size, and notes any use that could end otherwise if the budget were shrunk.
+
+    It is no `int`, so a use that it does not know raises an error.
+    """
+
+    def __init__(self, name, size, felt):
+        self.name, self.size, self.felt = name, size, felt
+
+    def __index__(self):
+        self.felt.add(self.name)
+        return self.size
+
+    def __format__(self, form):
+        return format(self.size, form)
+
+    __lt__, __le__, __gt__, __ge__, __eq__ = (
+        _compared(getattr(operator, name)) for name in ["lt", "le", "gt", "ge", "eq"]
+    )
+    __add__ = __radd__ = _computed(operator.add)
+    __sub__, __mul__, __floordiv__ = map(_computed, (operator.sub, operator.mul, operator.floordiv))
+
+
+@contextlib.contextmanager
+def watching():
+    """Gives the names of the budgets that the runs inside would have felt. With any other shrunk, they are the same."""
+    felt, sizes = set(), limits.Limits()
+    watched = {name: Watched(name, getattr(sizes, name), felt) for name in limits.consequences()}
+    with mock.patch.multiple(limits.Limits, **watched):
+        yield felt
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _in_this_process():
+    """Where the budgets can be watched, and a file need be parsed only once."""
+    parse = functools.cache(parser_pool.parse)
+    with mock.patch.object(run, "_perform", Runner().perform), mock.patch.object(parser_pool, "parse", parse):
+        yield
 
 
 def load(spec):
@@ -35,6 +86,7 @@ def load(spec):
 def findings_at(project, *shrunk):
     settings = replace(project.settings, limits=limits.Limits(**dict.fromkeys(shrunk, SHRUNK)))
     result = audits.check(replace(project, settings=settings))
+    assert not [each for each in result.problems if each.path]
     return {(each.path, each.line): each.rule for each in result.findings}
 
 
@@ -47,11 +99,10 @@ def lost_silently(expected, found):
 def silent_losses(spec):
     with tempfile.TemporaryDirectory() as folder, specs.inside(spec, Path(folder)):
         project = load(spec)
-        expected, widening = findings_at(project), limits.widening()
-        # Most specs are too small to feel a budget that only widens, so those are first shrunk together.
-        is_felt = findings_at(project, *widening) != expected
-        for budget in limits.consequences():
-            if (is_felt or budget not in widening) and (lost := lost_silently(expected, findings_at(project, budget))):
+        with watching() as felt:
+            expected = findings_at(project)
+        for budget in sorted(felt):
+            if lost := lost_silently(expected, findings_at(project, budget)):
                 yield f"{budget} = {SHRUNK} loses {', '.join(lost)} in `{spec.name}`"
 
 
@@ -61,9 +112,16 @@ def test_a_silent_loss_is_noticed():
     assert lost_silently(site, {("main.py", 2): "analysis-limit"}) == []
 
 
+def test_a_budget_is_felt_only_where_shrinking_it_changes_an_answer():
+    with watching() as felt:
+        sizes = limits.Limits()
+        answers = [sizes.strings < 1, sizes.options < 2, sizes.value_nesting // 3, len(range(sizes.loop_passes))]
+    assert answers == [False, False, 4, 10]
+    assert felt == {"options", "value_nesting", "loop_passes"}
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_a_finding_is_never_lost_without_an_analysis_limit(page):
-    chosen = [spec for spec in specs.read(page) if spec.marks][::STRIDE]
-    losses = [loss for spec in chosen for loss in silent_losses(spec) if loss not in KNOWN_LOSSES]
+    losses = [loss for spec in specs.read(page) if spec.marks for loss in silent_losses(spec)]
     if losses:
         pytest.fail("\n".join(losses), pytrace=False)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import join_all, many, mapping, outdated, sequence, widen
-from audit.analysis.domain.placement import doubted
+from audit.analysis.domain.lattice import join, join_all, many, mapping, outdated, sequence, widen
+from audit.analysis.domain.placement import arrays_in, doubted
 from audit.analysis.domain.values import (
     FRESH,
+    NOTHING,
     STR,
     UNKNOWN,
     Const,
@@ -25,6 +26,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.engine.calling import abstraction
+from audit.analysis.engine.lookup import callers
 from audit.analysis.engine.syntax import expressions
 from audit.analysis.inference import declared_types, parameters
 from audit.analysis.program.modules import Definition
@@ -79,6 +81,8 @@ def bind(
         if node is not None:
             nodes[parameter.name] = node
         is_written = value is None or type(node) is tree.Literal
+        if value is None and parameters.has_open_defaults(session, definition):
+            value, is_written = widen(_default(session, function, parameter)), False
         value = value or _default(session, function, parameter)
         is_receiver = is_method and not values
         value = declared_types.as_meant_for(value, declared, is_one_of_several=frame.scope.polymorphic)
@@ -152,7 +156,7 @@ def _match(
         elif name in keywords:
             yield parameter, keywords.pop(name), arguments.keyword_nodes.get(name)
         elif arguments.more is not None or arguments.more_keywords is not None:
-            yield parameter, _from_spread(frame.session, function.definition, parameter, arguments), None
+            yield parameter, _from_spread(frame, function.definition, parameter, arguments), None
         else:
             yield parameter, None, None
 
@@ -171,12 +175,19 @@ def _collected(frame: Frame, keywords: dict[str, Value], arguments: Arguments) -
     return mapping(entries) if arguments.more_keywords is None else mapping(entries, STR, arguments.more_keywords)
 
 
-def _from_spread(session: Session, definition: Definition, parameter: tree.Parameter, arguments: Arguments) -> Value:
+def _from_spread(frame: Frame, definition: Definition, parameter: tree.Parameter, arguments: Arguments) -> Value:
     more = arguments.more if parameter.kind == "positional" and parameter.default is None else None
     # Which item of `*args` it gets is not known, so its own declaration says more than a mixture does.
     if more is not None and type(more) is not Unknown and doubted(more) is more:
         return more
-    source = origins.strongest(arguments.more or UNKNOWN, arguments.more_keywords or UNKNOWN)
+    named, default = arguments.more_keywords or UNKNOWN, parameter.default
+    if arguments.more is None and arrays_in(named) and (default is None or getattr(default, "value", "") is None):
+        # Every keyword is an array.
+        return join(named, UNKNOWN) if default else named
+    source = origins.strongest(arguments.more or UNKNOWN, named)
     if source.origin is Origin.CUT:
         return source
-    return parameters.handed(session, definition, parameter) if source.origin >= Origin.ARGUMENT else UNKNOWN
+    if source.origin < Origin.ARGUMENT:
+        return UNKNOWN
+    seen = callers.given_nearby(frame.session, definition, parameter) if frame.summary.is_caller else NOTHING
+    return join(parameters.handed(frame.session, definition, parameter), seen)

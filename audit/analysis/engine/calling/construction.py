@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain.arguments import Arguments, anything, given
-from audit.analysis.domain.lattice import aged, join, keep, loosen, mapping, stored, surely, with_fields
+from audit.analysis.domain.lattice import aged, join, keep, loosen, mapping, stored, surely, widen, with_fields
 from audit.analysis.domain.values import (
     CONTENTS,
     FRESH,
@@ -13,14 +13,17 @@ from audit.analysis.domain.values import (
     Class,
     Fields,
     Instance,
+    Seq,
     Value,
     const,
     plain,
 )
-from audit.analysis.domain.wrappers import Descriptor
+from audit.analysis.domain.wrappers import Descriptor, NamedTupleType, is_callable
 from audit.analysis.engine.calling import abstraction, call_policy, calls, methods, outlines, unknown_calls
-from audit.analysis.engine.lookup import default_device, inherited_containers, patches
-from audit.analysis.inference import classes, declared_types, guessing
+from audit.analysis.engine.lookup import attributes, default_device, inherited_containers, library_bases, patches
+from audit.analysis.engine.syntax import expressions
+from audit.analysis.inference import classes, declared_types, guessing, parameters
+from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
@@ -77,6 +80,14 @@ def replaced(record: Instance, arguments: Arguments) -> Value:
     return with_fields(record, arguments.keywords)
 
 
+def as_dictionary(frame: Frame, record: Value, node: tree.Spanned) -> Value:
+    names = classes.record_fields(frame.session, record.cls) if type(record) is Instance else {}
+    entries: dict[Value, Value] = {
+        const(name): plain(attributes.attribute(frame, record, name, node)) for name in names
+    }
+    return mapping(entries) if entries else UNKNOWN
+
+
 def construct(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned) -> Value:
     instance = Instance(cls, True, FRESH)
     builder = next(
@@ -84,15 +95,18 @@ def construct(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned
         None,
     )
     if builder is None:
-        base = inherited_containers.base_of(frame.session, cls)
+        base = inherited_containers.base_of(frame.session, cls) or library_bases.stateful(frame.session, cls)
         if base is None:
-            return instance
+            return with_fields(instance, _of_named_tuple(frame, cls, arguments, node))
         return with_fields(instance, {CONTENTS: inherited_containers.built(frame, base, arguments, node)})
     method = "__init__"
     if method not in builder.definition.bindings:
-        instance, method, arguments = _fill(frame, instance, arguments), "__post_init__", given()
+        instance, method = _fill(frame, instance, arguments, node), "__post_init__"
         if not classes.defines(cls, method):
             return instance
+        declaring = classes.record_fields(frame.session, cls).items()
+        passed = [name for name, owner in declaring if "InitVar" in tree.sketch(owner.annotated[name].annotation)]
+        arguments = given(*(instance.fields[name] for name in passed))
     arguments.receiver = holder = temporary(node, NEW)
     outer = frame.state.locals.get(holder.id)
     frame.state.locals[holder.id] = instance
@@ -103,13 +117,26 @@ def construct(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned
     return built
 
 
-def _fill(frame: Frame, instance: Instance, arguments: Arguments) -> Instance:
+def _of_named_tuple(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned) -> dict[str, Value]:
+    """The fields of a class whose base is a call of `namedtuple`."""
+    for each in classes.lineage(cls) if UNKNOWN in cls.ancestors else ():
+        for written in each.definition.node.bases:
+            base = expressions.evaluate(Frame(frame.session, each.definition.module, "<module>"), written)
+            if type(base) is NamedTupleType and type(made := calls.call(frame, base, arguments, node)) is Seq:
+                return dict(zip(made.names, made.items or (), strict=False))
+    return {}
+
+
+def _fill(frame: Frame, instance: Instance, arguments: Arguments, node: tree.Spanned) -> Instance:
     """What a dataclass's own constructor does."""
     session, values = frame.session, {}
     for position, (name, owner) in enumerate(classes.record_fields(session, instance.cls).items()):
         value = arguments.positional[position] if position < len(arguments.positional) else arguments.keywords.get(name)
         if value is None and arguments.more is None and arguments.more_keywords is None:
             value = classes.member(session, instance.cls, name)
+            _call_factory(frame, owner, name, node)
+            if value is not None and parameters.has_open_defaults(session, instance.cls.definition):
+                value = widen(value)
         annotation = owner.annotated[name].annotation
         assert annotation is not None
         declared = session.memo.ask(
@@ -120,6 +147,15 @@ def _fill(frame: Frame, instance: Instance, arguments: Arguments) -> Instance:
         if not frame.policy.passes_details:
             values[name] = loosen(values[name])
     return with_fields(instance, values)
+
+
+def _call_factory(frame: Frame, owner: ClassDefinition, name: str, node: tree.Spanned) -> None:
+    """A field's default is made again for each instance."""
+    default = owner.annotated[name].value if frame.wants_sites and frame.policy.passes_details else None
+    for keyword, written in default.keywords if type(default) is tree.Call else ():
+        if keyword.endswith("factory"):
+            factory = expressions.evaluate(Frame(frame.session, owner.module, owner.node.name), written)
+            unknown_calls.call_aside(frame, factory if is_callable(factory) else NOTHING, given(), node)
 
 
 def generic_fields(session: Session, cls: Class) -> Fields:

@@ -46,7 +46,7 @@ from audit.analysis.domain.wrappers import (
 )
 from audit.analysis.engine.calling import calls, functions, library_calls, unknown_calls
 from audit.analysis.engine.capture import backward, warm_up
-from audit.analysis.engine.lookup import inherited_containers, patches
+from audit.analysis.engine.lookup import default_device, inherited_containers, patches
 from audit.analysis.engine.syntax import iteration, with_blocks
 from audit.analysis.state import configured_guards
 from audit.analysis.state.events import CLOSED
@@ -163,4 +163,5 @@ def _start_generator(frame: Frame, function: Value, arguments: Arguments, node: 
         return wrap(ConfiguredExit, value)
     if region is not None:
         return wrap(CaptureContext, value, root=region.root)
-    return wrap(Context, value, suppresses=summary.swallows)
+    place = UNPLACED if default_device.has_block(frame.session, function.definition.body) else ""
+    return wrap(Context, value, suppresses=summary.swallows, default_place=place)

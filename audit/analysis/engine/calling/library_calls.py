@@ -21,6 +21,7 @@ from audit.analysis.domain.values import (
     UNKNOWN,
     UNPLACED,
     Array,
+    Class,
     Const,
     Either,
     Host,
@@ -75,6 +76,8 @@ def apply(
         for value in arguments.positional if library == "torch" and not row.role else ():
             if type(value) is Instance:
                 intercept(frame, value, node)
+            elif type(value) is Class:
+                intercept(frame, Instance(value, True), node)
         for name, reading in call.signature.annotations.items():
             if reading in _READERS and name in call.values:
                 value = call.values[name]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import cases, gated, join, join_all, keep, many, relabel, stored
+from audit.analysis.domain.lattice import cases, gated, join, join_all, keep, known, many, relabel, stored
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
     GUESSED,
@@ -90,7 +90,7 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
             frame,
             _having(frame, receiver, name),
             lambda each: call_method(frame, relabel(traced, each), name, arguments, node),
-            mixes=name in ("to", "cuda") and default_device.place(frame) == default_device.EITHER,
+            mixes=frame.session.index.is_word("moves", name) and default_device.place(frame) == default_device.EITHER,
         )
     if type(receiver) is Unknown or (type(receiver) is Array and receiver.place == GUESSED):
         receiver = _guess_receiver(frame, receiver, name, arguments)
@@ -117,7 +117,7 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         if name in ("forward", "__call__"):
             return calls.call(frame, receiver, arguments, node)
         result = call_method(frame, receiver.inner, name, arguments, node)
-        if type(receiver) is Hooked and name == "step":
+        if type(receiver) is Hooked and name in frame.session.index.with_role("optimiser-step"):
             decorated.call_hooks(frame, receiver.hooks, receiver.inner, arguments, UNKNOWN, node)
         return receiver if result == receiver.inner else result
     if is_function(receiver) and (row := frame.session.index.member(_CUSTOM_OPERATOR, name)) is not None:
@@ -149,6 +149,8 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         return with_blocks.call_context_method(frame, receiver, name, arguments, node)
     if type(receiver) is Instance and name == "_replace" and classes.inherits(receiver.cls, "NamedTuple"):
         return construction.replaced(receiver, arguments)
+    if type(receiver) is Instance and name == "_asdict" and classes.inherits(receiver.cls, "NamedTuple"):
+        return construction.as_dictionary(frame, receiver, node)
     callee_node = node.callee if type(node) is tree.Call and type(node.callee) is tree.Attribute else node
     callee = attributes.attribute(frame, traced, name, callee_node)
     if (
@@ -223,9 +225,7 @@ def _call_on_each(frame: Frame, guesses: list[Class], name: str, arguments: Argu
 
 
 def _tensors_have(session: Session, name: str) -> bool:
-    base = name.removesuffix("_")
-    spellings = (f"torch.Tensor.{name}", f"torch.Tensor.{base}", f"torch.{base}")
-    return name.startswith("_") or any(each in session.index.rows for each in spellings)
+    return name.startswith("_") or session.index.arrays_have("torch", name)
 
 
 def _is_bound_to(callee: Value, receiver: Value) -> bool:
@@ -254,7 +254,12 @@ def _guess_receiver(frame: Frame, receiver: Value, name: str, arguments: Argumen
         listed = frame.session.index.member(ARRAY_TYPES[receiver.library], name)
         return receiver if listed and name != "get" else guess or UNKNOWN
     is_sure = type(guess) is Array and frame.session.index.array_library(frame.session.index.hints.get(name, ""))
-    if is_sure and guess is not None and type(arguments.receiver) is tree.Name and name not in ("cuda", "cpu", "half"):
+    if (
+        is_sure
+        and guess is not None
+        and type(arguments.receiver) is tree.Name
+        and not frame.session.index.is_word("of_any_holder", name)
+    ):
         assignment.narrow(frame, arguments.receiver, guess)
     return guess or receiver
 
@@ -267,9 +272,20 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
     unknown_calls.call_aside(
         frame, patches.of_library(frame.session, kind, name), arguments.after(receiver, None), node
     )
+    if isinstance(receiver, Object) and name == "forward":
+        own = patches.of_library_value(frame.session, receiver, name, frame.module)
+        unknown_calls.call_aside(frame, own, arguments, node)
     if isinstance(receiver, Object) and receiver.is_declared and not is_standard(kind):
         heirs = subclasses.descendants(frame.session, External(kind))
         _call_on_each(frame, [each for each in heirs if name in each.definition.bindings], name, arguments, node)
+
+
+def _allocated(frame: Frame, cls: Value) -> Value:
+    if type(cls) is not Class:
+        return UNKNOWN
+    if classes.is_metaclass(cls) and (frame.policy.lists_stores or frame.policy.follows_overrides):
+        return known(join_all(subclasses.made_by(frame.session, cls)))
+    return Instance(cls, True)
 
 
 def _call_object_method(frame: Frame, receiver: Object, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -277,10 +293,8 @@ def _call_object_method(frame: Frame, receiver: Object, name: str, arguments: Ar
     with_receiver = arguments.after(receiver, arguments.receiver)
     if name == "__new__":
         patches.note_new_class(frame, arguments)
-        return keep(arguments.at(0), lambda each: Instance(each, True) if type(each) is Class else UNKNOWN)
+        return keep(arguments.at(0), lambda each: _allocated(frame, each))
     call_overrides(frame, receiver, name, arguments, node)
-    if name == "step":
-        decorated.call_foreign_hooks(frame, receiver, node)
     if (member := index.member(receiver.type, name)) is not None:
         result = library_calls.apply(frame, *member, with_receiver, node)
         is_new_state = type(result) is Object and result != receiver and MODULE in index.lineage(result.type)

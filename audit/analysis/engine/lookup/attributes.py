@@ -5,13 +5,27 @@ from __future__ import annotations
 import re
 
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import bound, depth_of, gated, join, join_all, keep, loosen, mapping, relabel, symbol
+from audit.analysis.domain.lattice import (
+    bound,
+    depth_of,
+    gated,
+    is_hazard,
+    join,
+    join_all,
+    keep,
+    known,
+    loosen,
+    many,
+    mapping,
+    relabel,
+    symbol,
+)
+from audit.analysis.domain.placement import DEVICE_TYPES
 from audit.analysis.domain.values import (
+    ANY_FIELD,
     ARRAY_TYPES,
-    DEVICE,
     GUESSED,
     HOLE,
-    HOST,
     HOST_OBJECT,
     INT,
     NONE,
@@ -45,6 +59,7 @@ from audit.analysis.domain.values import (
     Verdict,
     Wrapped,
     const,
+    options,
     plain,
 )
 from audit.analysis.domain.wrappers import (
@@ -54,6 +69,7 @@ from audit.analysis.domain.wrappers import (
     ExitStack,
     Property,
     PropertyAccessor,
+    Reference,
     SingleDispatch,
     StaticMethod,
     is_callable,
@@ -61,9 +77,12 @@ from audit.analysis.domain.wrappers import (
 )
 from audit.analysis.engine.calling import forks, library_calls
 from audit.analysis.engine.capture import backward
-from audit.analysis.engine.lookup import fields, instances, namespaces, patches
-from audit.analysis.inference import classes, guessing
+from audit.analysis.engine.lookup import fields, instances, namespaces, patches, submodules
+from audit.analysis.inference import classes, guessing, subclasses
+from audit.analysis.program.modules import Module
 from audit.analysis.state.frame import Frame
+from audit.analysis.state.session import Session
+from audit.names import is_installed
 from audit.source import tree
 
 
@@ -108,19 +127,25 @@ def _attribute(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Valu
             return mapping({}, STR, UNKNOWN)
         return namespaces.package_member(session, base.location, name)
     if type(base) is Class:
-        patched = patches.of_class(session, base, name) if frame.policy.follows_writes else NOTHING
-        return join(_of_class(frame, base, name), keep(patched, lambda each: _bound_to_class(each, base)))
+        own = _of_class(frame, base, name)
+        # A constructor may choose what it builds from a table that other code fills.
+        is_table = frame.policy.trusts_constants and type(own) in (Mapping, Seq) and not is_hazard(own)
+        patched = patches.of_class(session, base, name) if frame.policy.follows_writes or is_table else NOTHING
+        return join(own, keep(patched, lambda each: _bound_to_class(each, base)))
     if type(base) is Super:
         return instances.inherited(frame, base, name, node)
     if type(base) is Seq and name in base.names and base.items:
         return base.items[base.names.index(name)]
+    if type(base) is Mapping and (name == "__dict__" or const(name) in base.entries):
+        # It may stand for a namespace, or for a dictionary of layers.
+        return base.entries.get(const(name), base)
     if type(base) is Seq or type(base) is Mapping:
         is_method = hasattr(dict if type(base) is Mapping else list, name) and name != "values"
         return Method(base, name, depth_of(base) + 1) if is_method else UNKNOWN
     if type(base) is Const or type(base) is Host or type(base) is DType:
         return NOTHING if base == NONE else Method(base, name) if name == "format" else HOST_OBJECT
     if type(base) is Device:
-        return {DEVICE: const("cuda"), HOST: const("cpu")}.get(base.place, STR) if name == "type" else INT
+        return INT if name != "type" else const(DEVICE_TYPES[base.place]) if base.place in DEVICE_TYPES else STR
     if type(base) is Member:
         return _of_member(frame, base, name, node)
     if type(base) is Verdict:
@@ -140,8 +165,16 @@ def _reason(verdict: Verdict) -> Value:
 def _of_library_type(frame: Frame, base: Array | Object, name: str, node: tree.Spanned) -> Value:
     index = frame.session.index
     member = index.member(ARRAY_TYPES[base.library] if isinstance(base, Array) else base.type, name)
+    if member is None and base == Object(backward.CONTEXT):
+        return backward.saved(frame, name)
+    if member is None and name == "forward" and submodules.is_layer(frame.session, base):
+        return base
     if member is None:
-        return guessing.unknown_attribute(frame.session, base, name)
+        unknown = guessing.unknown_attribute(frame.session, base, name)
+        is_sought = frame.policy.follows_writes and type(base) is Array and base.place != GUESSED
+        return (
+            join(unknown, patches.of_library_value(frame.session, base, name, frame.module)) if is_sought else unknown
+        )
     if not member[1].attribute:
         return UNKNOWN if type(base) is Array and base.place == GUESSED else Method(base, name)
     if type(base) is Array and base.place == GUESSED and name == "data":
@@ -153,11 +186,14 @@ def _of_library_type(frame: Frame, base: Array | Object, name: str, node: tree.S
 def _of_class(frame: Frame, cls: Class, name: str) -> Value:
     if name in ("__name__", "__qualname__"):
         return const(cls.definition.short_name)
+    if name == "__subclasses__" and frame.policy.follows_overrides:
+        heirs = subclasses.descendants(frame.session, cls)
+        return wrap(Reference, many("list", join_all(heirs))) if heirs else UNKNOWN
     if name == "__dict__":
         return mapping({const(each.short_name): Function(each) for each in cls.definition.methods})
     found = classes.member(frame.session, cls, name)
     if found is None:
-        if name == "apply" and External("torch.autograd.Function") in cls.ancestors:
+        if name == "apply" and classes.derives_from(frame.session, cls, "custom_gradient"):
             forward = _of_class(frame, cls, "forward")
             forward = forward if classes.defines(cls, "setup_context") else bound(forward, Object(backward.CONTEXT))
             gradient = _of_class(frame, cls, "backward") if classes.defines(cls, "backward") else NOTHING
@@ -200,10 +236,33 @@ def _of_callable(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Va
 def matching(frame: Frame, traced: Value, name: Value, node: tree.Spanned) -> Value:
     """For `getattr(self, f"run_{mode}")`: each method whose name fits."""
     base = plain(traced)
+    if type(base) is Package and (module := frame.session.project.module_at(base.location)) is not None:
+        return matching_globals(frame.session, module, name)
     if type(base) is not Instance or type(name) is not Const or name.type != "text":
         return UNKNOWN
-    pattern = re.compile(".*".join(map(re.escape, str(name.value).split(HOLE))))
-    names = {
-        each: None for cls in classes.lineage(base.cls) for each in cls.definition.bindings if pattern.fullmatch(each)
-    }
-    return join_all([attribute(frame, traced, each, node) for each in names]) if names else UNKNOWN
+    pattern = _pattern(name)
+    known_names = [each for cls in classes.lineage(base.cls) for each in cls.definition.bindings]
+    known_names += fields.names(frame.session, base) if frame.policy.passes_details else []
+    names = [each for each in dict.fromkeys(known_names) if pattern.fullmatch(each) and each != ANY_FIELD]
+    found = [plain(attribute(frame, traced, each, node)) for each in names]
+    if ANY_FIELD in known_names:
+        found.append(plain(attribute(frame, traced, ANY_FIELD, node)))
+    return known(join_all(found))
+
+
+def matching_globals(session: Session, module: Module, name: Value) -> Value:
+    """For `getattr(module, name)` and `globals()[name]`: each global whose name fits, or each definition."""
+    if not session.policy.follows_registrations or is_installed(module.path):
+        return UNKNOWN
+    patterns = [_pattern(each) for each in options(name) if type(each) is Const]
+    if is_spelt := len(patterns) == len(options(name)):
+        names = [each for each in module.bindings if any(pattern.fullmatch(each) for pattern in patterns)]
+    else:
+        names = [each for each, block in module.bindings.items() if type(block[0]) is tree.Define and each[0] != "_"]
+    found = [namespaces.global_value(session, module, each) or UNKNOWN for each in names]
+    is_whole = is_spelt and found and not {"*", "__getattr__"} & module.bindings.keys()
+    return join_all(found if is_whole else [*found, UNKNOWN])
+
+
+def _pattern(name: Const) -> re.Pattern[str]:
+    return re.compile(".*".join(map(re.escape, str(name.value).split(HOLE))))

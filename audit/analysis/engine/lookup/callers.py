@@ -4,9 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from audit.analysis.domain import origins
+from audit.analysis.domain.lattice import join_all
 from audit.analysis.domain.placement import leaves
-from audit.analysis.domain.values import GUESSED, Function, Instance, Object, Unknown, Value
+from audit.analysis.domain.values import (
+    DEVICE,
+    GUESSED,
+    NOTHING,
+    UNPLACED,
+    Array,
+    Class,
+    Function,
+    Instance,
+    Object,
+    Unknown,
+    Value,
+    options,
+)
 from audit.analysis.engine.lookup import registries, writes
 from audit.analysis.inference import classes, parameters, subclasses, usage
 from audit.analysis.inference.usage import Code
@@ -30,12 +46,54 @@ def calls_of(survey: Session, definition: Definition, depth: int = 1) -> list[_I
     Where it may have a caller that is out of sight, one of the calls has unknown arguments.
     """
     declared = parameters.generic(survey, Function(definition))
+    if runs_as_a_class_is_made(survey, definition):
+        return [(Function(definition), (each, *declared[1:])) for each in _classes_given(survey, definition)]
     if not (definition.node.nested or any(map(_is_vague, declared))) or definition.short_name in (
         "forward",
         "__call__",
     ):
         return _NO_CALLS
     return survey.memo.ask(("calls of", definition, depth), _NO_CALLS, _calls_of, survey, definition, depth)
+
+
+def runs_as_a_class_is_made(survey: Session, definition: Definition) -> bool:
+    if definition.short_name not in ("__init__", "__init_subclass__") or definition.owner is None:
+        return False
+    return definition.short_name != "__init__" or classes.is_metaclass(classes.class_of(survey, definition.owner))
+
+
+def _classes_given(survey: Session, hook: Definition) -> list[Class]:
+    assert hook.owner is not None
+    find = subclasses.made_by if hook.short_name == "__init__" else subclasses.descendants
+    return find(survey, classes.class_of(survey, hook.owner))
+
+
+def given_nearby(session: Session, definition: Definition, parameter: tree.Parameter) -> Value:
+    """The arrays and library objects that its own file, or one that imports that, is seen to pass for it."""
+    survey, position = session.survey, definition.node.parameters.index(parameter)
+    calls = survey.memo.ask(("calls nearby", definition), _NO_CALLS, _calls_nearby, survey, definition)
+    declared = options(parameters.generic(survey, Function(definition))[position])
+    passed = [each for _, values in calls for each in options(values[position]) if each not in declared]
+    arrays = [
+        replace(each, place=UNPLACED) for each in passed if type(each) is Array and each.place in (DEVICE, UNPLACED)
+    ]
+    is_open = not any(type(each) is Array and each.place != GUESSED for each in declared)
+    return join_all([*arrays, *(each for each in passed if type(each) is Object)]) if is_open else NOTHING
+
+
+def _calls_nearby(survey: Session, callee: Definition) -> list[_Invocation]:
+    name, found = callee.short_name, []
+    near = writes.importers(survey, callee.module)
+    paths = [path for path, _ in survey.project.mentioning(CALLED + name) if path in near and name != "forward"]
+    for module in filter(None, map(survey.project.module, paths)):
+        for caller in usage.calling(module, name):
+            if isinstance(caller, Module):
+                summary = registries.run_module(survey, caller, Purpose.STORES, (name,))
+            else:
+                function = Function(caller)
+                summary = writes.run_for(survey, function, parameters.generic(survey, function), (name,))
+            found += list(_invoked(survey, summary, callee))
+    return found
 
 
 def _calls_of(survey: Session, definition: Definition, depth: int) -> list[_Invocation]:
@@ -51,14 +109,26 @@ def _calls_of(survey: Session, definition: Definition, depth: int) -> list[_Invo
     codes = dict.fromkeys(code for module in modules for name in names for code in find(module, name))
     found = [list(_calls_in(survey, caller, definition, depth)) for caller in codes]
     is_open = not found or not all(found) or any(writes.escapes(survey, definition.module, name) for name in names)
-    unseen = [(bare, parameters.generic(survey, bare))] if is_open or _is_registered(definition) else []
+    unseen = [(bare, parameters.generic(survey, bare))] if is_open or _is_registered(survey, definition) else []
     return list(dict.fromkeys([*(each for some in found for each in some), *unseen]))
 
 
-def _is_registered(definition: Definition) -> bool:
+def _is_registered(survey: Session, definition: Definition) -> bool:
     """Whether a decorator may hand it, or its class, to callers that don't name it."""
     owner = definition.owner if definition.short_name == "__init__" else None
-    return definition.node.nested or bool((owner or definition).node.decorators)
+    decorators = set(classes.decorator_names((owner or definition).node.decorators)) - {"classmethod", "staticmethod"}
+    return (definition.node.nested and not _is_decorator(survey, definition)) or bool(decorators)
+
+
+def _is_decorator(survey: Session, nested: Definition) -> bool:
+    """Whether its enclosure returns it, and is used as `@enclosure(...)`."""
+    outer = nested.node.name.rpartition(".")[0]
+    if not survey.project.mentioning(DECORATOR + outer.rpartition(".")[2]):
+        return False
+    bodies = [each.body for each in nested.module.spelling(nested.short_name) if each.node.name == outer]
+    uses = [each for each in tree.walk(bodies) if type(each) is tree.Name and each.id == nested.short_name]
+    returned = [each.value for each in tree.walk(bodies) if type(each) is tree.Return]
+    return bool(uses) and all(each in returned for each in uses)
 
 
 def _called_as(survey: Session, definition: Definition) -> list[str]:
@@ -67,7 +137,10 @@ def _called_as(survey: Session, definition: Definition) -> list[str]:
         heirs = subclasses.descendants(survey, classes.class_of(survey, owner))
         return [owner.short_name, *(each.definition.short_name for each in heirs)]
     # A nested function is called by its enclosure, or by whoever that hands it to.
-    return definition.node.name.split(".")[-2:] if definition.node.nested else [definition.short_name]
+    if not definition.node.nested:
+        return [definition.short_name]
+    names = definition.node.name.split(".")[-2:]
+    return names[:1] if _is_decorator(survey, definition) else names
 
 
 def _calls_in(survey: Session, caller: Code, callee: Definition, depth: int) -> Iterator[_Invocation]:

@@ -27,7 +27,9 @@ def _in_file(session: Session, module: Module) -> str:
     if any(_sets_gpu(module.summary.body, name) for name in names if module.top_level_spells(name)):
         return UNPLACED
     for name in names if session.policy.trusts_constants else ():
-        near = [path for path, _ in session.project.mentioning(CALLED + name) if writes.is_near(path, module)]
+        setters = [path for path, _ in session.project.mentioning(CALLED + name)]
+        importers = writes.importers(session, module) if setters else ()
+        near = [path for path in setters if path in importers or writes.is_near(path, module)]
         for setter in filter(None, map(session.project.module, near)):
             bodies = [each.body for each in usage.calling(setter, name) if isinstance(each, Definition)]
             if any(_sets_gpu(body, name) for body in [setter.summary.body, *bodies]):
@@ -51,13 +53,18 @@ def may_surround(session: Session, module: Module) -> bool:
     """Whether a `with torch.device(...)` may be around the code that builds this file's objects."""
     paths = [path for path, _ in session.project.mentioning(DEVICE_BLOCK) if writes.is_near(path, module)]
     near = filter(None, map(session.project.module, paths))
-    return any(session.memo.ask(("device block", each), False, _has_device_block, each) for each in near)
+    return any(session.memo.ask(("device block", each), False, _has_device_block, session, each) for each in near)
 
 
-def _has_device_block(module: Module) -> bool:
-    bodies = [module.summary.body, *(each.body for each in module.spelling("device"))]
+def _has_device_block(session: Session, module: Module) -> bool:
+    return has_block(session, [module.summary.body, *(each.body for each in module.spelling("device"))])
+
+
+def has_block(session: Session, bodies: object) -> bool:
     managers = [each.manager for each in tree.walk(bodies) if type(each) is tree.With]
     return any(
-        type(each) is tree.Call and tree.dotted(each.callee) == "torch.device" and _may_be_gpu(each)
+        type(each) is tree.Call
+        and tree.dotted(each.callee) in session.index.words("device_block")
+        and _may_be_gpu(each)
         for each in managers
     )

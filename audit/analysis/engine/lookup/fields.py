@@ -25,8 +25,10 @@ from audit.analysis.domain.values import (
     Function,
     Host,
     Instance,
+    Mapping,
     Maybe,
     Object,
+    Seq,
     Unknown,
     Value,
     options,
@@ -34,13 +36,13 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import construction, functions, outlines
-from audit.analysis.engine.lookup import patches, writes
+from audit.analysis.engine.lookup import patches, submodules, writes
 from audit.analysis.inference import classes, declared_types, parameters, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
-from audit.source.mentions import STORED
+from audit.source.mentions import DECORATOR, STORED
 
 CONSTRUCTORS = ("__init__", "__post_init__")
 
@@ -52,6 +54,8 @@ class _Field(NamedTuple):
     declared: Value
     stable: bool
     constructors: tuple[Definition, ...] = ()
+    is_decorated: bool = False
+    """A method that is used as a decorator changes it."""
 
 
 _UNDESCRIBED = _Field((), False, UNKNOWN, False)
@@ -80,8 +84,15 @@ def value_of(
     if field.writers and instance.age == AGED:
         # Writers read other objects' fields, so asking from everywhere would tie the whole project in one knot.
         written = UNKNOWN
-        if on_route and not all(type(each) in (Instance, Host, Const) for each in options(field.declared)):
+        is_registry = field.is_decorated and type(value) in (Mapping, Seq)
+        if is_registry and (entries := memo.ask(("entries", cls, name), None, _entries, session, name, field.writers)):
+            written = entries
+        elif (on_route or is_registry) and not all(
+            type(each) in (Instance, Host, Const) for each in options(field.declared)
+        ):
             written = memo.ask(("written", field.writers, name), UNKNOWN, _written, session, name, field.writers)
+        if any(session.index.is_word("moves_layer", each.short_name) for each in field.writers) and value is not None:
+            written = join(written, keep(plain(value), submodules.moved_with_its_layer))
         if written is not NOTHING:
             value = join(plain(value or NOTHING), written)
     if on_route and session.policy.trusts_constants and instance.age == AGED:
@@ -94,13 +105,22 @@ def value_of(
     if value is None:
         declared_only = field.declared is not UNKNOWN and not classes.defines(cls, name)
         return field.declared if declared_only else UNKNOWN if field.writers else None, False, field.stable
-    if not field.stable or ANY_FIELD in instance.fields or not session.policy.trusts_constants:
+    is_shared = field.stable and session.policy.trusts_constants and _is_shared_table(session, cls, name, value)
+    if is_shared or not field.stable or ANY_FIELD in instance.fields or not session.policy.trusts_constants:
         value = loosen(value) if instance.age == AGED else widen(value)
     if type(value) is Either and not value.conditions and _is_in_doubt(value):
         value = keep(
             value, lambda each: replace(each, place=UNPLACED) if getattr(each, "place", "") == DEVICE else each
         )
     return declared_types.refine(value, field.declared), always_set, field.stable
+
+
+def _is_shared_table(session: Session, cls: Class, name: str, value: Value) -> bool:
+    """A dictionary of constants that is given another name, through which it may be changed."""
+    is_table = type(value) is Mapping and any(type(each) is Const for each in value.entries.values())
+    return is_table and session.memo.ask(
+        ("shared", cls, name), True, writes.escapes, session, cls.definition.module, name
+    )
 
 
 def _is_in_doubt(value: Either) -> bool:
@@ -179,7 +199,29 @@ def _describe(session: Session, cls: Class, name: str) -> _Field:
         annotated = declared_types.annotated(session, declaring.module, annotation)
     stable = not later and not (session.policy.trusts_constants and _may_be_set_elsewhere(session, cls, name))
     constructed = session.policy.trusts_constants or len(later) < len(writers) or declaring is not None
-    return _Field(later, constructed, annotated, stable, tuple([each for each in writers if each not in later]))
+    constructors = tuple([each for each in writers if each not in later])
+    return _Field(later, constructed, annotated, stable, constructors, _is_decorated(session, later))
+
+
+def _is_decorated(session: Session, writers: tuple[Definition, ...]) -> bool:
+    return session.policy.follows_registrations and any(
+        session.project.mentioning(DECORATOR + method.short_name)
+        and not method.node.decorators
+        and (method is writer or method.spells(writer.short_name))
+        for writer in writers
+        for method in (writer.owner.methods if writer.owner else ())
+    )
+
+
+def _entries(session: Session, name: str, writers: tuple[Definition, ...]) -> Value | None:
+    """What the callers of its writers put in a registry's table, if each writer has a caller in sight."""
+    found = [writes.entered(session, each, name) for each in writers]
+    tables = [
+        [each for each in options(value) if type(each) in (Mapping, Seq)] or [value]
+        for some in found
+        for value in some or ()
+    ]
+    return None if None in found else join_all([each for some in tables for each in some])
 
 
 def _may_be_set_elsewhere(session: Session, cls: Class, name: str) -> bool:

@@ -17,7 +17,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import abstraction, calls, functions
 from audit.analysis.engine.lookup import callers, namespaces, patches, registries, transplanting, writes
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import parameters
+from audit.analysis.inference import parameters, usage
 from audit.analysis.program.modules import Module
 from audit.analysis.state import configured_guards
 from audit.analysis.state.frame import Frame
@@ -43,6 +43,8 @@ def at_any_time(session: Session, module: Module, name: str) -> Value | None:
 
 def _is_given_to_unread_code(session: Session, module: Module, name: str) -> bool:
     """At the top of its own file, as in `loader.fill(options)`."""
+    if usage.is_filled_by(module, name, session.index.words("fills_argument")):
+        return True
     for call in tree.walk([each for each in module.summary.body if type(each) in (tree.Evaluate, tree.Assign)]):
         if type(call) is tree.Call and name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()]):
             source = module.bindings.get(tree.root_name(call.callee), [])
@@ -75,14 +77,18 @@ def _has_unlisted_writes(session: Session, module: Module, name: str, value: Val
     binding = module.bindings.get(name, [])
     if binding and all(type(each) is tree.If for each in binding) and "__getattr__" in module.bindings:
         return True
-    if type(value) is Mapping and writes.escapes(session, module, name):
-        return True
+    if type(value) is Mapping:
+        is_nested = any(type(each) is Mapping for each in value.entries.values())
+        if writes.escapes(session, module, name, in_part=is_nested):
+            return True
     return writes.may_be_set_through_an_alias(session, module, name) or patches.has_computed_globals(session, module)
 
 
 def _is_variable(module: Module, name: str) -> bool:
     binding = module.bindings.get(name, [])
-    return not binding or any(type(statement) not in (tree.Import, tree.Define) for statement in binding)
+    if not binding or any(type(statement) not in (tree.Import, tree.Define) for statement in binding):
+        return True
+    return type(binding[-1]) is tree.Define and any(usage.rebinds(each, name) for each in module.writers.get(name, ()))
 
 
 def writable(session: Session, module: Module, name: str, sealed: bool) -> Value | None:

@@ -15,7 +15,13 @@ from audit.analysis.state.session import Session
 from audit.source import tree
 
 _ROLES = ("sequential", "module-list", "module-dict")
-_BUILT_IN = ("builtins.list", "builtins.dict", "collections.OrderedDict")
+_BUILT_IN = (
+    "builtins.list",
+    "builtins.dict",
+    "collections.OrderedDict",
+    "collections.UserDict",
+    "collections.UserList",
+)
 _SPECIAL = ("__init__", "__getitem__", "__setitem__")
 
 

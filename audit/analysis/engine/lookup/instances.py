@@ -47,7 +47,7 @@ from audit.analysis.domain.wrappers import (
     is_function,
 )
 from audit.analysis.engine.calling import calls, forks, library_calls, methods, unknown_calls
-from audit.analysis.engine.lookup import fields, inherited_containers, patches
+from audit.analysis.engine.lookup import fields, inherited_containers, library_bases, patches
 from audit.analysis.engine.syntax import assignment, containers, with_blocks
 from audit.analysis.inference import classes, declared_types, guessing, subclasses
 from audit.analysis.library.index import MODULE
@@ -63,6 +63,9 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
         return declared_types.refine(written, fields.declared(frame.session, instance.cls, name))
     if written is not None and surely(written) is written:
         return written
+    if name.startswith(tree.POSITION):
+        matched = list(classes.record_fields(frame.session, instance.cls))[int(name.removeprefix(tree.POSITION)) :]
+        return attribute(frame, traced, instance, matched[0], node) if matched else UNKNOWN
     if name == "__class__":
         return instance.cls
     if name == "__dict__":
@@ -154,7 +157,7 @@ def _undeclared(frame: Frame, traced: Value, instance: Instance, name: str, node
     if provider is not None and not is_function(provider):
         # As in `__getattr__ = dict.__getitem__`.
         items = inherited_containers.contents(frame, instance, node)
-        return containers.lookup(items, const(name)) if type(items) is Mapping else UNKNOWN
+        return containers.lookup(items, const(name)) if type(items) is Mapping else origins.strongest(items or UNKNOWN)
     if classes.defines(instance.cls, "__getattr__") and frame.policy.follows_overrides and not name.startswith("__"):
         provided = plain(methods.call_method(frame, instance, "__getattr__", given(const(name)), node))
         return join(UNKNOWN, provided) if classes.is_module(frame.session, instance.cls) else provided
@@ -166,6 +169,8 @@ def _undeclared(frame: Frame, traced: Value, instance: Instance, name: str, node
 def _from_library(frame: Frame, traced: Value, cls: Class, name: str, node: tree.Spanned) -> Value | None:
     if (method := inherited_containers.method(frame.session, traced, cls, name)) is not None:
         return method
+    if (method := library_bases.method(frame, traced, cls, name, node)) is not None:
+        return method
     for ancestor in cls.ancestors:
         if type(ancestor) is External and (member := frame.session.index.member(ancestor.name, name)):
             if member[1].attribute:
@@ -173,7 +178,7 @@ def _from_library(frame: Frame, traced: Value, cls: Class, name: str, node: tree
             return bound(External(member[0]), traced)
         if type(ancestor) is External and MODULE in frame.session.index.lineage(ancestor.name):
             if name == "forward":
-                return Object(ancestor.name)
+                return library_bases.forward(frame, traced, cls, ancestor.name, node)
             if ancestor.name != MODULE and name.startswith("_") and name.endswith("forward"):
                 # A layer's own helper, such as `_conv_forward`, does what the layer does.
                 return Object(ancestor.name)

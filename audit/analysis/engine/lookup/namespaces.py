@@ -7,6 +7,7 @@ import builtins
 from audit.analysis.domain.arguments import given
 from audit.analysis.domain.lattice import join_all, outdated, stored, widen
 from audit.analysis.domain.values import (
+    ARRAY_TYPES,
     HOST,
     STR,
     UNKNOWN,
@@ -32,8 +33,6 @@ from audit.names import is_installed
 from audit.source import tree
 
 _BUILTINS = frozenset(dir(builtins))
-# What these names mean where the import is out of sight, as in a quoted annotation.
-_CUSTOMARY = {"torch": "torch", "cupy": "cupy", "cp": "cupy", "numpy": "numpy", "np": "numpy"}
 
 
 def lookup(frame: Frame, name: str) -> Value:
@@ -51,7 +50,8 @@ def lookup(frame: Frame, name: str) -> Value:
         return STR
     if name in _BUILTINS:
         return External(f"builtins.{name}")
-    return External(_CUSTOMARY[name]) if name in _CUSTOMARY else UNKNOWN
+    # The import may be out of sight, as in a quoted annotation.
+    return next((External(each) for each in ARRAY_TYPES if session.index.is_word(f"{each}_spellings", name)), UNKNOWN)
 
 
 def global_value(session: Session, module: Module, name: str) -> Value | None:

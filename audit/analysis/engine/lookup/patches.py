@@ -41,7 +41,9 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
+from audit.source.mentions import STORED
 
+_FEW_FILES = 3
 _NAMESPACE = "<namespace>"
 _NO_STORES: list[Store] = []
 
@@ -61,11 +63,16 @@ def _of_field(session: Session, cls: Class, name: str) -> Value:
         for holder in _holders(store):
             if type(holder) is Instance and _may_be(holder, cls):
                 found.append(store.value)
-            elif _is_anything(holder) and _is_near(writer, cls):
+            elif _is_anything(holder) and (_is_near(writer, cls) or _is_distinctive(session, name)):
                 found.append(
                     keep(store.value, lambda each: each if is_hazard(each) or type(each) is Device else NOTHING)
                 )
     return _joined(session, found)
+
+
+def _is_distinctive(session: Session, name: str) -> bool:
+    """A name of several words that few files set is taken to mean one thing throughout the project."""
+    return "_" in name.strip("_") and len(session.project.mentioning(STORED + name)) <= _FEW_FILES
 
 
 def _joined(session: Session, found: list[Value]) -> Value:
@@ -197,7 +204,7 @@ def _stores_on(
     for store in summary.stores:
         if store.name == _NAMESPACE and type(store.value) is Mapping:
             yield from (Store(cls, string_of(key) or "", each) for key, each in store.value.entries.items())
-        elif store.holder == cls or (meta is not None and type(store.holder) is Unknown):
+        elif cls in _holders(store) or (meta is not None and type(store.holder) is Unknown):
             yield replace(store, holder=cls)
     for function, values in summary.invocations:
         if function.definition not in seen and (cls in values or meta in values):
@@ -225,6 +232,18 @@ def of_library(session: Session, owner: str, name: str) -> Value:
     """The project's functions that are put in place of one of a library's module or type."""
     found = [each.store.value for each in writes.to_import(session, name) if each.store.holder == External(owner)]
     return _joined(session, [each for each in found if is_function(each)])
+
+
+def of_library_value(session: Session, value: Array | Object, name: str, reader: Module) -> Value:
+    """The hazards that are put in an attribute of such an array, or of such an object."""
+
+    def is_alike(holder: Value) -> bool:
+        return type(holder) is Array if type(value) is Array else holder == value != Object(MODULE)
+
+    stores = [each.store for each in writes.to_library_value(session, name, reader)]
+    return _joined(
+        session, [each.value for each in stores if is_hazard(each.value) and any(map(is_alike, _holders(each)))]
+    )
 
 
 def hooks(session: Session, layer: Value, caller: Module, kind: str = HOOKS) -> Value:

@@ -2,9 +2,27 @@
 
 from __future__ import annotations
 
+from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import join_all
 from audit.analysis.domain.placement import leaves
-from audit.analysis.domain.values import CONTENTS, NONE, NOTHING, Either, Instance, Mapping, Object, Seq, Value, options
+from audit.analysis.domain.values import (
+    CONTENTS,
+    DEVICE,
+    NONE,
+    NOTHING,
+    UNPLACED,
+    Array,
+    Either,
+    Function,
+    Instance,
+    Mapping,
+    Object,
+    Partial,
+    Seq,
+    Unknown,
+    Value,
+    options,
+)
 from audit.analysis.domain.wrappers import Composite, Hooked
 from audit.analysis.engine.lookup import attributes, fields
 from audit.analysis.inference import classes
@@ -31,7 +49,7 @@ def children(frame: Frame, layer: Value, node: tree.Spanned) -> Value:
     found = []
     for name in fields.names(frame.session, layer):
         held = leaves(attributes.attribute(frame, layer, name, node))
-        found += [each for each in held if name == CONTENTS or is_layer(frame.session, each)]
+        found += [each for each in held if name == CONTENTS or is_layer(frame.session, each) or origins.is_cut(each)]
     return join_all(found)
 
 
@@ -45,3 +63,15 @@ def descendants(frame: Frame, layer: Value, node: tree.Spanned) -> Value:
             found[kind] = each
             pending += options(children(frame, each, node))
     return join_all(list(found.values()))
+
+
+def moved_with_its_layer(value: Value) -> Value:
+    if type(value) is Array:
+        return value if value.place == DEVICE else Array("torch", UNPLACED, value.dtype, value.rank)
+    return Array("torch", UNPLACED) if type(value) is Unknown else value
+
+
+def runs_own_code(session: Session, value: Value) -> bool:
+    if type(value) is Instance:
+        return is_layer(session, value)
+    return type(value) in (Function, Partial, Composite, Hooked)

@@ -69,8 +69,21 @@ def to_import(session: Session, name: str) -> list[Write]:
 
 def by_computed_name(session: Session, module: Module) -> list[Write]:
     """Those that may be to a global of this module."""
-    knowing = {module.path, *_paths(session, IMPORTED + _stem(module))}
-    return _in_files(session, [path for path in _paths(session, STORED) if path in knowing], usage.COMPUTED)
+    paths, knowing = _paths(session, STORED), importers(session, module)
+    is_few = len(paths) <= session.limits.writer_files
+    return _in_files(session, [path for path in paths if is_few or path in knowing], usage.COMPUTED)
+
+
+def to_library_value(session: Session, name: str, reader: Module) -> list[Write]:
+    """Those that may be to an attribute that a program sets on an array or on a library's object."""
+    paths = _paths(session, STORED + name)
+    is_few = len(paths) <= session.limits.writer_files
+    return _in_files(session, [path for path in paths if is_few or path == reader.path], name)
+
+
+def importers(session: Session, module: Module) -> set[str]:
+    """The file, and those that may import it."""
+    return {module.path, *_paths(session, IMPORTED + _stem(module))}
 
 
 def of_hooks(session: Session, kind: str) -> list[Write]:
@@ -110,14 +123,15 @@ def may_be_set_through_an_alias(session: Session, module: Module, name: str) -> 
     return not set(_paths(session, IMPORTED + _stem(module))).isdisjoint(_paths(session, STORED + name))
 
 
-def escapes(session: Session, module: Module, name: str) -> bool:
-    """Whether a global may be passed on or renamed, here or by a file that imports it."""
-    if usage.lets_escape(module, name):
+def escapes(session: Session, module: Module, name: str, *, in_part: bool = False) -> bool:
+    """Whether a global, or with `in_part` an item of it, may be passed on or renamed by a file that can see it."""
+    if usage.lets_escape(module, name, in_part=in_part):
         return True
     paths = {*_paths(session, IMPORTED + name), *_paths(session, IMPORTED + _stem(module))}
     if len(paths) > session.limits.writer_files:
         return True
-    return any(usage.lets_escape(each, name) for each in filter(None, map(session.project.module, sorted(paths))))
+    modules = filter(None, map(session.project.module, sorted(paths)))
+    return any(usage.lets_escape(each, name, in_part=in_part) for each in modules)
 
 
 def _stem(module: Module) -> str:
@@ -136,12 +150,28 @@ def by_method(session: Session, method: Definition, name: str) -> list[Value]:
     return [transplanting.transplanted(session, each.store.value) for each in found]
 
 
+def entered(session: Session, method: Definition, name: str) -> list[Value] | None:
+    """What a table holds after a method, or the decorator that it makes, has run for each of its callers.
+
+    None if it stores an argument, and no caller shows what that is.
+    """
+    survey, prefix = session.survey, f"{method.node.name}."
+    nested = [each for each in method.module.spelling(name) if each.node.name.startswith(prefix)]
+    setters = [each for each in (method, *nested) if usage.stores_parameter(each, name)]
+    found = [_through_callers(survey, each, name) for each in setters]
+    if not all(found):
+        return None
+    values = [transplanting.transplanted(session, each.store.value) for some in found for each in some]
+    return values or by_method(session, method, name)
+
+
 def _of_code(survey: Session, code: Code, name: str) -> list[Write]:
     if isinstance(code, Module):
         return _listed(registries.run_module(survey, code, Purpose.STORES, _words(code, name)), name)
-    if code.short_name == "__init_subclass__":
-        # It is run for each subclass, with that class.
-        return []
+    if callers.runs_as_a_class_is_made(survey, code):
+        # What it stores on the new class itself is found from that class.
+        calls = callers.calls_of(survey, code)
+        return [each for call in calls for each in _stores(survey, *call, name) if each.store.holder != call[1][0]]
     # Marking the parameters shows whether a store depends on them.
     marked = tuple(
         [origins.HANDED if type(each) is Unknown else each for each in parameters.generic(survey, Function(code))]

@@ -5,11 +5,13 @@ from __future__ import annotations
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import (
     aged,
+    element_of,
     join,
     join_all,
     keep,
     loosen,
     many,
+    mapping,
     maybe,
     relabel,
     stored,
@@ -32,21 +34,28 @@ from audit.analysis.domain.values import (
     Gated,
     Instance,
     Mapping,
+    Object,
     Package,
     Seq,
     Symbol,
+    Unknown,
     Value,
     const,
+    options,
     plain,
 )
-from audit.analysis.domain.wrappers import Property
+from audit.analysis.domain.wrappers import Composite, Property, wrap
 from audit.analysis.engine.calling import calls, methods, unknown_calls
-from audit.analysis.engine.lookup import attributes, namespaces
+from audit.analysis.engine.lookup import attributes, namespaces, submodules
 from audit.analysis.engine.syntax import containers, expressions, iteration, subscripts
 from audit.analysis.inference import classes, guessing
+from audit.analysis.library.index import MODULE
 from audit.analysis.state.events import WriteEvent
 from audit.analysis.state.frame import Frame
 from audit.source import tree
+
+_ITEMS = "[]"
+"""After a variable's name, among the aliases: its items."""
 
 
 def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | None = None) -> None:
@@ -188,13 +197,30 @@ def _put_field(frame: Frame, base: Value, target: tree.Attribute, value: Value) 
         note_store(frame, base, "" if target.name == "__dict__" else target.name, value)
     if type(base) is Instance:
         _update(frame, target.value, with_fields(base, {target.name: value}), rebuilt=True)
+    elif type(base) is Mapping and target.name not in tree.NAMESPACE_FIELDS:
+        _update(frame, target.value, containers.with_item(base, const(target.name), widen(plain(value))), rebuilt=True)
+    elif type(base) is Array and type(value) is Array and target.name == "data":
+        _update(frame, target.value, value, rebuilt=True)
+    elif type(base) in (Object, Composite) and _becomes_a_part(frame, base, target.name, value):
+        _update(frame, target.value, wrap(Composite, base, parts=aged(plain(value))), rebuilt=True)
     elif type(base) is Either:
-        changed = keep(
-            base, lambda each: with_fields(each, {target.name: maybe(value)}) if type(each) is Instance else each
-        )
+        changed = keep(base, lambda each: _with_weak_field(each, target.name, value))
         _update(frame, target.value, changed, rebuilt=True)
     elif name and (type(base) not in (Array, Class, Package, External) or _is_new_attribute(frame, base, target.name)):
         frame.state.narrowed[name] = value if type(value) is Gated else widen(value)
+
+
+def _becomes_a_part(frame: Frame, holder: Value, name: str, value: Value) -> bool:
+    """Whether a library's layer is given one of the project's, in place of a layer that it calls."""
+    session = frame.session
+    is_called = session.index.is_word("layer_part", name) and holder != Object(MODULE)
+    return is_called and submodules.is_layer(session, holder) and submodules.runs_own_code(session, plain(value))
+
+
+def _with_weak_field(holder: Value, name: str, value: Value) -> Value:
+    if type(holder) is Mapping:
+        return join(holder, containers.with_item(holder, const(name), widen(plain(value))))
+    return with_fields(holder, {name: maybe(value)}) if type(holder) is Instance else holder
 
 
 def _is_new_attribute(frame: Frame, base: Value, name: str) -> bool:
@@ -240,6 +266,8 @@ def note_change(frame: Frame, node: tree.Expr | None, contents: Value = UNKNOWN)
             note_store(frame, expressions.peek(frame, node.value), node.name, contents)
         elif type(node) is tree.Name and (home := namespaces.imported_from(frame, node.id)):
             frame.store(*home, contents)
+        elif type(node) is tree.Subscript:
+            note_change(frame, node.value, mapping({}, UNKNOWN, contents))
     if node is not None and (name := tree.dotted(node)):
         if frame.policy.tracks_premises and type(node) is tree.Attribute:
             base = expressions.peek_traced(frame, node.value)
@@ -266,6 +294,8 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
             frame.store(*home, value)
         if name in frame.variables.aliases and type(value) is not Gated:
             _update_aliases(frame, name, plain(value))
+        if name + _ITEMS in frame.variables.aliases:
+            _update_items(frame, name, plain(value))
         if name in frame.variables.globals or (name not in frame.state.locals and frame.definition is None):
             note_effect(frame, f"{frame.module.path}::{name}", plain(value))
         if name in frame.state.locals:
@@ -288,10 +318,15 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
             value = value if type(value) is Gated else relabel(expressions.peek_traced(frame, node), value)
         else:
             note_write(frame, base, node.name, node)
+        if type(base) is Class:
+            # What is changed in place belongs to the class that defines it.
+            base = classes.definer(base, node.name) or base
         _put_field(frame, plain(base), node, value)
     elif type(node) is tree.Subscript and tree.root_name(node):
         container = expressions.peek(frame, node.value)
-        if type(container) is Seq or type(container) is Mapping:
+        if type(container) is Unknown:
+            note_change(frame, node.value, mapping({}, UNKNOWN, value))
+        elif any(type(each) is Seq or type(each) is Mapping for each in options(container)):
             index = expressions.peek(frame, node.index)
             is_exact = type(container) is Seq and container.kind == "tuple"
             _update(
@@ -319,16 +354,40 @@ def _update_aliases(frame: Frame, name: str, value: Value) -> None:
     aliases[name] = others
 
 
+def _update_items(frame: Frame, name: str, container: Value) -> None:
+    """The variables that it was built from may still name its items."""
+    found = (
+        element_of(container)
+        if type(container) is Seq
+        else values_of(container)
+        if type(container) is Mapping
+        else NOTHING
+    )
+    for variable in map(tree.dotted, frame.variables.aliases[name + _ITEMS]):
+        before = frame.state.locals.get(variable, UNKNOWN)
+        for item in (each for each in options(found) if type(each) is type(before) and each != stored(before)):
+            if getattr(item, "cls", None) == getattr(before, "cls", None):
+                frame.state.locals[variable] = join(before, item)
+
+
 def _note_alias(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> None:
     aliases = frame.variables.aliases
     for other in aliases.pop(name, ()):
         if others := aliases.get(tree.dotted(other)):
             others[:] = [each for each in others if tree.dotted(each) != name]
-    is_mutable = type(value) in (Mapping, Instance) or (type(value) is Seq and value.kind != "tuple")
-    if source is not None and is_mutable and tree.root_name(source) not in ("", name):
+    aliases.pop(name + _ITEMS, None)
+    if type(source) is tree.Display or type(source) is tree.DictDisplay:
+        written = source.items if isinstance(source, tree.Display) else [each for _, each in source.entries]
+        if items := [each for each in written if _is_mutable(frame.state.locals.get(tree.dotted(each), UNKNOWN))]:
+            aliases[name + _ITEMS] = items
+    if source is not None and _is_mutable(value) and tree.root_name(source) not in ("", name):
         aliases[name] = [source]
         if type(source) is tree.Name:
             aliases.setdefault(source.id, []).append(tree.Name(source.start, source.end, name))
+
+
+def _is_mutable(value: Value) -> bool:
+    return type(value) in (Mapping, Instance) or (type(value) is Seq and value.kind != "tuple")
 
 
 def _label_of(old: Value, new: Value) -> Value:

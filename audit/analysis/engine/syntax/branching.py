@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from audit.analysis.domain.arguments import given
 from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.lattice import cases, is_empty, keep
+from audit.analysis.domain.placement import DEVICE_TYPES
 from audit.analysis.domain.values import (
+    ARRAY_TYPES,
     BOOL,
     DEVICE,
     FALSE,
@@ -37,7 +39,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.engine.calling import library_calls, methods
-from audit.analysis.engine.syntax import assignment, expressions
+from audit.analysis.engine.syntax import assignment, expressions, special_methods
 from audit.analysis.inference import classes, declared_types, type_tests
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import State
@@ -46,10 +48,6 @@ from audit.source import tree
 
 Narrowing = Callable[[Value, bool], Value]
 """What is left of one option when the test came out true or false."""
-
-_TENSOR = External("torch.Tensor")
-_TENSOR_ATTRIBUTES = frozenset({"item", "cpu", "detach", "numpy", "is_cuda"})
-_CUPY_ATTRIBUTES = frozenset({"get", "__cuda_array_interface__"})
 
 
 def branch(frame: Frame, node: tree.Expr) -> tuple[State, State]:
@@ -105,6 +103,9 @@ def truth(frame: Frame, traced: Value, node: tree.Expr) -> int:
         return truth(frame, methods.call_method(frame, traced, method, given(receiver=node), node), node)
     if type(value) is not Instance and any(map(library_calls.may_be_read, options(value))):
         library_calls.read(frame, keep(value, lambda each: NOTHING if type(each) is Seq else each), "bool", node, node)
+        for option in options(value):
+            if special_methods.first_defined(option, ("__bool__", "__len__")) == "__len__":
+                special_methods.call_aside(frame, option, ("__len__",), node)
     if type(traced) is Symbol and type(value) is not Verdict and symbols.is_testable(frame, traced):
         return symbols.atom(frame, traced, symbols.TRUTH)
     holds = fails = NEVER
@@ -179,8 +180,9 @@ def _narrowing(frame: Frame, node: tree.Expr, value: Value) -> tuple[tree.Expr, 
         node = node.target
     elif type(node) is tree.Name and plain(value) == BOOL and _is_bound_once(frame, node.id):
         node = assignment.remembered_test(frame, node.id) or node
-    if type(node) is tree.Attribute and node.name in ("is_cuda", "is_cpu"):
-        subject, narrowing = node.value, _placed(node.name == "is_cuda")
+    on_gpu, on_host = map(frame.session.index.with_role, ("is-cuda", "is-cpu"))
+    if type(node) is tree.Attribute and (node.name in on_gpu or node.name in on_host):
+        subject, narrowing = node.value, _placed(node.name in on_gpu)
     elif type(node) is tree.Name or type(node) is tree.Attribute:
         if type(current := plain(value)) is Either:
             return node, current, lambda option, true: NOTHING if _truth_of(frame, option) is (not true) else option
@@ -208,8 +210,8 @@ def _of_comparison(frame: Frame, node: tree.Compare) -> tuple[tree.Expr | None, 
         return left, lambda option, true: _none_or_not(option, true == equal)
     if type(left) is tree.Attribute and left.name == "type" and type(right) is tree.Literal:
         device = left.value
-        if type(device) is tree.Attribute and device.name == "device" and right.value in ("cuda", "cpu"):
-            return device.value, _placed((right.value == "cuda") == equal)
+        if type(device) is tree.Attribute and device.name == "device" and right.value in DEVICE_TYPES.values():
+            return device.value, _placed((right.value == DEVICE_TYPES[DEVICE]) == equal)
     if type(left) is tree.Attribute and left.name == "dtype" and tree.dotted(right).endswith(("bool", "bool_")):
         return left.value, lambda option, true: _bool_or_not(option, true == equal)
     if type(left) is tree.Call and tree.dotted(left.callee) == "type" and left.arguments and tree.dotted(right):
@@ -244,16 +246,17 @@ def _of_call(frame: Frame, node: tree.Call) -> Narrowing | None:
     second = node.arguments[1] if len(node.arguments) == 2 else None
     if name == "isinstance" and second is not None:
         return _typed(frame, expressions.peek(frame, second))
-    if name in ("is_tensor", "is_torch_tensor"):
-        return _typed(frame, _TENSOR)
-    if name == "isscalar":
+    index = frame.session.index
+    if index.is_word("tensor_test", name):
+        return _typed(frame, External(ARRAY_TYPES["torch"]))
+    if index.is_word("scalar_test", name):
         return lambda option, true: option if not true else HOST_OBJECT if type(option) in (Unknown, Array) else option
     if name == "hasattr" and type(second) is tree.Literal:
-        if second.value in _CUPY_ATTRIBUTES:
+        if index.is_word("of_cupy_arrays", str(second.value)):
             return lambda option, true: (
                 NOTHING if not true and type(option) is Array and option.library == "cupy" else option
             )
-        if second.value in _TENSOR_ATTRIBUTES:
+        if index.is_word("of_tensors", str(second.value)):
             return lambda option, true: NOTHING if not true and type(option) is Array else option
     return None
 

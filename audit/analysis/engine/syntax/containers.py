@@ -32,13 +32,17 @@ from audit.analysis.domain.values import (
     Value,
     const,
     options,
+    plain,
 )
 from audit.analysis.engine.calling import calls, library_calls
-from audit.analysis.engine.syntax import assignment, iteration
+from audit.analysis.engine.syntax import assignment, iteration, operators, special_methods
+from audit.analysis.library.index import MODULE
 from audit.analysis.state.frame import Frame
 from audit.source import tree
 
-_SAME_KIND = frozenset({"copy", "union", "intersection", "difference", "to", "cuda", "eval", "train", "requires_grad_"})
+CELL = "cell"
+"""The kind of a sequence that stands for a queue or a context variable."""
+_SAME_KIND = frozenset({"copy", "union", "intersection", "difference"})
 
 
 def _is_key(value: Value) -> bool:
@@ -79,8 +83,25 @@ def _change(frame: Frame, arguments: Arguments, changed: Value) -> Value:
     return NONE
 
 
+def _gives_itself(frame: Frame, name: str) -> bool:
+    """Or a container like itself. It may be one of layers."""
+    member = frame.session.index.member(MODULE, name)
+    return name in _SAME_KIND or (member is not None and member[1].returns == "self")
+
+
 def call_sequence_method(frame: Frame, items: Seq, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
-    if name in ("append", "appendleft", "add", "insert", "add_module", "put"):
+    if items.names and items.items and name in ("_asdict", "_replace"):
+        held = dict(zip(items.names, items.items, strict=True))
+        held |= {key: stored(plain(each)) for key, each in arguments.keywords.items() if key in held}
+        if name == "_asdict":
+            return mapping({const(key): each for key, each in held.items()})
+        return sequence(items.kind, list(held.values()), items.names)
+    if items.kind == CELL and name.startswith("get"):
+        # Code that is out of sight may put things there too.
+        return join_all([element_of(items), arguments.get(0) or UNKNOWN, UNKNOWN])
+    if name in ("add", "discard", "remove", "index", "count"):
+        special_methods.use_as_key(frame, arguments.at(0), node)
+    if name in ("append", "appendleft", "add", "insert", "add_module", "put", "put_nowait", "set"):
         added = stored(arguments.at(1 if name in ("insert", "add_module") else 0))
         if (
             name == "append"
@@ -102,7 +123,7 @@ def call_sequence_method(frame: Frame, items: Seq, name: str, arguments: Argumen
     if name in ("pop", "popleft", "remove", "discard", "clear", "sort", "reverse"):
         _change(frame, arguments, many(items.kind, element_of(items)))
         return known(element_of(items)) if name.startswith("pop") else NONE
-    if name in _SAME_KIND:
+    if _gives_itself(frame, name):
         return items
     if name == "numel":
         return INT
@@ -113,6 +134,7 @@ def call_mapping_method(frame: Frame, table: Mapping, name: str, arguments: Argu
     if name in ("get", "pop", "setdefault"):
         key, default = arguments.at(0), arguments.get(1, "default") or (NOTHING if name == "pop" else NONE)
         if not _is_key(key):
+            special_methods.use_as_key(frame, key, node)
             found = join(known(values_of(table)), default)
         elif table.key is NOTHING:
             found = table.entries.get(key, default)
@@ -133,7 +155,9 @@ def call_mapping_method(frame: Frame, table: Mapping, name: str, arguments: Argu
     if name in ("clear", "popitem", "move_to_end"):
         _change(frame, arguments, widen(table))
         return sequence("tuple", [known(keys_of(table)), known(values_of(table))]) if name == "popitem" else NONE
-    return table if name in _SAME_KIND else UNKNOWN
+    if (held := table.entries.get(const(name))) is not None and not hasattr(dict, name):
+        return calls.call(frame, held, arguments, node, name)
+    return table if _gives_itself(frame, name) else UNKNOWN
 
 
 def merged(frame: Frame, table: Mapping, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -157,5 +181,6 @@ def order(frame: Frame, item: Value, arguments: Arguments, node: tree.Spanned) -
     """Sorting asks for the truth of comparisons."""
     key = arguments.keyword("key")
     compared = item if key in (None, NONE) else calls.call(frame, key or NONE, given(item), node)
+    special_methods.call_aside(frame, compared, operators.ORDERING_METHODS, node, compared)
     first = iteration.items(frame, compared)
     library_calls.read(frame, first[0] if first else compared, "bool", node, arguments.node(0))

@@ -23,6 +23,7 @@ from audit.analysis.domain.lattice import (
 )
 from audit.analysis.domain.values import (
     BOOL,
+    DEVICE,
     ELLIPSIS,
     FALSY,
     FLOAT,
@@ -33,9 +34,12 @@ from audit.analysis.domain.values import (
     STR,
     TRUTHY,
     UNKNOWN,
+    UNPLACED,
+    Array,
     Const,
     Function,
     Gated,
+    Instance,
     Mapping,
     Member,
     Seq,
@@ -43,12 +47,21 @@ from audit.analysis.domain.values import (
     Symbol,
     Value,
     const,
+    options,
     plain,
     string_of,
 )
 from audit.analysis.engine.calling import calls, closures, methods
-from audit.analysis.engine.lookup import attributes, namespaces
-from audit.analysis.engine.syntax import assignment, branching, iteration, operators, strings, subscripts
+from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces
+from audit.analysis.engine.syntax import (
+    assignment,
+    branching,
+    iteration,
+    operators,
+    special_methods,
+    strings,
+    subscripts,
+)
 from audit.analysis.state import symbols
 from audit.analysis.state.frame import Frame
 from audit.source import tree
@@ -97,7 +110,15 @@ def _name(frame: Frame, node: tree.Name) -> Value:
 def _attribute(frame: Frame, node: tree.Attribute) -> Value:
     if frame.state.narrowed and (narrowed := frame.state.narrowed.get(tree.dotted(node))) is not None:
         return narrowed
-    return attributes.attribute(frame, trace(frame, node.value), node.name, node)
+    holder = trace(frame, node.value)
+    _intercept_read(frame, plain(holder), node)
+    return attributes.attribute(frame, holder, node.name, node)
+
+
+def _intercept_read(frame: Frame, holder: Value, node: tree.Attribute) -> None:
+    is_inside = frame.definition is not None and frame.definition.short_name == "__getattribute__"
+    if type(holder) is Instance and not is_inside:
+        special_methods.call_aside(frame, holder, ("__getattribute__",), node, STR)
 
 
 def _call(frame: Frame, node: tree.Call) -> Value:
@@ -130,7 +151,7 @@ def _arguments(frame: Frame, node: tree.Call, receiver: tree.Expr) -> Arguments:
         if name:
             arguments.keywords[name], arguments.keyword_nodes[name] = trace(frame, argument), argument
         else:
-            _spread_keywords(arguments, evaluate(frame, argument))
+            _spread_keywords(arguments, _as_mapping(frame, evaluate(frame, argument), argument))
     return arguments
 
 
@@ -145,12 +166,24 @@ def _spread(frame: Frame, arguments: Arguments, node: tree.Expr) -> None:
         arguments.nodes.append(tree.Subscript(node.start, node.end, node, tree.Literal(0, 0, position)))
 
 
+def _as_mapping(frame: Frame, value: Value, node: tree.Expr) -> Value:
+    if type(value) is not Instance:
+        return value
+    item = special_methods.call(frame, value, ("__getitem__",), node, STR)
+    return mapping({}, STR, item) if item is not None else inherited_containers.contents(frame, value, node) or value
+
+
 def _spread_keywords(arguments: Arguments, value: Value) -> None:
     if type(value) is Mapping:
         arguments.keywords.update({name: each for key, each in value.entries.items() if (name := string_of(key))})
     if type(value) is not Mapping or value.key is not NOTHING:
         source = origins.strongest(value.rest if type(value) is Mapping else value)
-        arguments.more_keywords = origins.entry(UNKNOWN, source)
+        rest = value.rest if type(value) is Mapping else UNKNOWN
+        arguments.more_keywords = rest if _is_gpu_array(rest) else origins.entry(UNKNOWN, source)
+
+
+def _is_gpu_array(value: Value) -> bool:
+    return all(type(each) is Array and each.place in (DEVICE, UNPLACED) for each in options(value))
 
 
 def _logic(frame: Frame, node: tree.Logic) -> Value:
@@ -253,7 +286,9 @@ def _comprehension(frame: Frame, node: tree.Comprehension) -> Value:
         else:
             frame.state.locals[name] = outer
     if node.kind == "dict":
-        return mapping({}, *(value.items if type(value) is Seq and value.items else (UNKNOWN, UNKNOWN)))
+        key, item = value.items if type(value) is Seq and value.items else (UNKNOWN, UNKNOWN)
+        is_spelt = _is_gpu_array(item) and all(map(string_of, options(key)))
+        return mapping(dict.fromkeys(options(key), item) if is_spelt else {}, key, item)
     return many(node.kind, stored(value))
 
 
@@ -268,7 +303,8 @@ def _yield(frame: Frame, node: tree.Yield) -> Value:
     frame.exits.yielded.append(iteration.element(frame, value, node) if node.delegates else value)
     frame.summary.yield_region = frame.summary.yield_region or frame.state.region
     frame.summary.yield_gated = frame.logic.implies(frame.state.path, frame.logic.gated)
-    return UNKNOWN
+    # What a generator is sent comes from a caller who is out of sight.
+    return origins.ELEMENT if frame.policy.presumes_gpu and not node.delegates else UNKNOWN
 
 
 def _slice(frame: Frame, node: tree.Slice) -> Value:

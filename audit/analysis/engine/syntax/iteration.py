@@ -20,6 +20,8 @@ from audit.analysis.domain.values import (
     Host,
     Instance,
     Mapping,
+    Object,
+    Origin,
     Seq,
     Suspended,
     Symbol,
@@ -30,6 +32,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import functions, methods
 from audit.analysis.engine.lookup import attributes, inherited_containers
+from audit.analysis.engine.syntax import special_methods
 from audit.analysis.inference import classes
 from audit.analysis.library import arrays
 from audit.analysis.state import symbols
@@ -55,23 +58,27 @@ def element(frame: Frame, traced: Value, node: tree.Spanned) -> Value:
         return known(join_all([element(frame, option, node) for option in value.options if option != NONE]))
     if type(value) is Instance:
         return _of_instance(frame, value, node)
+    if type(value) is Object and frame.session.index.member(value.type, "__iter__"):
+        return element(frame, methods.call_method(frame, value, "__iter__", given(), node), node)
     if type(value) is Class and classes.is_enum(value):
         return Instance(value, True)
     if (type(value) is Const or type(value) is Host) and value != NONE:
         return STR if value.type in ("str", "text") else HOST_OBJECT
     if type(value) is Unknown:
+        if value.origin is Origin.CUT and value.source != "call_targets":
+            # It may be a generator, whose body runs now. That of a call with many targets has been followed.
+            frame.limit(node, value.source)
         return NAMED_HOST if has_hint(value, "host") else origins.element(UNKNOWN, value)
     return UNKNOWN
 
 
 def _of_instance(frame: Frame, value: Instance, node: tree.Spanned) -> Value:
-    if classes.defines(value.cls, "__iter__"):
-        iterator = plain(methods.call_method(frame, value, "__iter__", given(), node))
+    if (iterator := special_methods.call(frame, value, ("__iter__", "__aiter__"), node)) is not None:
         if type(iterator) is not Instance:
             return element(frame, iterator, node)
         value = iterator
-    if classes.defines(value.cls, "__next__"):
-        return methods.call_method(frame, value, "__next__", given(), node)
+    if (item := special_methods.call(frame, value, ("__next__", "__anext__"), node)) is not None:
+        return item
     if classes.defines(value.cls, "__getitem__"):
         return methods.call_method(frame, value, "__getitem__", given(Host("int")), node)
     if (contents := inherited_containers.contents(frame, value, node)) is not None:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.conditions import ALWAYS
-from audit.analysis.domain.lattice import aged, join, relabel, widen
+from audit.analysis.domain.lattice import aged, join, relabel, surely, widen, with_fields
 from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import NONE, UNKNOWN, Const, Either, Instance, Mapping, Seq, Value, options, plain
 from audit.analysis.engine.syntax import assignment, branching, expressions, iteration, statements
@@ -42,7 +42,7 @@ def run(frame: Frame, node: tree.Loop) -> None:
         if not remaining or not end.path or not _absorb(frame, head, end, grown):
             break
         if remaining == 1:
-            _give_up(head, [*node.assigned, *grown])
+            _give_up(frame, head, [*node.assigned, *grown])
     breaks = frame.exits.breaks
     frame.exits.breaks, frame.exits.continues = outer
     if node.target is None and end.path:
@@ -95,10 +95,15 @@ def _absorb(frame: Frame, head: State, end: State, grown: dict[str, Value]) -> b
     return changed
 
 
-def _give_up(head: State, names: list[str]) -> None:
+def _give_up(frame: Frame, head: State, names: list[str]) -> None:
     """What is still growing could get to any variable that the loop changes."""
+    cut = origins.cut("loop_passes")
     for name in head.locals.keys() & names:
-        head.locals[name] = join(aged(plain(head.locals[name])), origins.cut("loop_passes"))
+        value = plain(head.locals[name])
+        if type(value) is Instance and name not in frame.variables.rebound:
+            head.locals[name] = with_fields(value, {key: join(surely(each), cut) for key, each in value.fields.items()})
+        else:
+            head.locals[name] = join(aged(value), cut)
 
 
 def _matters_to_survey(old: Value, new: Value) -> bool:

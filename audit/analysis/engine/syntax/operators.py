@@ -69,7 +69,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import library_calls, methods
 from audit.analysis.engine.lookup import attributes
-from audit.analysis.engine.syntax import assignment, branching, expressions, iteration, strings
+from audit.analysis.engine.syntax import assignment, branching, expressions, iteration, special_methods, strings
 from audit.analysis.inference import classes, guessing
 from audit.analysis.library import arrays
 from audit.analysis.state import symbols
@@ -78,11 +78,14 @@ from audit.source import tree
 
 _FOLDED: dict[str, Callable[[Any, Any], Any]] = {"+": python.add, "-": python.sub, "*": python.mul}
 _ORDERINGS = {"<": python.lt, "<=": python.le, ">": python.gt, ">=": python.ge}
+ORDERING_METHODS = ("__lt__", "__gt__", "__le__", "__ge__")
+_COMPARISONS = {"==": ("__eq__",), "!=": ("__ne__", "__eq__"), **dict.fromkeys(_ORDERINGS, ORDERING_METHODS)}
+_UNARY_METHODS = {"~": "__invert__", "-": "__neg__", "+": "__pos__", "await": "__await__"}
 _BITWISE = ("&", "|", "^")
 _TYPES = (External, Class, Generic)
 _SCALARS = (Const, Host)
 _NUMBERS = ("bool", "int", "float")
-_LIBRARY_MODULES = (External("cupy"), External("numpy"), External("torch"))
+_LIBRARY_MODULES = tuple(map(External, ARRAY_TYPES))
 
 
 def chain(frame: Frame, node: tree.Arithmetic) -> Value:
@@ -136,6 +139,11 @@ def _arithmetic(frame: Frame, operator: str, a: Value, b: Value, node: tree.Span
         return _on_arrays(frame, operator, a, b, node, source)
     if type(a) is Seq or type(b) is Seq:
         return _on_sequences(frame, operator, a, b, node)
+    if operator == "@" and type(a) is Unknown and type(b) is Unknown and not origins.is_cut(a, b):
+        # Numbers have no matrix product.
+        return guessing.as_array(
+            NAMED_HOST if _is_named_host(a, b) else UNKNOWN, frame.session.libraries_of(frame.module)[0], GUESSED
+        )
     if operator == "|":
         if type(a) in _TYPES or type(b) in _TYPES:
             return Generic(UNION, (a, b))
@@ -159,6 +167,13 @@ def _overloaded(frame: Frame, operator: str, a: Value, b: Value, node: tree.Span
         return methods.call_method(frame, a, name, given(b), node)
     if type(b) is Instance and classes.defines(b.cls, name := f"__r{tree.OPERATOR_METHODS[operator]}__"):
         return methods.call_method(frame, b, name, given(a), node)
+    if operator in _COMPARISONS:
+        # Python, or `total_ordering`, derives one comparison from another.
+        names = _COMPARISONS[operator]
+        derived = special_methods.call(frame, a, names, node, b) or special_methods.call(frame, b, names, node, a)
+        if derived is not None:
+            library_calls.read(frame, derived if operator != "==" else NOTHING, "bool", node, None)
+            return join(BOOL, derived)
     if type(a) is Object and frame.session.index.member(a.type, name := f"__{tree.OPERATOR_METHODS[operator]}__"):
         return methods.call_method(frame, a, name, given(b), node)
     return None
@@ -214,10 +229,8 @@ def unary(frame: Frame, node: tree.Unary) -> Value:
     if node.operator == "not":
         return symbols.as_value(frame, frame.logic.negate(branching.truth(frame, traced, node.operand)))
     value = plain(traced)
-    if type(value) is Instance and classes.defines(
-        value.cls, name := "__invert__" if node.operator == "~" else "__neg__"
-    ):
-        return methods.call_method(frame, value, name, given(), node)
+    if (overloaded := special_methods.call(frame, value, (_UNARY_METHODS[node.operator],), node)) is not None:
+        return overloaded
     if node.operator == "await":
         return value
     if node.operator == "~" and any(type(each) is Array and not each.dtype for each in options(value)):
@@ -349,6 +362,7 @@ def _equal(x: Value, y: Value, trusting: bool, identity: bool) -> bool | None:
 
 
 def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned, nodes: list[tree.Expr]) -> Value:
+    special_methods.use_as_key(frame, item, node)
     for option in options(container):
         if type(option) is Unknown and option.hint == "mask" and option.origin >= Origin.ARGUMENT:
             option = guessing.as_array(option, frame.session.libraries_of(frame.module)[0], GUESSED)
@@ -357,6 +371,8 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned, no
         ):
             found = methods.call_method(frame, option, "__contains__", given(item, receiver=nodes[1]), node)
             library_calls.read(frame, found, "bool", node, None)
+        elif special_methods.first_defined(option, ("__iter__",)):
+            iteration.element(frame, option, node)
         elif (type(option) is Seq and option.kind != "set" and option.items != ()) or option == HOST_OBJECT:
             # A list compares the item with each of its own.
             library_calls.read(frame, item if type(item) is not Seq else NOTHING, "bool", node, nodes[0])

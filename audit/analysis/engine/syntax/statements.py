@@ -7,7 +7,7 @@ from typing import Any
 
 from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.lattice import known, maybe, widen
-from audit.analysis.domain.values import NONE, UNKNOWN, Array, Mapping, Seq, Value, plain, string_of
+from audit.analysis.domain.values import NONE, UNKNOWN, Array, Mapping, Seq, Value, const, plain, string_of
 from audit.analysis.engine.calling import closures
 from audit.analysis.engine.capture import warm_up
 from audit.analysis.engine.lookup import namespaces
@@ -18,6 +18,7 @@ from audit.analysis.engine.syntax import (
     expressions,
     loops,
     operators,
+    special_methods,
     subscripts,
     with_blocks,
 )
@@ -76,13 +77,11 @@ def _update(frame: Frame, node: tree.Update) -> None:
     if type(target) is tree.Subscript:
         base, index = expressions.evaluate(frame, target.value), expressions.evaluate(frame, target.index)
         before = subscripts.load(frame, base, index, target)
-        after = operators.arithmetic(
-            frame, node.operator, before, expressions.trace(frame, node.value), span, node.value
-        )
+        after = _in_place(frame, node, before, span)
         subscripts.store(frame, base, index, plain(after), target)
         return
     before = expressions.trace(frame, target)
-    after = operators.arithmetic(frame, node.operator, before, expressions.trace(frame, node.value), span, node.value)
+    after = _in_place(frame, node, before, span)
     if type(plain(before)) is Seq and getattr(plain(before), "kind", "") != "tuple":
         assignment.update(frame, target, plain(after))
     else:
@@ -91,6 +90,12 @@ def _update(frame: Frame, node: tree.Update) -> None:
             type(before) is Array and type(after) is Array and before.place in ("device", "host") and before.rank != 0
         )
         assignment.assign(frame, target, before if is_array else after)
+
+
+def _in_place(frame: Frame, node: tree.Update, before: Value, span: tree.Spanned) -> Value:
+    operand, method = expressions.trace(frame, node.value), f"__i{tree.OPERATOR_METHODS[node.operator]}__"
+    overloaded = special_methods.call(frame, plain(before), (method,), span, operand)
+    return overloaded or operators.arithmetic(frame, node.operator, before, operand, span, node.value)
 
 
 def _return(frame: Frame, node: tree.Return) -> None:
@@ -119,11 +124,15 @@ def _delete(frame: Frame, node: tree.Delete) -> None:
     for target in node.target.items if type(node.target) is tree.Display else [node.target]:
         if type(target) is tree.Subscript:
             base = expressions.evaluate(frame, target.value)
-            subscripts.load(frame, base, expressions.evaluate(frame, target.index), target)
+            index = expressions.evaluate(frame, target.index)
+            if special_methods.call(frame, base, ("__delitem__",), target, index) is None:
+                subscripts.load(frame, base, index, target)
             if type(base) is Seq or type(base) is Mapping:
                 assignment.update(frame, target.value, widen(base))
         elif type(target) is tree.Attribute:
-            assignment.set_field(frame, expressions.trace(frame, target.value), target, maybe(UNKNOWN))
+            base = expressions.trace(frame, target.value)
+            special_methods.call_aside(frame, plain(base), ("__delattr__",), target, const(target.name))
+            assignment.set_field(frame, base, target, maybe(UNKNOWN))
 
 
 def _if(frame: Frame, node: tree.If, rest: Sequence[tree.Stmt]) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from audit.analysis.domain import origins
-from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import element_of, gated, known, many, mapping, sequence, stored
+from audit.analysis.domain.arguments import Arguments, given
+from audit.analysis.domain.lattice import element_of, gated, join, known, many, mapping, sequence, stored
 from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import (
     GUESSED,
@@ -36,11 +36,13 @@ from audit.analysis.domain.values import (
     has_hint,
     options,
     plain,
+    string_of,
 )
-from audit.analysis.domain.wrappers import KERNEL, is_callable
-from audit.analysis.engine.calling import forks, library_calls, methods
-from audit.analysis.engine.lookup import inherited_containers
-from audit.analysis.engine.syntax import assignment, containers, iteration, strings
+from audit.analysis.domain.wrappers import KERNEL, Descriptor, Factory, is_callable
+from audit.analysis.engine.calling import calls, forks, library_calls, methods, unknown_calls
+from audit.analysis.engine.capture import warm_up
+from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces
+from audit.analysis.engine.syntax import assignment, containers, iteration, special_methods, strings
 from audit.analysis.inference import classes, guessing
 from audit.analysis.library import arrays
 from audit.analysis.library.predicates import index_parts
@@ -55,6 +57,8 @@ def load(frame: Frame, traced: Value, key: Value, node: tree.Subscript) -> Value
     base, index = plain(traced), plain(key)
     if type(key) is Symbol and type(base) is Mapping and (chosen := _by_state(frame, base, key)) is not None:
         return chosen
+    if type(node.value) is tree.Call and tree.dotted(node.value.callee) == "globals":
+        return attributes.matching_globals(frame.session, frame.module, index)
     _read_bounds(frame, index, node)
     value = _load(frame, base, index, node)
     if type(traced) is Symbol and type(base) is not Array:
@@ -79,8 +83,8 @@ def _by_state(frame: Frame, table: Mapping, key: Symbol) -> Value | None:
 
 def _read_bounds(frame: Frame, index: Value, node: tree.Subscript) -> None:
     written = node.index.items if type(node.index) is tree.Display else [node.index]
-    for position, part in enumerate(index_parts(index)):
-        if type(part) is SliceValue:
+    for position, either in enumerate(index_parts(index)):
+        for part in (each for each in options(either) if type(each) is SliceValue):
             source = written[position] if position < len(written) else None
             for number, bound in enumerate(part.bounds):
                 if type(bound) is not Const:
@@ -104,6 +108,10 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
     if type(base) is Seq:
         return _of_sequence(frame, base, index, node)
     if type(base) is Mapping:
+        special_methods.use_as_key(frame, index, node)
+        for factory in (each.inner for each in options(base.key) if type(each) is Factory):
+            with frame.only_when(warm_up.condition(frame, is_keyed=True)):
+                unknown_calls.call_aside(frame, factory, given(), node)
         return containers.lookup(base, index)
     if type(base) is Either:
         return forks.for_each_option(frame, base, lambda option: _load(frame, option, index, node))
@@ -113,7 +121,8 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
                 frame, base, "__getitem__", Arguments([index], [node.index], receiver=node.value), node
             )
         if type(base) is Instance and (contents := inherited_containers.contents(frame, base, node)) is not None:
-            return _load(frame, contents, index, node)
+            missing = special_methods.call(frame, base, ("__missing__",), node, index) or NOTHING
+            return join(_load(frame, contents, index, node), missing)
         items = iteration.items(frame, base)
         return UNKNOWN if items is None else _of_sequence(frame, sequence("tuple", items), index, node)
     if type(base) is External and _is_indexable(frame, base.name):
@@ -121,7 +130,10 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
     if type(base) is Class and classes.is_enum(base):
         return Instance(base, True)
     if base == External("sys.modules"):
-        return UNKNOWN
+        name = string_of(index)
+        return namespaces.imported(frame.session, frame.module, name, 0) if name else UNKNOWN
+    if type(base) is Class and arrays_in(index) and (hook := classes.member(frame.session, base, "__class_getitem__")):
+        return calls.call(frame, hook.inner if isinstance(hook, Descriptor) else hook, given(base, index), node)
     if type(base) is External or type(base) is Class:
         return Generic(base, tuple(map(plain, index.items)) if type(index) is Seq and index.items else (index,))
     if type(base) is Const or type(base) is Host:
@@ -193,6 +205,8 @@ def store(frame: Frame, base: Value, index: Value, value: Value, node: tree.Subs
             methods.call_method(frame, target, "__setitem__", arguments, node)
         elif type(target) is Seq:
             library_calls.read(frame, index, "index", node, node.index)
+        elif type(target) is Mapping:
+            special_methods.use_as_key(frame, index, node)
         return UNKNOWN
 
     if type(base) is Either:
@@ -203,3 +217,6 @@ def store(frame: Frame, base: Value, index: Value, value: Value, node: tree.Subs
         assignment.update(frame, node.value, containers.with_item(base, index, value))
     elif type(base) is Unknown:
         assignment.note_change(frame, node.value, mapping({}, UNKNOWN, stored(value)))
+        if type(value) is Array and string_of(index) and tree.dotted(node.value) in frame.state.locals:
+            # Only a dictionary takes such an index.
+            assignment.narrow(frame, node.value, join(base, mapping({index: value}, STR, UNKNOWN)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from audit.analysis.domain.arguments import Arguments, given
+from audit.analysis.domain.lattice import join_all
 from audit.analysis.domain.values import (
     HOST_OBJECT,
     NONE,
@@ -25,6 +26,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import CAPTURE, CaptureContext, ConfiguredExit, Context, ExitStack
 from audit.analysis.engine.calling import calls, functions, library_calls, methods
+from audit.analysis.engine.syntax import special_methods
 from audit.analysis.inference import classes
 from audit.analysis.state import configured_guards
 from audit.analysis.state.events import CLOSED
@@ -34,6 +36,7 @@ from audit.analysis.state.policy import Purpose
 from audit.source import tree
 
 Exit = Callable[[], object]
+_ENTER, _EXIT = ("__enter__", "__aenter__"), ("__exit__", "__aexit__")
 
 
 def swallows(frame: Frame, manager: Value) -> bool:
@@ -62,22 +65,31 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
     manager = plain(traced)
     if type(manager) is Either:
         # Whichever option captures decides, since its body is captured on some path.
-        return enter(frame, min((option for option in manager.options if option != NONE), key=_rank), node, None)
+        chosen, *others = sorted((option for option in manager.options if option != NONE), key=_rank)
+        special_methods.call_aside(frame, join_all(others), _ENTER, node)
+        value, leave_chosen = enter(frame, chosen, node, None)
+
+        def leave_any() -> None:
+            leave_chosen()
+            special_methods.call_aside(frame, join_all(others), _EXIT, node, UNKNOWN, UNKNOWN, UNKNOWN)
+
+        return value, leave_any
     if isinstance(manager, Wrapped):
         return _enter_wrapped(frame, manager, node)
     if type(manager) is Instance:
         library_calls.intercept(frame, manager, node)
-    if type(manager) is Instance and classes.defines(manager.cls, "__enter__"):
+    if type(manager) is Instance and (opening := special_methods.first_defined(manager, _ENTER)):
         unnamed = temporary(node, f"with {node.start}")
         name, holder = unnamed.id, holder if holder is not None and tree.dotted(holder) else unnamed
         frame.state.locals[name], outside = traced, frame.state.region
-        value = methods.call_method(frame, traced, "__enter__", given(receiver=holder), node)
+        value = methods.call_method(frame, traced, opening, given(receiver=holder), node)
 
         opened = frame.state.region
 
         def leave() -> None:
             latest = frame.state.locals.pop(name, traced)
-            methods.call_method(frame, latest, "__exit__", given(UNKNOWN, UNKNOWN, UNKNOWN, receiver=holder), node)
+            closing = _EXIT[_ENTER.index(opening)]
+            methods.call_method(frame, latest, closing, given(UNKNOWN, UNKNOWN, UNKNOWN, receiver=holder), node)
             # `__exit__` often tests a flag that `__enter__` set, and then seems to leave the capture open.
             if (
                 outside is None
@@ -135,6 +147,8 @@ def _enter_wrapped(frame: Frame, manager: Wrapped, node: tree.Spanned) -> tuple[
         return manager.inner, frame.end_capture
     if type(manager) is ConfiguredExit:
         return UNKNOWN, frame.only_when(configured_guards.outside_capture(frame.logic, manager))
+    if type(manager) is Context and manager.default_place:
+        return manager.inner, frame.scoped(default_place=manager.default_place)
     if type(manager) is ExitStack:
         region = frame.state.region
         return manager, lambda: frame.end_capture() if frame.state.region is not region else None

@@ -1,0 +1,46 @@
+"""Classes that derive from a library's layer, optimiser or distribution.
+
+Where the base's constructor decides what its methods do, the object that its row gives is kept in the field in which a
+container keeps its items.
+"""
+
+from __future__ import annotations
+
+from audit.analysis.domain.lattice import bound, join_all
+from audit.analysis.domain.values import CONTENTS, Class, External, Instance, Object, Value, options, plain
+from audit.analysis.domain.wrappers import Composite, ContainerMethod, wrap
+from audit.analysis.engine.lookup import attributes, submodules
+from audit.analysis.inference import classes
+from audit.analysis.state.frame import Frame
+from audit.analysis.state.session import Session
+from audit.source import tree
+
+
+def stateful(session: Session, cls: Class) -> External | None:
+    for each in cls.ancestors:
+        row = session.index.rows.get(each.name) if type(each) is External else None
+        if type(each) is External and row is not None and "obj(" in row.returns:
+            return each if row.sites or row.returns != f"obj('{each.name}')" else None
+    return None
+
+
+def forward(frame: Frame, receiver: Value, cls: Class, base: str, node: tree.Spanned) -> Value:
+    """A library layer's own, which calls the helpers that the class overrides."""
+    helpers = [name for name in frame.session.index.words("layer_helper") if classes.defines(cls, name)]
+    parts = [plain(attributes.attribute(frame, receiver, name, node)) for name in helpers]
+    return wrap(Composite, Object(base), parts=join_all(parts)) if parts else Object(base)
+
+
+def method(frame: Frame, receiver: Value, cls: Class, name: str, node: tree.Spanned) -> Value | None:
+    session, instance = frame.session, plain(receiver)
+    if name == CONTENTS or type(instance) is not Instance or (base := stateful(session, cls)) is None:
+        return None
+    if name == "__init__":
+        return bound(wrap(ContainerMethod, base, name=name), receiver)
+    found: list[Value] = []
+    for built in options(plain(attributes.attribute(frame, instance, CONTENTS, node))):
+        if type(built) is Object and submodules.is_layer(session, built):
+            found += [built] if name == "forward" else []
+        elif type(built) is Object and session.index.member(built.type, name):
+            found.append(attributes.attribute(frame, built, name, node))
+    return join_all(found) if found else None
