@@ -1,4 +1,11 @@
+import gc
+
 import pytest
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection walks the thousands of tests and ONNX's node cases again.
+    gc.freeze()
 
 
 @pytest.fixture(params=[1, 3], ids=["1 block", "3 blocks"])

@@ -24,15 +24,16 @@ VARIANTS = [
     for path in SOURCES
     for variant in re.findall(r"^// variant: (.*)$", path.read_text(encoding="utf-8"), re.MULTILINE) or [""]
 ]
+#: The optimizer takes most of the time, and finds no errors. The oldest NVRTC has no such option, and so runs it.
+UNOPTIMIZED = ["--Ofast-compile=max"] if nvrtc.getVersion() >= (13, 0) else []
 
 
 def compile_source(text, defines=(), architecture=90):
     program = nvrtc.createProgram(text, "source.cu", [], [])
     try:
         try:
-            nvrtc.compileProgram(
-                program, [*OPTIONS, f"--gpu-architecture=sm_{architecture}", *(f"-D{name}" for name in defines)]
-            )
+            target = [f"--gpu-architecture=sm_{architecture}", *(f"-D{name}" for name in defines)]
+            nvrtc.compileProgram(program, [*OPTIONS, *UNOPTIMIZED, *target])
         except nvrtc.NVRTCError:
             raise compiler.CompileException(nvrtc.getProgramLog(program), text, "source.cu", OPTIONS) from None
         return nvrtc.getCUBIN(program)
@@ -53,6 +54,11 @@ def test_source_compiles_for_the_oldest_gpu(path, defines):
 def test_a_broken_source_is_reported():
     with pytest.raises(compiler.CompileException, match="undeclared_name"):
         compile_source('extern "C" __global__ void broken() { undeclared_name = 1; }')
+
+
+def test_a_broken_instruction_is_reported():
+    with pytest.raises(compiler.CompileException, match="no_such"):
+        compile_source('extern "C" __global__ void broken() { asm("no_such.u32;"); }')
 
 
 def test_python_and_cuda_agree_on_their_constants():

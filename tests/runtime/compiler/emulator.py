@@ -4,7 +4,6 @@ It checks what the compiler writes. Only the tests marked `gpu` check that a GPU
 """
 
 import ctypes
-import functools
 import itertools
 import subprocess
 import tempfile
@@ -24,29 +23,43 @@ INCLUDES = [f"-I{Path(__file__).parent / 'host'}", f"-I{Path(runtime.compiler.__
 FLAGS = ["-std=c++17", "-shared", "-fPIC", "-w", "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
 #: Linking the C libraries would take twice as long as compiling, and the process has loaded them already.
 LIBRARIES = ["-nostdlib", "-lgcc"]
+PRELUDE = """
+static unsigned long long* words;
+struct Word {
+  unsigned long long bits;
+  template <typename T> operator T() const { return (T)bits; }
+};
+"""
 DRIVER = """
-static u64* words;
-struct Word {{
-  u64 bits;
-  template <typename T> operator T() const {{ return (T)bits; }}
-}};
-extern "C" void run(u64* given, unsigned blocks, unsigned threads) {{
+#define {name} kernel{serial}
+{source}
+extern "C" void run{serial}(u64* given, unsigned blocks, unsigned threads) {{
   words = given;
   run_grid([] {{ {name}({arguments}); }}, blocks, threads, {cooperates});
 }}
+#undef {name}
 """
+#: By source.
+BUILT = {}
 
 
-@functools.cache
-def built(name, source, parameters):
-    arguments = ", ".join(f"Word{{words[{position}]}}" for position in range(parameters))
-    text = source + DRIVER.format(name=name, arguments=arguments, cooperates=int(name != "pointwise"))
+def build(generated):
+    """The new ones among these launches make one library, since starting a compiler takes longer than most do."""
+    new = {launch.work.source: launch for launch in generated if launch.work.source not in BUILT}
+    text = PRELUDE
+    for serial, (source, launch) in enumerate(new.items()):
+        name, parameters = launch.work.name, len(launch.inputs) + len(launch.outputs) + 2
+        arguments = ", ".join(f"Word{{words[{position}]}}" for position in range(parameters))
+        text += DRIVER.format(
+            name=name, serial=serial, source=source, arguments=arguments, cooperates=int(name != "pointwise")
+        )
     with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder) / "kernel.so"
-        command = ["g++", *FLAGS, *INCLUDES, "-fno-gnu-unique", "-x", "c++", "-", "-o", library, *LIBRARIES]
+        path = Path(folder) / "kernels.so"
+        command = ["g++", *FLAGS, *INCLUDES, "-fno-gnu-unique", "-x", "c++", "-", "-o", path, *LIBRARIES]
         result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-        assert not result.returncode, f"{result.stderr}\n{source}"
-        return ctypes.CDLL(str(library)).run
+        assert not result.returncode, f"{result.stderr}\n{text}"
+        library = ctypes.CDLL(str(path))
+    BUILT.update((source, library[f"run{serial}"]) for serial, source in enumerate(new))
 
 
 def strided(array, layout):
@@ -78,15 +91,17 @@ def attended(routine, query, key, value, mask):
 
 
 class Routine(Kernel):
-    def __init__(self, routine, fault_flag):
-        self.routine, self.fault_flag = routine, fault_flag
+    def __init__(self, routine, machine):
+        self.routine, self.machine = routine, machine
 
     def execute(self, inputs, outputs, workspace):
         routine = self.routine
         if isinstance(routine, launches.Generated):
-            words = np.uint64([*(array.ctypes.data for array in [*inputs, *outputs, self.fault_flag]), routine.items])
-            run = built(routine.name, routine.source, len(words))
-            run(ctypes.c_void_p(words.ctypes.data), routine.blocks, routine.threads)
+            if routine.source not in BUILT:
+                build(each for each in self.machine.launches if isinstance(each.work, launches.Generated))
+            arrays = [*inputs, *outputs, self.machine.fault_flag]
+            words = np.uint64([*(array.ctypes.data for array in arrays), routine.items])
+            BUILT[routine.source](ctypes.c_void_p(words.ctypes.data), routine.blocks, routine.threads)
         elif isinstance(routine, launches.PlainAttention):
             strided(outputs[0], routine.out)[...] = attended(routine, *inputs)
         else:
@@ -126,7 +141,7 @@ class Emulator(Machine):
         ways = [ways_of(each) if isinstance(each, launches.Choice) else [[each]] for each in work]
         chosen = [launch for options in ways for launch in options[self.way % len(options)]]
         self.launches += chosen
-        return [(e.work if isinstance(e.work, Kernel) else Routine(e.work, self.fault_flag), e) for e in chosen]
+        return [(e.work if isinstance(e.work, Kernel) else Routine(e.work, self), e) for e in chosen]
 
     def allocate(self, nbytes):
         return np.full(nbytes, 0xFF, np.uint8)  # NaN shows an element that nothing wrote.

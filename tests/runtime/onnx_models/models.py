@@ -6,7 +6,6 @@ import numpy as np
 import onnx.parser
 import onnxruntime
 from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from runtime import Session
 
@@ -47,15 +46,21 @@ def _is_data(feed):
     return feed.dtype.kind == "f" and feed.size > 1
 
 
-def onnxruntime_outputs(model, feeds):
+def onnxruntime_session(model):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     source = str(model) if isinstance(model, (str, Path)) else model.SerializeToString()
-    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"]).run(None, feeds)
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+def onnxruntime_outputs(model, feeds):
+    return onnxruntime_session(model).run(None, feeds)
 
 
 def reference_outputs(model, feeds):
+    from onnx.reference import ReferenceEvaluator  # Slow to import, and the tests' own processes have no use for it.
+
     with np.errstate(all="ignore"):
         return [np.asarray(output) for output in ReferenceEvaluator(model).run(None, feeds)]
 

@@ -8,7 +8,7 @@ import pytest
 
 from runtime import Session
 from runtime.counters import counting
-from tests.runtime.onnx_models.models import onnxruntime_outputs, segments_line
+from tests.runtime.onnx_models.models import onnxruntime_session, segments_line
 from tests.runtime.oracle import assert_matches
 
 
@@ -34,11 +34,11 @@ def tokens(batch, length, seed):
 
 
 def test_is_one_graph_and_equals_onnxruntime(model, device):
-    session = Session(model, device, "require")
+    session, oracle = Session(model, device, "require"), onnxruntime_session(model)
     with counting() as spent:
         for seed, shape in enumerate([(3, 17), (1, 32), (3, 17), (1, 32), (3, 17)]):
             feeds = tokens(*shape, seed)
-            assert_matches(session.run(None, feeds), onnxruntime_outputs(model, feeds), atol=1e-4)
+            assert_matches(session.run(None, feeds), oracle.run(None, feeds), atol=1e-4)
     assert segments_line(session) == "1 graph, 0 eager"
     assert (spent.graph_captures, spent.graph_replays) == ((2, 3) if device == "cuda" else (0, 0))
 
@@ -50,6 +50,7 @@ def test_is_one_graph_and_equals_onnxruntime(model, device):
 def test_as_onnxruntimes_optimizer_writes_it(model, device, tmp_path):
     options, feeds = onnxruntime.SessionOptions(), tokens(2, 9, seed=0)
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.intra_op_num_threads = 1
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
     expected = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]).run(None, feeds)
     assert_matches(Session(tmp_path / "optimized.onnx", device, "require").run(None, feeds), expected, atol=1e-4)

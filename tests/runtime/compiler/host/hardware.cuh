@@ -1,6 +1,7 @@
 // Stands in for the GPU, so that a host compiler can build a generated kernel. It checks the kernel's arithmetic and
 // indexing, and says nothing of its speed or of races. The threads of a block are coroutines.
 #pragma once
+#include <setjmp.h>
 #include <ucontext.h>
 
 #define __global__
@@ -50,7 +51,8 @@ inline void narrow(float value, BFloat& x) {
 static struct {
   unsigned x;
 } threadIdx, blockIdx, blockDim;
-static ucontext_t scheduler, contexts[1024];
+// A context only starts a thread: to swap contexts would take a system call each time.
+static jmp_buf scheduler, waiting[1024];
 
 struct Barrier {
   unsigned arrived, round;
@@ -58,7 +60,9 @@ struct Barrier {
   void wait(unsigned expected) {
     const unsigned mine = round;
     if (++arrived == expected) arrived = 0, ++round;
-    while (round == mine) swapcontext(&contexts[threadIdx.x], &scheduler);
+    while (round == mine) {
+      if (!_setjmp(waiting[threadIdx.x])) _longjmp(scheduler, 1);
+    }
   }
 };
 static Barrier block_barrier, warp_barriers[32];
@@ -115,6 +119,7 @@ inline void run_grid(void (*thread)(), unsigned blocks, unsigned threads, bool c
   static char stacks[1024][1 << 17];
   static bool is_done[1024];
   static void (*body)();
+  static ucontext_t context;
   body = thread;
   blockDim.x = threads;
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
@@ -123,17 +128,18 @@ inline void run_grid(void (*thread)(), unsigned blocks, unsigned threads, bool c
         thread();
         continue;
       }
-      ucontext_t& context = contexts[threadIdx.x];
       getcontext(&context);
       context.uc_stack = {stacks[threadIdx.x], 0, sizeof stacks[0]};
-      context.uc_link = &scheduler;
-      makecontext(&context, [] { body(), is_done[threadIdx.x] = true; }, 0);
+      makecontext(&context, [] { body(), is_done[threadIdx.x] = true, _longjmp(scheduler, 1); }, 0);
       is_done[threadIdx.x] = false;
+      if (!_setjmp(scheduler)) setcontext(&context);
     }
     for (bool is_busy = cooperates; is_busy;) {
       is_busy = false;
       for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) {
-        if (!is_done[threadIdx.x]) is_busy = true, swapcontext(&scheduler, &contexts[threadIdx.x]);
+        if (is_done[threadIdx.x]) continue;
+        is_busy = true;
+        if (!_setjmp(scheduler)) _longjmp(waiting[threadIdx.x], 1);
       }
     }
   }
