@@ -46,6 +46,7 @@ def exercise() -> None:
             check_unique(x)
             check_unique(x, None, False, 100)
     check_unique(np.concatenate([np.arange(3000, dtype=np.int32), np.zeros(30000, np.int32)]))  # Overflows the table.
+    check_unique(np.arange(40000, dtype=np.int32) // 50)  # Most keys come after the leading ones.
     check_unique(rng.integers(0, 2**16, 2**20 + 30001, np.int32))  # Bins the inverse.
     check_unique(rng.integers(0, 90, 2**20 + 1, np.int32))  # Looks the inverse up while the count is read.
     check_unique(rng.integers(0, 2**16, (91, 91), np.int32))  # Strided, like every matrix here.
@@ -65,7 +66,7 @@ def exercise() -> None:
         np.testing.assert_array_equal(run_kernel(kernel, [cupy.asarray(x)])[0].get(), np.nonzero(x))
 
     launch.MAX_BLOCKS = 2  # So that each block sorts several tiles.
-    for length in (9002, 20001):
+    for length in (9002, 20001, 30001):
         check_unique(rng.integers(0, 2**31, length, np.int32))
         check_unique(rng.integers(0, 2**63, length))
         check_nms(rng, 1, length // 100, 100)
