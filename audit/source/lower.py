@@ -16,8 +16,9 @@ from audit.source.scope import Scope
 
 Block = list[tree.Stmt]
 # `image : cupy.ndarray, optional` in NumPy's style, and `image (Tensor):` in Google's.
-_DOCUMENTED_ARRAY = re.compile(
-    r"^[ \t]*(\w+) ?(?:: |\()`*(?:((?:cupy|cp)\.ndarray)|(?:torch\.)?(?:Long|Float|Bool|Int)?Tensor)`*"
+_DOCUMENTED_TYPE = re.compile(
+    r"^[ \t]*+(\w++) ?(?:: |\()`*(?:((?:cupy|cp)\.ndarray)|((?:torch\.)?(?:Long|Float|Bool|Int)?Tensor)"
+    r"|(?:numpy|np)\.(?:nd)?array|int|float|bool|str)`*"
     r"(?:, \*?optional\*?)?(?:\):|$)",
     re.MULTILINE,
 )
@@ -45,10 +46,10 @@ def _note_documented_types(node: cst.FunctionDef, parameters: list[tree.Paramete
         else None
     )
     bare = {each.name for each in parameters if each.annotation is None}
-    if type(text) is str and bare and ("Tensor" in text or "p.ndarray" in text or "cupy.ndarray" in text):
-        for name, cupy_type in _DOCUMENTED_ARRAY.findall(text):
-            if name in bare:
-                scope.all_uses[name].append(tree.DOCUMENTED_AS["cupy" if cupy_type else "torch"])
+    for name, cupy_type, tensor_type in _DOCUMENTED_TYPE.findall(text) if type(text) is str and bare else ():
+        if name in bare:
+            library = "cupy" if cupy_type else "torch" if tensor_type else ""
+            scope.all_uses[name].append(tree.DOCUMENTED_AS.get(library, tree.DOCUMENTED_AS_HOST))
 
 
 class Lowering(ExpressionLowering):

@@ -59,8 +59,8 @@ class Store:
     @cached_property
     def usual_library(self) -> str:
         """The array library of files that import neither."""
-        uses = {word: any(word in data for data in self._data.values()) for word in (b"import torch", b"cupy")}
-        return "cupy" if uses[b"cupy"] and not uses[b"import torch"] else "torch"
+        uses = {word: sum(word in data for data in self._data.values()) for word in (b"import torch", b"cupy")}
+        return "cupy" if uses[b"cupy"] > uses[b"import torch"] else "torch"
 
     @contextlib.contextmanager
     def parsing_ahead(self, paths: Sequence[str], jobs: int) -> Iterator[None]:

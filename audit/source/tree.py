@@ -254,6 +254,7 @@ class Usage(msgspec.Struct, array_like=True, gc=False):
 
 TESTED_FOR_NONE = "<none>"
 TESTED_FOR_TYPE = "<type>"
+DOCUMENTED_AS_HOST = "<host>"
 DOCUMENTED_AS = {"cupy": "<cupy>", "torch": "<torch>"}
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import keep
+from audit.analysis.domain.lattice import keep, many, sequence
+from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
     DOUBTFUL,
@@ -20,11 +23,14 @@ from audit.analysis.domain.values import (
     External,
     Object,
     Origin,
+    Seq,
     Unknown,
     Value,
+    options,
+    plain,
 )
 from audit.analysis.library.signatures import signature
-from audit.analysis.program.modules import Module
+from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.session import Session
 from audit.catalogue import load
 from audit.source import tree
@@ -38,6 +44,9 @@ def named(hint: str, value: Value) -> Value:
     """A value, once it has a name with this hint."""
     if type(value) is Unknown and hint == "device_module":
         return External(load().words["device_module"][0])
+    if hint == "array_module":
+        is_vague = type(value) is Unknown and value.origin is not Origin.CUT
+        return Either((External("cupy"), External("numpy"))) if is_vague else value
     if type(value) is Unknown:
         return origins.carried(Unknown(value.truth, hint), value) if hint == "host" or not value.hint else value
     if type(value) is Array:
@@ -52,6 +61,27 @@ def unknown_attribute(session: Session, base: Value, name: str) -> Value:
     result = named(hint, UNKNOWN) if hint else UNKNOWN
     is_derived = type(base) is Unknown and base.origin and not (session.is_size(name) and base.origin < Origin.CUT)
     return origins.attribute(result, base) if is_derived and type(base) is Unknown else result
+
+
+def in_doubt(value: Value) -> Value:
+    """With each of the GPU's arrays in it as a mere chance."""
+    if type(value := plain(value)) is Seq and value.items is not None:
+        return sequence(value.kind, [in_doubt(each) for each in value.items], value.names)
+    if type(value) is Seq:
+        return many(value.kind, in_doubt(value.rest), value.filled)
+    if type(value) is Either:
+        return keep(value, in_doubt)
+    return replace(value, place=DOUBTFUL) if type(value) is Array and value.place != HOST else value
+
+
+def from_type_tests(definition: Definition, values: Sequence[Value], result: Value) -> Value:
+    """For the survey. That a helper such as `as_tuple` tests for a tensor does not show that this call gives it one."""
+    if type(result) not in (Seq, Either) or not any(type(each) is Seq and arrays_in(each) for each in options(result)):
+        return result
+    uses = definition.usage.uses
+    tested = [each for name, each in zip(uses, values, strict=True) if tree.TESTED_FOR_TYPE in uses[name]]
+    is_speculative = tested and not any(map(arrays_in, values)) and Unknown in map(type, leaves(result))
+    return keep(result, lambda each: in_doubt(each) if type(each) is Seq else each) if is_speculative else result
 
 
 def as_array(value: Value, library: str, place: str) -> Array:
@@ -75,7 +105,11 @@ def from_member(session: Session, module: Module, value: Value, name: str) -> Va
     library = next(having, "torch")
     if library not in libraries and library == "cupy":
         library = "numpy"
-    return as_array(value, library, GUESSED if hint == _ANY_ARRAY else UNPLACED)
+    # NumPy's arrays of objects have `item` too, and in a file about CuPy they are as common as a read.
+    is_sure = hint == _MOSTLY_TENSOR and (
+        session.policy.presumes_gpu or (library == "torch" and session.index.is_word("scalar_read", name))
+    )
+    return as_array(value, library, UNPLACED if is_sure else GUESSED)
 
 
 def from_call(session: Session, module: Module, value: Value, name: str, arguments: Arguments) -> Value | None:
@@ -90,7 +124,9 @@ def from_call(session: Session, module: Module, value: Value, name: str, argumen
         is_polled = index.has_word("polled", tree.sketch(arguments.receiver).lower())
         return Object(index.words("polled_type")[0]) if is_polled else None
     guess = from_member(session, module, value, name)
-    return None if type(guess) is Array and _is_a_layer(session, guess, name, arguments) else guess
+    if type(guess) is Array and _is_a_layer(session, guess, name, arguments):
+        return value if type(value) is Unknown else UNKNOWN
+    return guess
 
 
 def _is_a_layer(session: Session, guess: Array, name: str, arguments: Arguments) -> bool:
@@ -105,8 +141,11 @@ def _is_a_layer(session: Session, guess: Array, name: str, arguments: Arguments)
 def from_uses(session: Session, module: Module, value: Value, uses: list[str]) -> Value:
     """What a parameter is, going by all that its function does with it."""
     for library, mark in tree.DOCUMENTED_AS.items():
-        if mark in uses:
+        # A file that imports only NumPy may call its arrays tensors.
+        if mark in uses and (session.policy.presumes_gpu or module.array_places != (False, True)):
             return as_array(value, library, UNPLACED)
+    if tree.DOCUMENTED_AS_HOST in uses and not session.policy.presumes_gpu and not _has_sure_use(session, uses):
+        return named("host", value)
     best = value
     for use in uses:
         name = use.removesuffix("()")
@@ -120,6 +159,11 @@ def from_uses(session: Session, module: Module, value: Value, uses: list[str]) -
     if type(best) is Array and not all(_arrays_have(session, use.removesuffix("()")) for use in uses):
         return value
     return best
+
+
+def _has_sure_use(session: Session, uses: list[str]) -> bool:
+    index = session.index
+    return any(index.array_library(index.hints.get(use.removesuffix("()"), "")) for use in uses)
 
 
 def _arrays_have(session: Session, name: str) -> bool:

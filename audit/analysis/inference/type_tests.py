@@ -72,6 +72,8 @@ def _builtin_is(session: Session, value: Value, name: str) -> bool | None:
     if type(value) is Array:
         if library == value.library:
             return True if name == ARRAY_TYPES[library] and (library != "numpy" or value.rank != 0) else None
+        if name.rpartition(".")[2] in ("Sequence", "Mapping") and name.startswith(("collections.", "typing.")):
+            return False
         if value.library == "numpy" and not library:
             return False if word in ("list", "tuple", "dict", "str") else None
         return False if concrete or name.startswith(("numbers.", "numpy.")) else None
@@ -86,6 +88,8 @@ def _builtin_is(session: Session, value: Value, name: str) -> bool | None:
         if word == value.kind and value.items is not None:
             return True
         return False if concrete and word not in ("list", "tuple", "set") and value.items is not None else None
+    if type(value) is External and value.name in ARRAY_TYPES:
+        return False if concrete or name.startswith("numbers.") else None
     if type(value) is Mapping:
         return False if concrete and word != "dict" else None
     return False if library else None

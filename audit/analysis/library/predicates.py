@@ -31,6 +31,7 @@ from audit.analysis.domain.values import (
     Const,
     External,
     Host,
+    Instance,
     Mapping,
     Object,
     Seq,
@@ -271,7 +272,8 @@ def _in_groups(call: LibraryCall, name: str, option: str) -> Answer:
 
 def _is_a(call: LibraryCall, name: str, quoted_type: str) -> Answer:
     kind = Object(ast.literal_eval(quoted_type))
-    return _merged(YES if getattr(each, "inner", each) == kind else NO for each in options(call.value(name)))
+    found = [getattr(each, "inner", each) for each in options(call.value(name))]
+    return _merged(YES if each == kind else PROBABLY_NOT if type(each) in (Unknown, Instance) else NO for each in found)
 
 
 def destination(value: Value, *, is_device: bool) -> str | None:

@@ -8,6 +8,7 @@ from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     HOST,
     HOST_OBJECT,
+    NAMED_HOST,
     NONE,
     UNPLACED,
     Array,
@@ -18,7 +19,17 @@ from audit.analysis.domain.values import (
     plain,
     string_of,
 )
-from audit.analysis.domain.wrappers import KERNEL, TRANSPARENT, Cached, Context, Decorator, is_callable
+from audit.analysis.domain.wrappers import (
+    KERNEL,
+    TRANSPARENT,
+    Cached,
+    Context,
+    Decorator,
+    Reference,
+    is_callable,
+    is_function,
+    wrap,
+)
 from audit.analysis.engine.calling import calls, library_calls, unknown_calls
 from audit.analysis.engine.syntax import iteration
 from audit.analysis.library.signatures import LibraryCall
@@ -56,6 +67,12 @@ def _calls_on_third(frame: Frame, api: str, row: Row, arguments: Arguments, node
     return calls.call(frame, callee, given(*items) if items else anything(inputs), node)
 
 
+def _compiles_for_host(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    """What it compiles can be given no GPU's array, so its body need not be followed."""
+    compiled = wrap(Reference, NAMED_HOST)
+    return compiled if is_function(arguments.at(0)) else wrap(Reference, compiled)
+
+
 def _leaves(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     """The row's result says whether their structure comes with them."""
     found = many("list", known(join_all(leaves(arguments.at(0)))))
@@ -76,6 +93,7 @@ ROLES: dict[str, Role] = {
     "calls-each-on-a-tensor": _calls_each,
     "calls-elsewhere": _calls_elsewhere,
     "calls-on-third": _calls_on_third,
+    "compiles-for-host": _compiles_for_host,
     "leaves": _leaves,
     "loads-extension": _load_extension,
     "wraps-first": _wraps_first,

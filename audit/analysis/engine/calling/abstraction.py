@@ -22,6 +22,7 @@ from audit.analysis.domain.lattice import (
 from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import (
     AGED,
+    ARRAY_TYPES,
     DEVICE,
     DOUBTFUL,
     FRESH,
@@ -39,6 +40,7 @@ from audit.analysis.domain.values import (
     Const,
     Device,
     Either,
+    External,
     Function,
     Gated,
     Host,
@@ -70,10 +72,10 @@ def crossing(frame: Frame, value: Value) -> Value:
         return Either(tuple(outlines.in_order(value.options)), (), value.depth)
     if type(value) is not Const or frame.symbolic:
         return UNKNOWN if value is NOTHING else value
-    return value if value.value in (None, -1, 0, 1) or _is_word(value) else widen(value)
+    return value if value.value in (None, -1, 0, 1) or is_word(value) else widen(value)
 
 
-def _is_word(value: Const) -> bool:
+def is_word(value: Const) -> bool:
     text = str(value.value)
     is_name = text.isidentifier() or text.startswith("cuda:") or "::" in text or text.replace("-", "").isalpha()
     return value.type == "ellipsis" or (value.type == "str" and is_name)
@@ -175,7 +177,7 @@ def for_value(session: Session, value: Value, declared: Value) -> Value:
     if type(value) is Either:
         outline = keep(value, lambda option: for_value(session, option, declared))
         return declared if not value.conditions and set(options(outline)) <= set(options(declared)) else outline
-    if type(value) is Host or (type(value) is Const and value.type not in ("bool", "none") and not _is_word(value)):
+    if type(value) is Host or (type(value) is Const and value.type not in ("bool", "none") and not is_word(value)):
         return declared if type(declared) is Host else widen(value)
     return value
 
@@ -242,6 +244,8 @@ def is_informative(value: Value, declared: Value) -> bool:
     if type(value) is Instance:
         known = value.fields if value.age == FRESH else value.born or NO_FIELDS
         return any(type(plain(each)) is not Instance and is_informative(each, UNKNOWN) for each in known.values())
+    if type(value) is External:
+        return value.name in ARRAY_TYPES and value != declared
     if type(value) is Device:
         return value.place in (DEVICE, HOST)
     is_gpu_object = type(value) is Object and value.type.startswith(("cupy", "torch.cuda", "numba"))

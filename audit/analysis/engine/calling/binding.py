@@ -90,7 +90,8 @@ def bind(
             value = origins.carried(value, parameters.handed(session, definition, parameter))
         if not frame.policy.passes_details:
             if with_scalars and (type(value) is Const or type(value) is Host):
-                value = value if value.type in ("bool", "none") else widen(value)
+                chooses = value.type in ("bool", "none") or (type(value) is Const and abstraction.is_word(value))
+                value = value if chooses else widen(value)
             else:
                 value = abstraction.for_survey(session, definition, value, declared, is_receiver=not values)
             values.append(value)

@@ -12,6 +12,7 @@ from audit.analysis.domain.values import (
     Array,
     Either,
     External,
+    Instance,
     Seq,
     Value,
 )
@@ -48,7 +49,12 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value], 
         return known(run(usable[0][0]))
     is_for_both = not mixes and any(map(_is_hosts, value.options)) and any(map(_is_gpus, value.options))
 
+    is_anything = is_for_both and not frame.policy.presumes_gpu and _is_anything(value)
+
     def run_one(option: Value) -> Value:
+        if is_anything and type(option) is not Instance:
+            with frame.at_most(Certainty.POSSIBLE):
+                return run(option)
         # Code that is written once for the host and the GPU does not mix them: the other operands are where this is.
         if not is_for_both or (type(option) is Array and option.library == "torch" and not _is_hosts(option)):
             return run(option)
@@ -56,6 +62,13 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value], 
             return run(option)
 
     return fork(frame, [(partial(run_one, option), when) for option, when in usable])
+
+
+def _is_anything(value: Either) -> bool:
+    """A tensor, NumPy's array or an object, as the item of a general container is."""
+    return Instance in map(type, value.options) and {"numpy", "torch"} <= {
+        getattr(each, "library", "") for each in value.options
+    }
 
 
 def _is_hosts(value: Value) -> bool:

@@ -25,6 +25,7 @@ from audit.analysis.domain.values import (
     Array,
     Const,
     Either,
+    External,
     Function,
     Instance,
     Seq,
@@ -37,7 +38,7 @@ from audit.analysis.engine.calling import binding, call_policy, configured_calls
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.lookup import global_variables
 from audit.analysis.engine.syntax import assignment, statements
-from audit.analysis.inference import declared_types, parameters, slicing
+from audit.analysis.inference import declared_types, guessing, parameters, slicing
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.events import CLOSED, TOO_DEEP, CallEvent, FunctionSummary, LateCallEvent, LimitEvent
 from audit.analysis.state.frame import Frame
@@ -121,6 +122,8 @@ def _execute(session: Session, context: CallContext, coarse: bool) -> FunctionSu
     frame.summary.generic = not function.closure and values == parameters.generic(session, function)
     statements.run(frame, frame.body)
     _finish(frame, definition)
+    if not frame.policy.presumes_gpu:
+        frame.summary.result = guessing.from_type_tests(definition, values, frame.summary.result)
     return frame.summary
 
 
@@ -265,8 +268,12 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
 
 def _is_ambiguous(result: Value) -> bool:
     """Whether it is a GPU's array or host data, which a flag or a number among the arguments may decide."""
+    if type(result) is Seq and result.kind == "tuple":
+        return any(map(_is_ambiguous, result.items or ()))
     if type(result) is not Either:
         return False
+    if External("numpy") in result.options:
+        return External("cupy") in result.options
     on_gpu = {type(each) is Array and each.place != HOST for each in result.options if each not in (NONE, UNKNOWN)}
     return len(on_gpu) > 1
 

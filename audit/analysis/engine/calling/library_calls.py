@@ -7,11 +7,12 @@ from msgspec.structs import replace
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.conditions import ALWAYS
-from audit.analysis.domain.lattice import join, many, mapping
+from audit.analysis.domain.lattice import join, many, mapping, sequence
 from audit.analysis.domain.placement import arrays_in, describe, leaves, on_gpu
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
     DEVICE,
+    DOUBTFUL,
     FALSE,
     GUESSED,
     HOST,
@@ -24,6 +25,7 @@ from audit.analysis.domain.values import (
     Class,
     Const,
     Either,
+    External,
     Host,
     Instance,
     Mapping,
@@ -32,13 +34,14 @@ from audit.analysis.domain.values import (
     Unknown,
     Value,
     has_hint,
+    options,
     plain,
 )
 from audit.analysis.domain.wrappers import Reference
 from audit.analysis.engine.calling import forks, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, default_device
 from audit.analysis.engine.syntax import assignment
-from audit.analysis.inference import classes
+from audit.analysis.inference import classes, guessing
 from audit.analysis.library.index import library_of
 from audit.analysis.library.predicates import compile_when
 from audit.analysis.library.results import TRUE_UNDER_CAPTURE, compile_returns
@@ -81,6 +84,8 @@ def apply(
         for name, reading in call.signature.annotations.items():
             if reading in _READERS and name in call.values:
                 value = call.values[name]
+                if library == "numpy":
+                    value = _as_numpy_takes(frame, value)
                 if api.startswith("builtins.") and reading in ("int", "float") and type(value) is Unknown:
                     # Nobody converts what is sure to be a number.
                     value = origins.converted(value)
@@ -120,11 +125,22 @@ def _note_site(frame: Frame, api: str, row: Row, call: LibraryCall, node: tree.S
     found = [(name, array) for name, value in call.values.items() for array in arrays_in(value)]
     if rule.kind == "h2d":
         described = "host data"
+        if _is_written_for_both(frame, api, call):
+            certainty = Certainty.POSSIBLE
     elif found and rule.kind != "sync":
         # In `x[mask]` it is the index that makes the site.
         name, array = max(found[::-1] if "index" in call.values else found, key=lambda pair: on_gpu(pair[1], 1))
         operand, described = call.nodes.get(name), describe(array)
     frame.site(node, rule.kind, api, min(certainty, ceiling), rule.fix, operand, described)
+
+
+def _is_written_for_both(frame: Frame, api: str, call: LibraryCall) -> bool:
+    """For the survey. In `xp.tile(array, 2)`, an array that is said to be NumPy's is CuPy's whenever `xp` is."""
+    if frame.policy.presumes_gpu or not frame.scope.polymorphic or call.library != "cupy":
+        return False
+    operands = [value for name, value in call.values.items() if name != "index"]
+    is_move = frame.session.index.traits(api) & {"converts", "copies", "overwrites"}
+    return not is_move and any(type(each) is Array and each.library == "numpy" for each in operands)
 
 
 def _note_cut(frame: Frame, row: Row, call: LibraryCall, node: tree.Spanned) -> None:
@@ -149,19 +165,43 @@ def _learn_operand(frame: Frame, call: LibraryCall) -> None:
             assignment.narrow(frame, node, replace(value, library=call.library, place=UNPLACED))
 
 
+def _as_numpy_takes(frame: Frame, value: Value) -> Value:
+    """For the survey. What may be NumPy's own or a GPU's is shown to be NumPy's by being handed to it."""
+    found = leaves(value)
+    if frame.policy.presumes_gpu or not any(type(each) is Array and each.place != HOST for each in found):
+        return value
+    if type(value) is Seq and value.items is not None:
+        return sequence(value.kind, [_as_numpy_takes(frame, each) for each in value.items])
+    is_mixed = any(type(each) is Unknown or (type(each) is Array and each.library == "numpy") for each in found)
+    return guessing.in_doubt(value) if is_mixed else value
+
+
+def _knows_of_cupy(frame: Frame) -> bool:
+    """Such code may count on NumPy to hand CuPy's arrays on."""
+    is_named = any(External("cupy") in options(each) for each in frame.state.locals.values())
+    return is_named or "cupy" in frame.module.summary.libraries
+
+
 def _numpy_on_gpu(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value | None:
     """NumPy hands a CuPy array to CuPy's function of the same name, and reads a tensor."""
     if ": array" in row.params or not row.returns.startswith(("array", "many")) or api.startswith("numpy.ndarray."):
         return None
     for position, value in enumerate(arguments.values()[:2]):
-        for array in arrays_in(value):
+        for array in arrays_in(value if _knows_of_cupy(frame) else _as_numpy_takes(frame, value)):
             if array.place in (HOST, GUESSED):
                 continue
             twin = "cupy" + api.removeprefix("numpy")
             with frame.at_most(_surest_in(value)):
                 if array.library == "cupy" and (twin_row := frame.session.index.row(twin)):
-                    return apply(frame, twin, twin_row, arguments, node, on_gpu(array, 1))
-                read(frame, array, "array", node, arguments.node(position))
+                    with frame.at_most(on_gpu(array, 1)):
+                        result = apply(frame, twin, twin_row, arguments, node)
+                    if array.place == DOUBTFUL:
+                        result = guessing.in_doubt(result)
+                    is_sure = array.place != DOUBTFUL and _surest_in(value) is Certainty.CERTAIN
+                    return result if is_sure else join(result, result_of(row, arguments, "numpy"))
+                # It raises an error for a tensor on the GPU, with or without a capture.
+                is_shown = array.place == DEVICE or frame.policy.presumes_gpu
+                read(frame, array if is_shown else guessing.in_doubt(array), "array", node, arguments.node(position))
     return None
 
 
@@ -245,6 +285,6 @@ def launch_result(arguments: Arguments) -> Value:
     return Array(found[0].library if found else "cupy", DEVICE)
 
 
-def result_of(row: Row, arguments: Arguments) -> Value:
+def result_of(row: Row, arguments: Arguments, library: str = "") -> Value:
     """For a role that leaves the result to its row."""
-    return compile_returns(row.returns)(LibraryCall(row.params, arguments, "", HOST, Certainty.LIKELY))
+    return compile_returns(row.returns)(LibraryCall(row.params, arguments, library, HOST, Certainty.LIKELY))

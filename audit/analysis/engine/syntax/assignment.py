@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import (
     aged,
@@ -23,6 +25,7 @@ from audit.analysis.domain.lattice import (
 from audit.analysis.domain.values import (
     ANY_FIELD,
     ARRAY_TYPES,
+    DEVICE,
     FRESH,
     NONE,
     NOTHING,
@@ -88,8 +91,8 @@ def _intercepts_stores(frame: Frame, instance: Instance) -> bool:
 
 
 def _bind(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> None:
-    if frame.session.hint(name) == "host":
-        value = guessing.named("host", value)
+    if (hint := frame.session.hint(name)) in ("host", "array_module"):
+        value = guessing.named(hint, value)
     if type(source) is tree.Name and source.id in frame.state.locals and (shared := stored(value)) is not value:
         # Two names for one object: a change through either must not leave the other with a stale constant.
         frame.state.locals[source.id] = value = shared
@@ -105,11 +108,21 @@ def _bind(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> No
     forget(frame, name)
     if frame.policy.passes_details or frame.policy.lists_stores:
         _note_alias(frame, name, plain(value), source)
+    if type(source) is tree.Call and type(value) is Either and External("cupy") in value.options:
+        _note_either_library(frame, source.arguments)
     if source is not None:
         frame.variables.sources[name] = source
     if type(source) is tree.Call and source.arguments and (subject := tree.dotted(source.arguments[0])):
         # It goes when the subject changes, which shows that the variable no longer describes it.
         frame.variables.descriptions.setdefault(subject.partition(".")[0], set()).add((subject, name))
+
+
+def _note_either_library(frame: Frame, arguments: list[tree.Expr]) -> None:
+    """After `xp = module_of(array)`. Code that asks takes CuPy's arrays too, though it annotates them as NumPy's."""
+    for argument in arguments:
+        array = frame.state.locals.get(tree.dotted(argument))
+        if type(array) is Array and array.library == "numpy":
+            narrow(frame, argument, join(array, replace(array, library="cupy", place=DEVICE)))
 
 
 def remembered_test(frame: Frame, name: str) -> tree.Call | None:

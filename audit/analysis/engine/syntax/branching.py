@@ -15,10 +15,12 @@ from audit.analysis.domain.values import (
     BOOL,
     DEVICE,
     FALSE,
+    FLOAT,
     GUESSED,
     HOLE,
     HOST,
     HOST_OBJECT,
+    INT,
     NONE,
     NOTHING,
     TRUE,
@@ -44,6 +46,7 @@ from audit.analysis.inference import classes, declared_types, type_tests
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import State
 from audit.analysis.state.frame import Frame
+from audit.facts import Certainty
 from audit.source import tree
 
 Narrowing = Callable[[Value, bool], Value]
@@ -102,7 +105,10 @@ def truth(frame: Frame, traced: Value, node: tree.Expr) -> int:
     if type(value) is Instance and (method := _truth_method(value)):
         return truth(frame, methods.call_method(frame, traced, method, given(receiver=node), node), node)
     if type(value) is not Instance and any(map(library_calls.may_be_read, options(value))):
-        library_calls.read(frame, keep(value, lambda each: NOTHING if type(each) is Seq else each), "bool", node, node)
+        with frame.at_most(Certainty.POSSIBLE if _is_a_setting(frame, value, node) else Certainty.CERTAIN):
+            library_calls.read(
+                frame, keep(value, lambda each: NOTHING if type(each) is Seq else each), "bool", node, node
+            )
         for option in options(value):
             if special_methods.first_defined(option, ("__bool__", "__len__")) == "__len__":
                 special_methods.call_aside(frame, option, ("__len__",), node)
@@ -119,6 +125,13 @@ def truth(frame: Frame, traced: Value, node: tree.Expr) -> int:
     if logic.both(holds, fails) == NEVER:
         return holds
     return logic.both(holds, logic.either(logic.negate(fails), _local_atom(frame, node)))
+
+
+def _is_a_setting(frame: Frame, value: Value, node: tree.Expr) -> bool:
+    """For the survey. In `if scale:`, a parameter that takes a number or a tensor is nearly always given a number."""
+    if frame.policy.presumes_gpu or not frame.summary.generic or type(node) is not tree.Name:
+        return False
+    return node.id not in frame.variables.rebound and (FLOAT in options(value) or INT in options(value))
 
 
 def _truth_method(value: Instance) -> str:

@@ -272,7 +272,9 @@ def _compare(
             return BOOL
         sides = [[each for each in options(side) if type(each) is Array] for side in (a, b)]
         operands = [arrays.leading(each) if each else side for each, side in zip(sides, (a, b), strict=True)]
-        return arrays.elementwise(operands, "bool")
+        mask = arrays.elementwise(operands, "bool")
+        is_also_numpy = all(any(array.library == "numpy" for array in each) for each in sides if each)
+        return join(mask, Array("numpy", HOST, "bool", mask.rank)) if is_also_numpy else mask
     elif (overloaded := _overloaded(frame, operator, a, b, node)) is not None:
         return overloaded
     elif type(a) is Instance and type(b) is Instance and (names := classes.record_fields(frame.session, a.cls)):

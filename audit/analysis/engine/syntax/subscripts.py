@@ -10,6 +10,7 @@ from audit.analysis.domain.lattice import element_of, gated, join, known, many, 
 from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import (
     GUESSED,
+    HOST,
     HOST_OBJECT,
     NONE,
     NOTHING,
@@ -159,12 +160,13 @@ def _has_method(frame: Frame, base: Instance | Object, name: str) -> bool:
 def _guess(frame: Frame, base: Unknown, index: Value, node: tree.Subscript) -> Value:
     """Only an array takes a mask, or a tuple with slices in it."""
     parts = [option for part in index_parts(index) for option in options(part)]
-    for part in parts:
-        if type(part) is Array and part.rank in (0, PROBABLY_SCALAR) and part.dtype != "bool" and len(parts) == 1:
+    is_single = len(index_parts(index)) == 1 and not any(type(part) is Seq for part in parts)
+    for part in sorted(parts, key=lambda each: getattr(each, "place", "") == HOST):
+        if type(part) is Array and part.rank in (0, PROBABLY_SCALAR) and part.dtype != "bool" and is_single:
             if part.library == "torch" and part.rank == 0:
                 library_calls.read(frame, part, "index", node, node.index)
             return base
-        if type(part) is Array and (part.dtype == "bool" or len(parts) > 1):
+        if type(part) is Array and (part.dtype == "bool" or not is_single):
             return guessing.as_array(base, part.library, GUESSED if part.place == "host" else part.place)
     is_mask = type(index) is Unknown and index.hint == "mask"
     if is_mask or (type(index) is Seq and any(type(part) is SliceValue for part in parts)):
