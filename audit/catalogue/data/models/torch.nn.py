@@ -172,13 +172,15 @@ class Module:
     def buffers(self, recurse=True):
         return iter(_tracing.named(self, "buffers", recurse, False))
 
-    def get_submodule(self, target):
+    def _member_at(self, target):
+        if not _tracing.is_known(target):
+            return _tracing.unseen()
         found = self
         for name in target.split(".") if target else ():
             found = getattr(found, name)
         return found
 
-    get_parameter = get_buffer = get_submodule
+    get_submodule = get_parameter = get_buffer = _member_at
 
     def set_submodule(self, target, module, strict=False):
         parent, _, name = target.rpartition(".")

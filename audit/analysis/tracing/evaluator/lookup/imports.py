@@ -149,6 +149,17 @@ def global_value(m: Machine, module: Globals, name: str) -> Value | None:
     return value
 
 
+def despite_its_test(m: Machine, module: Globals, name: str) -> Value:
+    """A name that the program uses is bound. If its import is under a test, that must have been misjudged."""
+    source = module.source
+    block = _imports_in(source.bindings.get(name, []), type_checking=False) if source else []
+    if block and (name, "retried") not in module.missing:
+        module.missing.add((name, "retried"))
+        module.done.pop(id(block[0]), None)
+        namespaces.run_at_import(m, module, block[:1])
+    return module.cells.get(name) or m.unknown(source=Source.UNSEEN)
+
+
 def _allow_for_other_writers(m: Machine, module: Globals, name: str) -> None:
     """Code that the trace does not run may have changed a variable of the project's."""
     value, source = module.cells.get(name), module.source

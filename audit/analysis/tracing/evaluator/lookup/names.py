@@ -25,8 +25,10 @@ def load(frame: Frame, name: str, node: tree.Spanned) -> Value:
         holder = holder.parent  # type: ignore[attr-defined]
     if value is None or holder is None:
         holder, value = frame.module, imports.global_value(m, frame.module, name)
+        if value is None and name in _BUILTINS:
+            return library.external(m, f"builtins.{name}")
         if value is None:
-            return library.external(m, f"builtins.{name}") if name in _BUILTINS else m.unknown(source=Source.UNSEEN)
+            return imports.despite_its_test(m, frame.module, name)
     if type(value) is Choice or type(value) is Unknown:
         value = read_cell(frame, value)
     return host.loaded(frame, holder, name, value, node) if m.graphs else value

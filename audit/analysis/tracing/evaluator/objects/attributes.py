@@ -43,6 +43,8 @@ from audit.analysis.tracing.recording import host
 from audit.source import tree
 
 _MISSING = External("builtins.AttributeError")
+_OF_THE_OBJECT = ("__setattr__", "__delattr__", "__getattribute__")
+"""In a subclass of a container, these are about its attributes and not its items."""
 
 
 def load(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Value:
@@ -223,7 +225,8 @@ def _inherited(frame: Frame, base: Super, name: str, node: tree.Spanned) -> Valu
     if member is not None:
         return bind(frame, member, None if is_on_class else receiver, cls, node)
     if type(receiver) is Instance:
-        if receiver.inner is not None and (found := find(frame, receiver.inner, name, node)) is not ABSENT:
+        inner = None if name in _OF_THE_OBJECT else receiver.inner
+        if inner is not None and (found := find(frame, inner, name, node)) is not ABSENT:
             return found
         if (found := library.of_object(frame, receiver, name, node)) is not ABSENT and name != "__init__":
             return found

@@ -32,6 +32,9 @@ from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import RESULT, Frame, Gap
 from audit.source import tree
 
+_MOST_ALIKE = 6
+"""A function that has called itself so often with the same arguments is going round."""
+
 
 def create(frame: Frame, index: int) -> Function:
     m, source = frame.m, frame.module.source
@@ -195,7 +198,9 @@ def _is_going_round(callee: Frame, active: list[Frame]) -> bool:
             for each in values
         ]  # fmt: skip
 
-    path = callee.m.tests.path
+    path, own = callee.m.tests.path, outline(callee, True)
+    if len(active) >= _MOST_ALIKE and all(outline(each, True) == own for each in active[-_MOST_ALIKE:]):
+        return True
     return (
         any(len(path) > len(outer.path) and outline(outer, False) == outline(callee, False) for outer in active[-2:])
         and len({len(each.path) for each in active}) > 1
@@ -220,4 +225,4 @@ def _run(callee: Frame) -> Value:
     else:
         if trail.parked:
             forking.rejoin(m, callee, True)
-    return m.resolve(scope.cells[RESULT])
+    return m.resolve(scope.cells.get(RESULT) or m.unknown(source=Source.UNSEEN))
