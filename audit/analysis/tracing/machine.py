@@ -78,6 +78,7 @@ class Frame:
         "scope",
         "sink",
         "site",
+        "stepped_over",
         "twin",
     )
 
@@ -95,6 +96,8 @@ class Frame:
         self.names: Namespace = module
         """Where a name is bound outside a function: the module, or the class whose body this is."""
         self.loop: Loop | None = None
+        self.stepped_over: tree.Spanned | None = None
+        """An exception that this call seemed sure to raise, in a program that works."""
         self.twin: Frame | None = None
         """For a comprehension: the call that it is a part of."""
         self.forks: int = caller.forks if caller else 0
@@ -275,8 +278,8 @@ class Machine:
         self.is_observing = True
         self.oldest_written = 0
         self.active: dict[Definition, list[Frame]] = {}
-        self.inert: set[tuple[Definition, tuple[str, ...]]] = set()
-        """Functions that change nothing when these parameters are unknown."""
+        self.inert: dict[Hashable, Value] = {}
+        """The results of calls that changed nothing, by their function and its unknown parameters."""
         self.registered: set[tuple[str, str]] = set()
         self.verdicts: dict[Hashable, object] = {}
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from audit.analysis.domain import values as abstract
 from audit.analysis.tracing.evaluator.arrays import rows, tensors
 from audit.analysis.tracing.evaluator.data import iteration
-from audit.analysis.tracing.evaluator.objects import calls
+from audit.analysis.tracing.evaluator.objects import attributes, calls, classes
 from audit.analysis.tracing.evaluator.syntax import forking
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
     NONE,
     Arguments,
     Buffer,
+    Class,
     Dict,
+    Function,
     Instance,
     Items,
     Known,
@@ -130,6 +134,41 @@ def _convert(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     return NONE
 
 
+def _set_training(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """Returns the layers below that have a `train` of their own, and are left to it."""
+    m, pending = frame.m, [arguments.at(0)]
+    left: list[Value] = []
+    seen = set(pending)
+    while pending:
+        attributes.store_plainly(frame, layer := pending.pop(), "training", arguments.at(1), node)
+        for _, child in _members(m, layer, "modules"):
+            if child not in seen and type(child) is Instance and type(child.cls) is Class:
+                seen.add(child)
+                method = classes.lookup(m, child.cls, "train")
+                (pending if type(method) is Function and method.module.is_model else left).append(child)
+    return Items(tuple(left))
+
+
+def _load_unknown_state(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """It is copied into a layer's tensors, or if the second argument holds, it takes their place."""
+    m, assigns = frame.m, getattr(arguments.at(1), "value", True)
+    for _, layer in _descendants(m, arguments.at(0), "", set()):
+        for kind in ("parameters", "buffers"):
+            for name, tensor in _members(m, layer, kind):
+                assert type(tensor) is Tensor and type(layer) is Instance
+                if not assigns:
+                    tensors.write_into(frame, "load_state_dict", tensor, [], node, keeps_contents=False)
+                    continue
+                stored = tensors.storage_of(frame, tensor, node)
+                place = abstract.DEVICE if stored.array.place == abstract.DEVICE else abstract.UNPLACED
+                loaded = tensors.allocate(frame, "load_state_dict", replace(stored.array, place=place), node)
+                tensors.set_shape(m, loaded, stored.shape)
+                loaded.is_parameter = tensor.is_parameter
+                loaded.cells.update({key: each for key, each in tensor.cells.items() if key == _IS_BUFFER})
+                host.write(frame, layer, name, loaded, node, name)
+    return NONE
+
+
 def _on_backward(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     tensor = tensors.as_operand(frame, arguments.at(0), node)
     for buffer in tensors.storage_of(frame, tensor, node).buffers if type(tensor) is Tensor else ():
@@ -172,6 +211,8 @@ def _note_parameter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> V
 NATIVES: dict[str, Native] = {
     "_tracing.named": _named,
     "_tracing.convert": _convert,
+    "_tracing.set_training": _set_training,
+    "_tracing.load_unknown_state": _load_unknown_state,
     "_tracing.on_backward": _on_backward,
     "_tracing.backward": _backward,
     "_tracing.optimise": _note_parameter,

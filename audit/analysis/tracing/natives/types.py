@@ -61,7 +61,12 @@ def _is_subclass(m: Machine, cls: Value, kind: Value) -> bool | None:
     names += [parent for each in names for parent in m.index.lineage(each)]
     if name in names:
         return True
-    if name.startswith(("collections.abc.", "typing.", "numbers.")) and (word := name.rpartition(".")[2]) in _ABSTRACT:
+    word = name.rpartition(".")[2] if name.startswith(("collections.abc.", "typing.", "numbers.")) else ""
+    if word == "Hashable":
+        return not {"builtins.list", "builtins.dict", "builtins.set"}.intersection(names)
+    if word and word not in _ABSTRACT and type(kind) is External:
+        return None
+    if word in _ABSTRACT:
         builtins, method = _ABSTRACT[word]
         has_method = bool(method) and type(cls) is Class and classes.lookup(m, cls, method) is not None
         return has_method or any(each in builtins for each in names)
@@ -105,7 +110,7 @@ def _of_known(m: Machine, value: Value, kind: Value) -> bool | None:
     if type(value) is Items and value.is_shape and name == "torch.Size":
         return True
     if type(value) is External and name in ("builtins.type", "types.ModuleType"):
-        is_class = value.name.rpartition(".")[2][:1].isupper() or value.name.startswith("builtins.")
+        is_class = value.name.rpartition(".")[2][:1].isupper() or value.name.rpartition(".")[0] == "builtins"
         return is_class == (name == "builtins.type")
     return _is_subclass(m, introspection.type_of(m, value), kind)
 

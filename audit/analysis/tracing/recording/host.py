@@ -108,7 +108,8 @@ def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
         store = graph.stores[cell]
         # Dropping a reference to an output loses nothing, unless it is a gradient that a replay would not put back.
         is_dropped = is_none(value) and type(store.after) is not Known and type(cell[0]) is not Tensor
-        differs = not is_same(store.after, value) and not is_dropped
+        # A later capture that sets it again resets nothing.
+        differs = not is_same(store.after, value) and not is_dropped and at.frame.m.graph is None
     else:
         differs = _differs(graph, cell, graph.loads[cell].value, value, set())
     before = cell[0].cells.get(cell[1])

@@ -97,6 +97,8 @@ def replace(instance, **changes):
 
 
 def asdict(instance):
+    if not _tracing.is_object(instance):
+        return _tracing.unknown()
     values = {each.name: getattr(instance, each.name) for each in fields(instance)}
     return {name: asdict(each) if is_dataclass(each) else copy.copy(each) for name, each in values.items()}
 

@@ -54,6 +54,8 @@ def unwrap(function):
 
 
 def _parameters(subject):
+    if not _tracing.is_known(subject):
+        return None
     if isinstance(subject, type):
         return _without_first(_parameters(subject.__init__))
     if isinstance(subject, types.MethodType):

@@ -193,8 +193,7 @@ class Module:
         return self
 
     def train(self, mode=True):
-        self.training = mode
-        for child in self.children():
+        for child in _tracing.set_training(self, mode):
             child.train(mode)
         return self
 
@@ -236,6 +235,9 @@ class Module:
         return dict([*self.named_parameters(), *self.named_buffers()])
 
     def load_state_dict(self, state, strict=True, assign=False):
+        if not _tracing.is_object(state):
+            _tracing.load_unknown_state(self, assign)
+            return _tracing.unknown()
         for name, tensor in self.state_dict().items():
             if assign:
                 source = state.get(name)

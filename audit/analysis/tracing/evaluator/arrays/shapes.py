@@ -71,7 +71,7 @@ def listed(m: Machine, arguments: Arguments, first: int, *names: str) -> Shape |
         return None
     if (inner := _sequence(values[0])) is not None:
         return tuple([_as_size(m, each) for each in inner])
-    numbers = [each for each in values if integer_of(each) is not None or getattr(each, "kind", None) == abstract.INT]
+    numbers = [each for each in values if _is_number(each)]
     is_plain = len(values) > 1 and all(type(each) not in (Items, List) for each in values) and len(numbers) > 0
     if len(numbers) == len(values) or (is_plain and all(type(each) is not Known or each in numbers for each in values)):
         return tuple([_as_size(m, each) for each in values])
@@ -153,8 +153,14 @@ def _sized(m: Machine, arguments: Arguments) -> Shape | None:
     if first is not None:
         return listed(m, Arguments(positional[first : first + 1]), 0)
     start = int(bool(positional) and type(positional[0]) is Tensor)
+    if positional[start:] and not _is_number(positional[start]) and "size" not in arguments.keywords:
+        return None
     numbers: list[Value] = [each for each in positional[start:] if type(each) is Known or type(each) is Unknown]
     return listed(m, Arguments(numbers, arguments.keywords, arguments.more), 0, "size", "shape")
+
+
+def _is_number(value: Value) -> bool:
+    return integer_of(value) is not None or getattr(value, "kind", None) == abstract.INT
 
 
 def _reshaped(m: Machine, arguments: Arguments) -> Shape | None:

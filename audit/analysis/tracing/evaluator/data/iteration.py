@@ -41,6 +41,8 @@ MOST_UNROLLED = 128
 UNROLLING_STEPS = 150_000
 _MOST_CAPTURES = 6
 """Past any of these, the rest of a counting loop is any number of turns with any count. Nothing is left out."""
+_LAST_TURNS = 3
+"""So few cost no more than any number of turns would."""
 _HAS_RUN = "<has run>"
 
 Take = Callable[[Value], None]
@@ -104,8 +106,9 @@ def _unroll(frame: Frame, items: Items, node: tree.Spanned, take: Take, *, is_co
     is_count = is_count or all(integer_of(item) is not None for item in items.known)
     # Exact counts are worth less where much else is unknown.
     most_steps = UNROLLING_STEPS // (12 if m.hurries or m.trail.forks else 1)
-    for item in items.known:
-        if is_count and (m.steps - start > most_steps or len(m.graphs) - graphs >= _MOST_CAPTURES):
+    for position, item in enumerate(items.known):
+        is_long = m.steps - start > most_steps and len(items.known) - position > _LAST_TURNS
+        if is_count and (is_long or len(m.graphs) - graphs >= _MOST_CAPTURES):
             extra = (*extra, m.unknown(abstract.INT, origins=origins_of(item)))
             break
         take(item)

@@ -48,16 +48,18 @@ def at(m: Machine, location: str) -> Globals:
         module.cells["__file__"] = m.unknown(abstract.STR)
         if source is not None:
             module.pending = {name: list(block) for name, block in source.bindings.items()}
-            _add_calls_on_names(module, source.summary.body)
+            _add_calls_on_names(module, source)
             if module.is_project and location != m.script:
                 namespaces.run_at_import(m, module, _side_effects(source, source.summary.body))
     return module
 
 
-def _add_calls_on_names(module: Globals, body: list[tree.Stmt]) -> None:
-    """`REGISTRY.register("a", f)` is a part of what the name means."""
-    for statement in body:
+def _add_calls_on_names(module: Globals, source: Module) -> None:
+    """`REGISTRY.register("a", f)` is a part of what the name means, and so is `@REGISTRY.register("a")`."""
+    for statement in source.summary.body:
         call = statement.value if type(statement) is tree.Evaluate else None
+        if type(statement) is tree.Define and not statement.is_class:
+            call = next(iter(source.functions[statement.index].node.decorators), None)
         if type(call) is tree.Call and type(call.callee) is tree.Attribute:
             block = module.pending.get(tree.root_name(call.callee), [])
             if block and type(block[0]) is not tree.Import and statement not in block:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from audit.analysis.program.modules import Definition
 from audit.analysis.tracing.evaluator.lookup import namespaces
-from audit.analysis.tracing.evaluator.objects import calls, declarations, shortcuts
+from audit.analysis.tracing.evaluator.objects import calls, classes, declarations, shortcuts
 from audit.analysis.tracing.evaluator.syntax import conditions, expressions, forking, statements
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
@@ -58,6 +58,8 @@ def define(frame: Frame, index: int) -> Value:
 def decorate(frame: Frame, value: Value, decorators: Sequence[tree.Expr]) -> Value:
     for node in reversed(decorators):
         decorator = expressions.evaluate(frame, node)
+        if any(_is_unread(frame, each) for each in leaves(decorator)):
+            _forget_defaults(frame, value)
         if not all(type(each) is Unknown for each in leaves(decorator)):
             result = calls.call(frame, decorator, given(value), node)
             # What can't be read is taken to leave the function as it is.
@@ -65,14 +67,29 @@ def decorate(frame: Frame, value: Value, decorators: Sequence[tree.Expr]) -> Val
     return value
 
 
+def _is_unread(frame: Frame, decorator: Value) -> bool:
+    package = decorator.detail if type(decorator) is Unknown and decorator.source is Source.UNSEEN else ""
+    return bool(package) and frame.module.is_project and not frame.m.index.is_word("plain_decorators", package)
+
+
+def _forget_defaults(frame: Frame, decorated: Value) -> None:
+    """A decorator may pass arguments of its own, from a file or the command line."""
+    function = classes.lookup(frame.m, decorated, "__init__") if type(decorated) is Class else decorated
+    for parameter in function.definition.node.parameters if type(function) is Function else ():
+        if type(function) is Function and (default := default_of(frame, function, parameter)) is not None:
+            setting = frame.m.unknown(source=Source.SETTING)
+            function.defaults[parameter.name] = Choice(frame.m.tests.fresh(), default, setting)
+
+
 def default_of(frame: Frame, function: Function, parameter: tree.Parameter) -> Value | None:
     node = parameter.default
+    if parameter.name in function.defaults:
+        return function.defaults[parameter.name]
     if node is None or type(node) is tree.Literal:
         return None if node is None else Known(node.value)
-    if parameter.name not in function.defaults:
-        with namespaces.importing(frame.m):
-            home = namespaces.frame_of(frame.m, function.owner or function.module)
-            function.defaults[parameter.name] = expressions.evaluate(home, node)
+    with namespaces.importing(frame.m):
+        home = namespaces.frame_of(frame.m, function.owner or function.module)
+        function.defaults[parameter.name] = expressions.evaluate(home, node)
     return function.defaults[parameter.name]
 
 
@@ -207,13 +224,23 @@ def _is_going_round(callee: Frame, active: list[Frame]) -> bool:
     )
 
 
+def _result_of_no_branch(callee: Frame) -> Value:
+    """It has taken none of the branches that return, so the trace has misjudged a test, and missed what one does."""
+    m, function = callee.m, callee.function
+    assert function is not None and callee.stepped_over is not None
+    if not any(type(each) is tree.Return and each.value for each in tree.walk(function.definition.body)):
+        return NONE
+    m.note(callee, callee.stepped_over, Gap("unknown", function.definition.short_name))
+    return m.unknown(source=Source.UNSEEN)
+
+
 def _run(callee: Frame) -> Value:
     m, scope, function = callee.m, callee.scope, callee.function
     assert scope is not None and function is not None
     trail, events = m.trail, len(m.events)
     try:
         if not statements.run(callee, function.definition.body):
-            trail.write(scope, RESULT, NONE)
+            trail.write(scope, RESULT, NONE if callee.stepped_over is None else _result_of_no_branch(callee))
     except Dead:
         if trail.forks or trail.parked:
             forking.rejoin(m, callee, False)

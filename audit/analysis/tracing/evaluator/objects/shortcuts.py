@@ -5,11 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from audit.analysis.tracing.heap.objects import NONE, Globals, Instance, Source, Unknown, Value, is_none
+from audit.analysis.tracing.evaluator.objects import unknowns
+from audit.analysis.tracing.heap import merging
+from audit.analysis.tracing.heap.objects import (
+    Globals,
+    Instance,
+    Known,
+    Source,
+    Unknown,
+    Value,
+    is_none,
+    key_of,
+    leaves,
+)
 from audit.analysis.tracing.machine import Detour, Frame
 
 Run = Callable[[Frame], Value]
 _WORTH_SKIPPING = 100
+_WORTH_GUESSING = 500
 _FEW_FILES = _FEW_DETOURS = 3
 _SHARES = 8
 """A detour gets at most one such share of the steps that are left, so detours alone never use them up."""
@@ -20,7 +33,7 @@ def run(callee: Frame, in_full: Run) -> Value:
     if m.is_shallow:
         is_detour = m.detour_limit is None and callee.depth > 1
         return _within_budget(callee, in_full) if is_detour else in_full(callee)
-    if m.is_invented:
+    if m.is_invented and not callee.name.endswith("__init__"):
         in_full = partial(_at_most_twice, in_full=in_full)
     if m.graph is not None:
         return in_full(callee)
@@ -117,20 +130,33 @@ def _at_most_twice(callee: Frame, in_full: Run) -> Value:
 
 
 def _unless_inert(callee: Frame, in_full: Run) -> Value:
-    """A package's validators can only raise. Once one has been through all its branches, it is not run again."""
+    """A package's validators and formatters go through all their branches on an unknown value. Once is enough."""
     m, scope, function = callee.m, callee.scope, callee.function
     assert scope is not None and function is not None
     unknown = tuple([name for name, each in scope.cells.items() if type(each) is Unknown])
     if not unknown:
         return in_full(callee)
-    if (function.definition, unknown) in m.inert:
-        return NONE
+    # One that gives no result is taken to give none whatever else it is given.
+    anyhow = function.definition, unknown
+    alike = *anyhow, *[key_of(each) for each in scope.cells.values() if type(each) is not Unknown]
+    if (earlier := m.inert.get(anyhow) or m.inert.get(alike)) is not None:
+        return merging.any_of(m.tests, [_afresh(callee, each) for each in leaves(earlier)])
     steps, launches, oldest, m.oldest_written = m.steps, m.launches, m.oldest_written, scope.born
     try:
         result = in_full(callee)
-        has_done_nothing = m.oldest_written >= scope.born and m.launches == launches and is_none(result)
+        has_done_nothing = m.oldest_written >= scope.born and m.launches == launches
     finally:
         m.oldest_written = min(oldest, m.oldest_written)
-    if has_done_nothing and m.steps - steps > _WORTH_SKIPPING:
-        m.inert.add((function.definition, unknown))
+    if has_done_nothing and m.steps - steps > _WORTH_SKIPPING and is_none(result):
+        m.inert[anyhow] = result
+    elif has_done_nothing and m.steps - steps > _WORTH_GUESSING and all(map(_is_host_data, leaves(result))):
+        m.inert[alike] = merging.collapse(m.tests, [result])
     return result
+
+
+def _is_host_data(value: Value) -> bool:
+    return type(value) is Known or (type(value) is Unknown and not unknowns.may_be_array(value))
+
+
+def _afresh(callee: Frame, value: Value) -> Value:
+    return callee.m.unknown(value.kind, value.source, value.origins) if type(value) is Unknown else value

@@ -35,6 +35,7 @@ def raise_statement(frame: Frame, node: tree.Raise) -> None:
         # Its message is left out: capture is over by then, whatever that reads.
         error = expressions.evaluate(frame, written.callee if type(written) is tree.Call else written)
     throw(m, leaves(error)[0])
+    frame.stepped_over = written
 
 
 def throw(m: Machine, error: Value) -> None:

@@ -150,41 +150,49 @@ def in_sandbox(m: Machine, run: Callable[[], object]) -> None:
 def repeat(frame: Frame, node: tree.Spanned, turn: Callable[[], object]) -> None:
     """Any number of times: until another turn leaves no new kind of value anywhere."""
     m = frame.m
+    seen: dict[Cell, set[Hashable]] = {}
 
-    def arm() -> Value:
-        turn()
-        return NONE
-
-    for count in range(m.limits.trace_turns):
+    def from_turn(count: int) -> Value:
         mark, began = m.trail.open()
         try:
-            maybe(m, arm)
+            turn()
             changes = m.trail.changes_since(mark)
-            grown = [_widen(m, cell, before) for cell, before in changes.items() if cell[0].born <= began]
+            grown = [_widen(m, cell, before, seen) for cell, before in changes.items() if cell[0].born <= began]
         finally:
             m.trail.close()
         # The second turn shows what one leaves for the next.
-        if count and not any(grown):
-            return
-    m.note(frame, node, Gap("limit", "", "trace_turns"))
+        if count > 1 and not any(grown):
+            return NONE
+        if count >= m.limits.trace_turns:
+            m.note(frame, node, Gap("limit", "", "trace_turns"))
+            return NONE
+        return maybe(m, lambda: from_turn(count + 1))
+
+    maybe(m, lambda: from_turn(1))
 
 
-def _widen(m: Machine, cell: Cell, before: Value) -> bool:
+def _widen(m: Machine, cell: Cell, before: Value, seen: dict[Cell, set[Hashable]]) -> bool:
+    """Make what counts or grows stand for any later turn too. Returns whether the cell holds a new kind of value."""
     holder, key = cell
-    after = holder.cells.get(key, ABSENT)
-    found = leaves(after)
-    texts = [each for each in found if type(each) is Known and type(each.value) is str]
-    is_counting = len({merging.family(each) for each in found if type(each) is not Tensor}) < sum(
-        type(each) is not Tensor for each in found
-    )
-    if len(texts) > 2:
-        others = [each for each in found if each not in texts]
+    after = m.resolve(holder.cells.get(key, ABSENT))
+    families = {merging.family(each) for each in leaves(after) if type(each) is not Tensor}
+    earlier = [each for each in leaves(m.resolve(before)) if merging.family(each) in families]
+    kinds = seen.setdefault(cell, _outline(before))
+    texts = [each for each in leaves(after) if type(each) is Known and type(each.value) is str]
+    if texts and sum(type(each) is tuple and type(each[1]) is str for each in kinds | _outline(after)) > 2:
+        others = [each for each in leaves(after) if each not in texts]
         after = merging.collapse(m.tests, [*others, m.unknown(abstract.STR, origins=origins_of(after))])
-    elif is_counting and not all(type(each) is Known and type(each.value) not in (int, float) for each in found):
-        after = merging.collapse(m.tests, [after])
+    elif any(not merging.is_same(each, other) for each in earlier for other in _alike(each, after)):
+        after = merging.collapse(m.tests, [after, *earlier])
     m.trail.write(holder, key, after)
+    is_new = not _outline(after) <= kinds
+    kinds |= _outline(after)
     # Each turn may store under an unknown key of its own.
-    return is_exact(key) and not _outline(after) <= _outline(before)
+    return is_exact(key) and is_new
+
+
+def _alike(model: Value, value: Value) -> list[Value]:
+    return [each for each in leaves(value) if merging.family(each) == merging.family(model)]
 
 
 def _outline(value: Value) -> set[Hashable]:
