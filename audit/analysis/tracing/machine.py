@@ -235,7 +235,7 @@ class Machine:
         """What each long call has returned, within one call that was made up."""
         self.skipped: set[tuple[Definition, bool]] = set()
         """The project's functions that were skipped, and whether there was a graph by then."""
-        self.abandoned: set[str] = set()
+        self.abandoned: set[Hashable] = set()
         """The functions that have run out of steps on a detour. They are not tried again."""
         self.leads: Container[str] = ()
         """The functions that lead to a capture or a replay. A call of one is no detour."""

@@ -20,6 +20,8 @@ def Buffer(data, persistent=True):
 _BASES = {
     "_Pointwise": """CELU ELU GELU Hardshrink Hardsigmoid Hardswish Hardtanh LeakyReLU LocalResponseNorm LogSigmoid
     LogSoftmax Mish ReLU ReLU6 SELU SiLU Sigmoid Softmax Softmin Softplus Softshrink Softsign Tanh Tanhshrink""",
+    "_Padding": """ConstantPad1d ConstantPad2d ConstantPad3d ReflectionPad1d ReflectionPad2d ReflectionPad3d
+    ReplicationPad1d ReplicationPad2d ReplicationPad3d ZeroPad1d ZeroPad2d ZeroPad3d""",
     "_DropoutNd": "AlphaDropout Dropout Dropout1d Dropout2d Dropout3d",
     "_ConvNd": "Conv1d Conv2d Conv3d",
     "_ConvTransposeNd": "ConvTranspose1d ConvTranspose2d ConvTranspose3d",
@@ -499,6 +501,8 @@ _single, _pair, _triple, _quadruple = (_ntuple(count) for count in (1, 2, 3, 4))
 def _slide(input, channels, layer, rounds_up=False):
     """The shape after a window has slid over the last dimensions."""
     count = int(_tracing.api(layer)[-2])
+    if _tracing.is_known(len(input.shape)) and layer.padding == "same":
+        return (*input.shape[: -count - 1], channels, *input.shape[-count:])
     if not _tracing.is_known(len(input.shape)) or isinstance(layer.padding, str):
         return (input.shape[0], channels, *[_tracing.size_from(input, layer, axis) for axis in range(count)])
     options = [_ntuple(count)(each) for each in (layer.kernel_size, layer.stride, layer.padding, layer.dilation)]
@@ -562,7 +566,14 @@ class _ConvTransposeNd(_ConvNd):
         self.output_padding = output_padding
 
     def forward(self, input, output_size=None):
-        sizes = [_tracing.size_from(input, self, axis) for axis in range(len(self.kernel_size))]
+        count = len(self.kernel_size)
+        sizes = [_tracing.size_from(input, self, axis) for axis in range(count)]
+        if output_size is None and _tracing.is_known(len(input.shape)):
+            options = self.kernel_size, self.stride, self.padding, self.dilation, _ntuple(count)(self.output_padding)
+            sizes = [
+                (size - 1) * stride - 2 * padding + dilation * (kernel - 1) + extra + 1
+                for size, kernel, stride, padding, dilation, extra in zip(input.shape[-count:], *options, strict=False)
+            ]
         return _tracing.compute((input.shape[0], self.out_channels, *sizes), input, self.weight, self.bias)
 
 
@@ -592,6 +603,15 @@ class _AdaptivePool(_Pointwise):
             *input.shape[: -len(sizes)],
             *[size or input.shape[axis - len(sizes)] for axis, size in enumerate(sizes)],
         )
+
+
+class _Padding(_Pointwise):
+    def __init__(self, padding, value=0.0):
+        super().__init__()
+        self.padding = _ntuple(2 * int(_tracing.api(self)[-2]))(padding)
+
+    def forward(self, input):
+        return F.pad(input, self.padding)
 
 
 class Upsample(_Pointwise):

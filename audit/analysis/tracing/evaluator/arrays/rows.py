@@ -13,7 +13,7 @@ from audit.analysis.library.index import library_of
 from audit.analysis.library.predicates import compile_when
 from audit.analysis.library.results import TRUE_UNDER_CAPTURE, compile_returns
 from audit.analysis.library.signatures import LibraryCall, signature
-from audit.analysis.tracing.evaluator.arrays import abstraction, shapes, tensors
+from audit.analysis.tracing.evaluator.arrays import abstraction, image_shapes, shapes, tensors
 from audit.analysis.tracing.evaluator.data import iteration
 from audit.analysis.tracing.evaluator.lookup import library
 from audit.analysis.tracing.evaluator.objects import unknowns
@@ -43,6 +43,7 @@ from audit.catalogue import Row
 from audit.facts import Certainty
 from audit.source import tree
 
+_SHAPE_RULES = shapes.RULES | image_shapes.RULES
 _SHAPES_BY_RANK = {"broadcast": "broadcast", "reduce": "reduce", "product": "product"}
 
 
@@ -264,11 +265,15 @@ class _Results:
         if result.items is not None:
             return Items(tuple([self.of(each) for each in result.items]), (), result.names)
         rule, first = self._m.index.shape_rule(self._api), self._arguments.at(0)
-        if type(result.rest) is abstract.Array and rule in ("chunk", "split", "unbind"):
-            pieces = shapes.pieces(self._m, rule, self._arguments)
+        if type(result.rest) is abstract.Array and rule in ("chunk", "split", "unbind", "grid"):
+            pieces = (
+                shapes.grid(self._m, self._arguments)
+                if rule == "grid"
+                else shapes.pieces(self._m, rule, self._arguments)
+            )
             if pieces is not None:
                 return Items(tuple([self._array(result.rest, each) for each in pieces]))
-        if rule == "each" and (
+        if rule in ("each", "grid") and (
             count := len(
                 iteration.collect(self._frame, first, self._node).known
                 if type(first) is not Tensor
@@ -296,7 +301,7 @@ class _Results:
 
     def _array(self, array: abstract.Array, shape: shapes.Shape | None = None) -> Tensor:
         frame, m, traits = self._frame, self._m, self._traits
-        if shape is None and (rule := shapes.RULES.get(m.index.shape_rule(self._api) or self._rule_by_rank())):
+        if shape is None and (rule := _SHAPE_RULES.get(m.index.shape_rule(self._api) or self._rule_by_rank())):
             shape = rule(m, self._arguments)
         source = next(iter(self._arguments.values()), None)
         source = tensors.storage_of(frame, source, self._node) if type(source) is Tensor else None

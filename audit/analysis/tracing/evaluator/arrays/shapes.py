@@ -19,6 +19,7 @@ from audit.analysis.tracing.heap.objects import (
     integer_of,
     is_none,
     key_of,
+    text_of,
 )
 from audit.analysis.tracing.machine import Machine
 
@@ -38,7 +39,7 @@ def of(m: Machine, value: Value | None) -> Shape | None:
     return value.shape
 
 
-def _size(m: Machine, name: str, operation: Callable[..., int], *operands: Value) -> Value:
+def computed(m: Machine, name: str, operation: Callable[..., int], *operands: Value) -> Value:
     numbers = [integer_of(each) for each in operands]
     try:
         return Known(operation(*numbers)) if None not in numbers else Unknown(m.token_of(name, *operands), abstract.INT)
@@ -48,16 +49,16 @@ def _size(m: Machine, name: str, operation: Callable[..., int], *operands: Value
 
 def count(m: Machine, sizes: Sequence[Value]) -> Value:
     larger = [each for each in sizes if integer_of(each) != 1]
-    return larger[0] if len(larger) == 1 else _size(m, "product", lambda *each: math.prod(each), *larger)
+    return larger[0] if len(larger) == 1 else computed(m, "product", lambda *each: math.prod(each), *larger)
 
 
-def _as_size(m: Machine, value: Value) -> Value:
+def as_size(m: Machine, value: Value) -> Value:
     if type(value) is Unknown:
         return Unknown(value.token, abstract.INT)
     return Known(size) if (size := integer_of(value)) is not None else Unknown(m.token_of("size", value), abstract.INT)
 
 
-def _sequence(value: Value | None) -> Sequence[Value] | None:
+def sequence(value: Value | None) -> Sequence[Value] | None:
     items = value.cells[CONTENTS] if type(value) is List else getattr(value, "inner", value)
     return items.known if type(items) is Items and not items.extra else None
 
@@ -69,12 +70,12 @@ def listed(m: Machine, arguments: Arguments, first: int, *names: str) -> Shape |
     )
     if not values or arguments.more is not None:
         return None
-    if (inner := _sequence(values[0])) is not None:
-        return tuple([_as_size(m, each) for each in inner])
-    numbers = [each for each in values if _is_number(each)]
+    if (inner := sequence(values[0])) is not None:
+        return tuple([as_size(m, each) for each in inner])
+    numbers = [each for each in values if is_number(each)]
     is_plain = len(values) > 1 and all(type(each) not in (Items, List) for each in values) and len(numbers) > 0
     if len(numbers) == len(values) or (is_plain and all(type(each) is not Known or each in numbers for each in values)):
-        return tuple([_as_size(m, each) for each in values])
+        return tuple([as_size(m, each) for each in values])
     return None
 
 
@@ -96,7 +97,7 @@ def broadcast(m: Machine, operands: Sequence[Value]) -> Shape | None:
         known: list[Value] = [each for each in larger.values() if type(each) is Known]
         known = known or list(larger.values())
         is_clear = len(known) == 1 or (known and type(known[0]) is Known)
-        sizes.append(known[0] if is_clear else _size(m, "max", max, *known) if known else ONE)
+        sizes.append(known[0] if is_clear else computed(m, "max", max, *known) if known else ONE)
     return tuple(sizes)
 
 
@@ -106,12 +107,12 @@ def product(m: Machine, a: Value, b: Value) -> Shape | None:
         return None
     if len(right) == 1 or len(left) == 1:
         return left[:-1] if len(right) == 1 else (*right[:-2], right[-1])
-    batch = max(left[:-2], right[:-2], key=lambda sizes: (len(sizes), sum(integer_of(each) != 1 for each in sizes)))
+    batch = max(left[:-2], right[:-2], key=_wideness)
     return (*batch, left[-2], right[-1])
 
 
 def indexed(m: Machine, tensor: Tensor, index: Value) -> Shape | None:
-    shape, parts = of(m, tensor), (index,) if type(index) is not Items else _sequence(index)
+    shape, parts = of(m, tensor), (index,) if type(index) is not Items else sequence(index)
     if shape is None or parts is None:
         return None
     gathers = [each for each in parts if type(each) is Tensor and each.array.rank != 0]
@@ -149,17 +150,17 @@ def _sliced(m: Machine, size: Value, part: Slice) -> Value:
 def _sized(m: Machine, arguments: Arguments) -> Shape | None:
     """A factory: its sizes come first, after a receiver or the bounds of a draw."""
     positional = arguments.positional
-    first = next((position for position, each in enumerate(positional) if _sequence(each) is not None), None)
+    first = next((position for position, each in enumerate(positional) if sequence(each) is not None), None)
     if first is not None:
         return listed(m, Arguments(positional[first : first + 1]), 0)
     start = int(bool(positional) and type(positional[0]) is Tensor)
-    if positional[start:] and not _is_number(positional[start]) and "size" not in arguments.keywords:
+    if positional[start:] and not is_number(positional[start]) and "size" not in arguments.keywords:
         return None
     numbers: list[Value] = [each for each in positional[start:] if type(each) is Known or type(each) is Unknown]
     return listed(m, Arguments(numbers, arguments.keywords, arguments.more), 0, "size", "shape")
 
 
-def _is_number(value: Value) -> bool:
+def is_number(value: Value) -> bool:
     return integer_of(value) is not None or getattr(value, "kind", None) == abstract.INT
 
 
@@ -176,7 +177,7 @@ def _reshaped(m: Machine, arguments: Arguments) -> Shape | None:
             if (twin := next((size for size in left if key_of(size) == key_of(each)), None)) is not None:
                 left.remove(twin)
                 others.remove(each)
-        rest = _size(m, "//", lambda a, b: a // b, count(m, left), count(m, others)) if others else count(m, left)
+        rest = computed(m, "//", lambda a, b: a // b, count(m, left), count(m, others)) if others else count(m, left)
     return tuple([rest if integer_of(each) == -1 else each for each in sizes])
 
 
@@ -248,7 +249,7 @@ def _reduced(m: Machine, arguments: Arguments) -> Shape | None:
     keeps = arguments.get(2, "keepdim") or arguments.keywords.get("keepdims", Known(False))
     if before is None or chosen is None or is_none(chosen) or type(keeps) is not Known:
         return None
-    axes = [_axis(each, len(before)) for each in _sequence(chosen) or (chosen,)]
+    axes = [_axis(each, len(before)) for each in sequence(chosen) or (chosen,)]
     kept = [
         ONE if axis in axes else size for axis, size in enumerate(before) if keeps.value is True or axis not in axes
     ]
@@ -256,7 +257,7 @@ def _reduced(m: Machine, arguments: Arguments) -> Shape | None:
 
 
 def _joined(m: Machine, arguments: Arguments) -> Shape | None:
-    shapes = [of(m, each) for each in _sequence(arguments.get(0, "tensors")) or ()]
+    shapes = [of(m, each) for each in sequence(arguments.get(0, "tensors")) or ()]
     first = max((each for each in shapes if each), key=len, default=None)
     axis = first and _axis(arguments.get(1, "dim") or arguments.keywords.get("axis"), len(first), 0)
     if not first or type(axis) is not int:
@@ -269,13 +270,13 @@ def _joined(m: Machine, arguments: Arguments) -> Shape | None:
     parts = [each for each in parts if integer_of(each) != 0] or [Known(0)]
     return (
         *first[:axis],
-        parts[0] if len(parts) == 1 else _size(m, "sum", lambda *each: sum(each), *parts),
+        parts[0] if len(parts) == 1 else computed(m, "sum", lambda *each: sum(each), *parts),
         *first[axis + 1 :],
     )
 
 
 def _stacked(m: Machine, arguments: Arguments) -> Shape | None:
-    parts = _sequence(arguments.get(0, "tensors"))
+    parts = sequence(arguments.get(0, "tensors"))
     first = of(m, parts[0]) if parts else None
     axis = (
         None if first is None else _axis(arguments.get(1, "dim") or arguments.keywords.get("axis"), len(first) + 1, 0)
@@ -291,9 +292,9 @@ def _counted(m: Machine, arguments: Arguments) -> Shape | None:
     if len(bounds) == 2 and integer_of(bounds[0]) == 0:
         bounds = bounds[1:]
     if len(bounds) == 1 and getattr(bounds[0], "kind", None) == abstract.INT:
-        return (_as_size(m, bounds[0]),)
+        return (as_size(m, bounds[0]),)
     return (
-        (_size(m, "range", lambda *each: len(range(*each)) if each[2:] != (0,) else 0, *bounds[:3]),)
+        (computed(m, "range", lambda *each: len(range(*each)) if each[2:] != (0,) else 0, *bounds[:3]),)
         if bounds
         else None
     )
@@ -301,12 +302,12 @@ def _counted(m: Machine, arguments: Arguments) -> Shape | None:
 
 def _spaced(m: Machine, arguments: Arguments) -> Shape | None:
     steps = arguments.get(2, "steps") or arguments.keywords.get("num")
-    return (_as_size(m, steps),) if steps else None
+    return (as_size(m, steps),) if steps else None
 
 
 def _of_data(m: Machine, arguments: Arguments) -> Shape | None:
     data = arguments.get(0, "data")
-    rows = _sequence(data)
+    rows = sequence(data)
     if rows is None:
         is_range = type(data) is Known and type(data.value) is range
         return (Known(len(getattr(data, "value", ()))),) if is_range else of(m, data)
@@ -320,12 +321,12 @@ def _projected(m: Machine, arguments: Arguments) -> Shape | None:
 
 
 def _padded(m: Machine, arguments: Arguments) -> Shape | None:
-    sizes, amounts = list(of(m, arguments.get(0, "input")) or ()), _sequence(arguments.get(1, "pad"))
+    sizes, amounts = list(of(m, arguments.get(0, "input")) or ()), sequence(arguments.get(1, "pad"))
     if amounts is None or len(amounts) > 2 * len(sizes):
         return None
     for axis, pair in enumerate(zip(amounts[::2], amounts[1::2], strict=False), start=1):
         if any(integer_of(each) != 0 for each in pair):
-            sizes[-axis] = _size(m, "sum", lambda *each: sum(each), sizes[-axis], *pair)
+            sizes[-axis] = computed(m, "sum", lambda *each: sum(each), sizes[-axis], *pair)
     return tuple(sizes)
 
 
@@ -334,7 +335,55 @@ def _attended(m: Machine, arguments: Arguments) -> Shape | None:
     return (*query[:-1], values[-1]) if query and values else None
 
 
+def _moved(m: Machine, arguments: Arguments) -> Shape | None:
+    sizes = list(of(m, arguments.get(0)) or ())
+    source, target = _axis(arguments.get(1, "source"), len(sizes)), _axis(arguments.get(2, "destination"), len(sizes))
+    if source is None or target is None:
+        return None
+    sizes.insert(target, sizes.pop(source))
+    return tuple(sizes)
+
+
+def _contracted(m: Machine, arguments: Arguments) -> Shape | None:
+    """By Einstein's convention, with an explicit result."""
+    inputs, arrow, output = (text_of(arguments.get(0)) or "").replace(" ", "").replace("...", ".").partition("->")
+    operands = sequence(arguments.get(1)) or arguments.positional[1:]
+    sizes: dict[str, Shape] = {".": ()}
+    for letters, operand in zip(inputs.split(","), operands, strict=False):
+        shape = of(m, operand)
+        if shape is None or (spare := len(shape) - len(letters) + 1) < 0 or ("." not in letters and spare != 1):
+            return None
+        for letter in letters:
+            own, shape = (shape[:spare], shape[spare:]) if letter == "." else (shape[:1], shape[1:])
+            sizes[letter] = max(sizes.get(letter, own), own, key=_wideness)
+    return tuple([each for letter in output for each in sizes[letter]]) if arrow and set(output) <= set(sizes) else None
+
+
+def _wideness(sizes: Shape) -> tuple[int, int]:
+    return len(sizes), sum(integer_of(each) != 1 for each in sizes)
+
+
+def _distances(m: Machine, arguments: Arguments) -> Shape | None:
+    left, right = of(m, arguments.get(0, "x1")), of(m, arguments.get(1, "x2"))
+    if left is None or right is None or min(len(left), len(right)) < 2:
+        return None
+    return (*max(left[:-2], right[:-2], key=_wideness), left[-2], right[-2])
+
+
+def grid(m: Machine, arguments: Arguments) -> list[Shape] | None:
+    """Of the arrays that `meshgrid` gives."""
+    vectors = [of(m, each) for each in sequence(arguments.get(0)) or arguments.positional]
+    sizes = [each[0] for each in vectors if each and len(each) == 1]
+    if len(sizes) < len(vectors) or (indexing := text_of(arguments.keywords.get("indexing"))) is None:
+        return None
+    return [tuple([*sizes[1::-1], *sizes[2:]] if indexing == "xy" else sizes)] * len(sizes)
+
+
 RULES: dict[str, Rule] = {
+    "index": lambda m, arguments: of(m, arguments.get(2, "index")),
+    "move": _moved,
+    "einsum": _contracted,
+    "distances": _distances,
     "same": lambda m, arguments: of(m, next(iter(arguments.values()), None)),
     "other": lambda m, arguments: of(m, arguments.get(1, "other")),
     "broadcast": lambda m, arguments: broadcast(m, arguments.positional),
@@ -369,10 +418,10 @@ def pieces(m: Machine, rule: str, arguments: Arguments) -> list[Shape] | None:
     length, amount = integer_of(before[axis]), arguments.get(1, "chunks") or arguments.keywords.get("split_size")
     if rule == "unbind":
         return None if length is None or length > 128 else [(*before[:axis], *before[axis + 1 :])] * length
-    sizes, number = _sequence(amount), integer_of(amount)
+    sizes, number = sequence(amount), integer_of(amount)
     if sizes is None and number and length:
         step = -(-length // number) if rule == "chunk" else number
         sizes = [Known(min(step, length - start)) for start in range(0, length, step)] if length <= 128 * step else None
     elif sizes is None and number and rule == "chunk":
-        sizes = [_size(m, "//", lambda a, b: a // b, before[axis], Known(number))] * number
-    return None if sizes is None else [(*before[:axis], _as_size(m, size), *before[axis + 1 :]) for size in sizes]
+        sizes = [computed(m, "//", lambda a, b: a // b, before[axis], Known(number))] * number
+    return None if sizes is None else [(*before[:axis], as_size(m, size), *before[axis + 1 :]) for size in sizes]

@@ -12,6 +12,7 @@ from audit.analysis.tracing.heap.objects import (
     Instance,
     Known,
     Source,
+    Tensor,
     Unknown,
     Value,
     is_none,
@@ -81,7 +82,8 @@ def _outside_budget(callee: Frame, in_full: Run) -> Value:
 def _within_budget(callee: Frame, in_full: Run) -> Value:
     m = callee.m
     trail, path, earlier = m.trail, m.tests.path, set(m.trail.parked)
-    if callee.name in m.abandoned:
+    attempt = callee.name, _is_vague(callee)
+    if attempt in m.abandoned:
         return _skipped(callee)
     # A program with one such call has many, so each that is cut leaves less for the next.
     steps = m.limits.trace_detour // min(1 + len(m.abandoned), 10)
@@ -94,11 +96,17 @@ def _within_budget(callee: Frame, in_full: Run) -> Value:
         trail.rewind(mark, forked)
         m.tests.path = path
         m.refresh()
-        m.abandoned.add(callee.name)
+        m.abandoned.add(attempt)
         return _skipped(callee)
     finally:
         m.detour_limit = None
         trail.close()
+
+
+def _is_vague(callee: Frame) -> bool:
+    """A call that is too long on such arguments may be short on others."""
+    given = callee.scope.cells.values() if callee.scope else ()
+    return any(type(each) is Unknown or (type(each) is Tensor and each.shape is None) for each in given)
 
 
 def _skipped(callee: Frame) -> Value:
