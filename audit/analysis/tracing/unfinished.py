@@ -14,8 +14,6 @@ from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import Machine
 
 _WARM_UP_CALLS = 5
-_RUN_AGAIN = ("clear", "reset", "set_", "update")
-"""A method that ran before the capture is taken to be for setting up, unless its name starts so."""
 _LEAST_SHARE = 8
 """Each call gets one such share of the budget, however much the earlier ones took."""
 _DEEPEST = 4
@@ -69,7 +67,9 @@ class _User:
             for _ in range(_WARM_UP_CALLS if name in replaying else 1):
                 if not self._has_captured() and (name in self._public or name not in called):
                     self._call(name)
-        setting_up = {each.short_name for each in m.ran if not each.short_name.startswith(_RUN_AGAIN)}
+        setting_up = {
+            each.short_name for each in m.ran if not each.short_name.startswith(tuple(m.index.words("run_again")))
+        }
         kept = reachable([instance, *m.modules.values(), *m.remembered.values(), *m.escaped[-1:]])
         for replay in replaying if self._has_captured() and not kept.isdisjoint(m.graphs) else ():
             for other in [replay, *(name for name in self._public if name not in setting_up and name not in replaying)]:

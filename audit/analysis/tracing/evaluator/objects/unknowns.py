@@ -36,12 +36,6 @@ from audit.analysis.tracing.recording import streams
 from audit.names import names_definition
 from audit.source import tree
 
-# On an unknown receiver these are a built-in container's or a string's, and call nothing.
-_PLAIN_METHODS = frozenset(
-    {"append", "extend", "insert", "items", "keys", "values", "get", "pop", "setdefault", "copy", "index", "count"}
-    | {"startswith", "endswith", "lower", "upper", "strip", "split", "join", "replace", "format", "update", "add"}
-)
-_TEXT_TESTS = frozenset({"startswith", "endswith", "isdigit", "isalpha", "isidentifier"})
 _ANY_ARRAY = ("array", "tensor")
 
 
@@ -103,16 +97,28 @@ def call_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments
         return calls.call(frame, forking.present(stored), arguments, node)
     if (hinted := as_hinted(frame, receiver, name)) is not None:
         return calls.call_method(frame, hinted, name, arguments, node)
-    if receiver.source in HOST_SOURCES or name in _PLAIN_METHODS or not may_be_array(receiver):
+    if not may_be_array(receiver) or _is_plain_method(m, receiver, name, arguments):
         m.escaped += arguments.values()
         if name in ("get", "pop") and len(arguments.positional) == 2:
             found, default = derive(m, receiver, "item", arguments.at(0)), arguments.at(1)
             return Choice(m.token_of("has", receiver, arguments.at(0)), found, default)
         return derive(
-            m, receiver, name, *arguments.values(), kind=abstract.BOOL if name in _TEXT_TESTS else abstract.UNKNOWN
+            m,
+            receiver,
+            name,
+            *arguments.values(),
+            kind=abstract.BOOL if m.index.is_word("text_test", name) else abstract.UNKNOWN,
         )
     member = Unknown(m.tests.token(receiver.token, name), source=receiver.source, detail=receiver.detail)
     return call(frame, member, arguments, node)
+
+
+def _is_plain_method(m: Machine, receiver: Unknown, name: str, arguments: Arguments) -> bool:
+    """Whether it can be taken for a built-in container's or a string's. A package has an `update` of its own."""
+    if receiver.source in (Source.UNSEEN, Source.CUT) and not m.index.is_word("adds_item", name):
+        if _holds_objects(arguments.values(), is_strict=False):
+            return False
+    return m.index.is_word("plain_method", name)
 
 
 def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned) -> Value:

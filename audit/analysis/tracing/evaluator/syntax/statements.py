@@ -24,8 +24,6 @@ from audit.analysis.tracing.machine import RESULT, At, Frame
 from audit.analysis.tracing.recording import outputs, work
 from audit.source import tree
 
-_REPORTING = frozenset({"print", "debug", "info", "warn", "warning", "warning_once", "error", "exception", "write"})
-
 
 def run(frame: Frame, block: Sequence[tree.Stmt]) -> bool:
     frame.m.steps += len(block)
