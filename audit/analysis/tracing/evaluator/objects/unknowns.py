@@ -115,10 +115,9 @@ def call_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments
 
 def _is_plain_method(m: Machine, receiver: Unknown, name: str, arguments: Arguments) -> bool:
     """Whether it can be taken for a built-in container's or a string's. A package has an `update` of its own."""
-    if receiver.source in (Source.UNSEEN, Source.CUT) and not m.index.is_word("adds_item", name):
-        if _holds_objects(arguments.values(), is_strict=False):
-            return False
-    return m.index.is_word("plain_method", name)
+    is_unread = receiver.source in (Source.UNSEEN, Source.CUT) and not m.index.is_word("adds_item", name)
+    may_do_work = is_unread and _holds_objects(arguments.values(), is_strict=False)
+    return m.index.is_word("plain_method", name) and not may_do_work
 
 
 def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned) -> Value:

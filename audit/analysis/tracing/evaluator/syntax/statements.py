@@ -20,7 +20,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
     with_origins,
 )
-from audit.analysis.tracing.machine import RESULT, At, Frame
+from audit.analysis.tracing.machine import RESULT, At, Frame, Machine
 from audit.analysis.tracing.recording import outputs, work
 from audit.source import tree
 
@@ -139,7 +139,7 @@ def _if(frame: Frame, node: tree.If, start: int = 0) -> bool:
         if origins := origins_of(condition):
             if m.graph is None:
                 m.decisive.update(origins)
-            elif m.is_recording() and any(map(_does_work, [*tree.blocks(node)[position:]])):
+            elif m.is_recording() and _does_work(m, *tree.blocks(node)[position:]):
                 return _freezing_if(frame, node, position, condition)
         if type(condition) is Choice:
             _fork_if(frame, node, position, condition)
@@ -168,16 +168,17 @@ def _freezing_if(frame: Frame, node: tree.If, position: int, condition: Value) -
             return False
         return run(frame, block) if is_taken else _if(frame, node, position + 1)
     finally:
-        if graph is not None and (m.launches > launches or any(map(_does_work, skipped))):
+        if graph is not None and (m.launches > launches or _does_work(m, *skipped)):
             work.freeze(graph, At(frame, test), origins_of(condition))
 
 
-def _does_work(block: Sequence[tree.Stmt]) -> bool:
-    """Whether it is more than logging, counting and checking."""
-    for statement in block:
+def _does_work(m: Machine, *blocks: Sequence[tree.Stmt]) -> bool:
+    """Whether they are more than logging, counting and checking."""
+    for statement in (each for block in blocks for each in block):
         value = getattr(statement, "value", None)
         if type(value) is tree.Call:
-            if tree.sketch(value.callee).rpartition(".")[2] not in _REPORTING | tree.MUTATORS:
+            name = tree.sketch(value.callee).rpartition(".")[2]
+            if name not in tree.MUTATORS and not m.index.is_word("reports", name):
                 return True
         elif (
             type(statement) is tree.Return
@@ -185,7 +186,7 @@ def _does_work(block: Sequence[tree.Stmt]) -> bool:
             or (value is not None and type(value) not in (tree.Literal, tree.Format))
         ):
             return True
-        if any(map(_does_work, tree.blocks(statement))):
+        if _does_work(m, *tree.blocks(statement)):
             return True
     return False
 
