@@ -43,11 +43,11 @@ def transformer(name: str, inputs: str, outputs: str, part: str = "", **options:
     return build
 
 
-def classifier(name: str) -> Callable[[], nn.Module]:
+def classifier(name: str, **options: Any) -> Callable[[], nn.Module]:
     def build() -> nn.Module:
         import torchvision
 
-        return torchvision.models.get_model(name)
+        return torchvision.models.get_model(name, **options)
 
     return build
 
@@ -165,6 +165,7 @@ MODELS = {
     "resnet34": Entry(classifier("resnet34"), _IMAGE, 32),
     "mobilenet-v3": Entry(classifier("mobilenet_v3_large"), _IMAGE, 32),
     "resnet50": Entry(classifier("resnet50"), _IMAGE, 32),
+    "resnet50-gn": Entry(classifier("resnet50", norm_layer=lambda channels: nn.GroupNorm(32, channels)), _IMAGE, 32),
     "efficientnet": Entry(classifier("efficientnet_b0"), _IMAGE, 32),
     "convnext": Entry(classifier("convnext_tiny"), _IMAGE, 32),
     "t5-encoder": Entry(transformer("T5EncoderModel", _TEXT, _HIDDEN), tokens(128, masked=True), 16),
