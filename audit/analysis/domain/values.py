@@ -215,6 +215,19 @@ class Class(Value, frozen=True):
     """In resolution order. Each is a Class, an External or Unknown."""
     closure: Fields = NO_FIELDS
 
+    __hash__ = Value.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        """Each ancestor holds all the later ones, so comparing them in depth would take exponential time."""
+        return self is other or (type(other) is Class and hash(self) == hash(other) and _line(self) == _line(other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def _line(cls: Class) -> list[object]:
+    return [(each.definition, each.closure) if type(each) is Class else each for each in (cls, *cls.ancestors)]
+
 
 FRESH = "fresh"
 """Built on this path, so its fields are all known."""
