@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -20,7 +19,6 @@ from audit.analysis.program.resolver import Project
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.analysis.tracing.programs import Tracer
-from audit.facts import Owner
 from audit.names import matches
 from audit.settings import Mode, Settings
 
@@ -98,24 +96,19 @@ class Analyser:
         unit.starts += [start for start in found.starts if not start.gated]
         unit.problems += found.problems
 
-    def _with_cleared(self, mode: Mode, build: Callable[[Session, Mode], Owner]) -> Owner:
-        session = self._session(mode)
-        owner = build(session, mode)
-        return owner if mode == PLAIN or not owner.guarded else _cleared(owner, [build(session, PLAIN)])
-
     def _find_kernels(self, module: Module, unit: Unit) -> None:
         for kernel in kernels.find(self._session(PLAIN), module):
             definition, _, declaration = kernel
             unit.matched.append(declaration.name)
             with unit.reporting_failure(module.path, definition.node.name):
-                unit.owners.append(self._with_cleared(declaration.mode, partial(kernels.owner_of, kernel=kernel)))
+                unit.owners.append(kernels.owner_of(self._session(declaration.mode), declaration.mode, kernel))
 
     def _find_roots(self, module: Module, unit: Unit) -> None:
         for root in self.settings.roots:
             for target in dict.fromkeys(roots.targets(self._session(PLAIN), module, root)):
                 unit.matched.append(root.function or root.decorator or "")
                 with unit.reporting_failure(module.path, roots.name_of(target)):
-                    owner = self._with_cleared(root.mode, partial(roots.owner_of, target=target, is_root=True))
+                    owner = roots.owner_of(self._session(root.mode), root.mode, target, is_root=True)
                     unit.owners.append(replace(owner, roots=(root.function or root.decorator or root.context or "",)))
         for definition in module.functions if self.settings.tracked else ():
             if patterns := [each for each in self.settings.tracked if configured_calls.covers(each, definition)]:
@@ -126,10 +119,7 @@ class Analyser:
     def _find_regions(self, module: Module, region_leads: set[str], unit: Unit) -> None:
         modes = dict.fromkeys([PLAIN, *(root.mode for root in self.settings.roots if root.context or root.region)])
         for mode in modes:
-            regions = partial(roots.regions, self._session(mode), module, region_leads, mode)
-            found, unconfigured = list(regions(mode)), [] if mode == PLAIN else list(regions(PLAIN))
-            for owner, is_called in found:
-                owner = _cleared(owner, [other for other, _ in unconfigured if other.name == owner.name])
+            for owner, is_called in roots.regions(self._session(mode), module, region_leads, mode):
                 (unit.owners if is_called else unit.uncalled_regions).append(owner)
 
     def _check_names(self, unit: Unit) -> None:
@@ -159,13 +149,3 @@ def _defined_names(module: Module) -> tuple[str, ...]:
 def _all_names(module: Module) -> list[str]:
     members = [f"{cls.node.name}.{name}" for cls in module.classes for name in cls.bindings]
     return [*_defined_names(module), *module.bindings, *module.writers, *members]
-
-
-def _cleared(owner: Owner, unconfigured: list[Owner]) -> Owner:
-    """Note the sites that the owner would reach but for its mode."""
-    reached = {each.site.place for each in owner.reaches}
-    sites = {
-        each.site.place: each.site for other in unconfigured for each in other.reaches if each.site.place not in reached
-    }
-    guarded = tuple(place for place in owner.guarded if place not in sites)
-    return replace(owner, guarded=guarded, cleared=tuple(sites[place] for place in sorted(sites)))

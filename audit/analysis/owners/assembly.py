@@ -35,11 +35,11 @@ def assumed(session: Session, mode: Mode, module: Module, kernel: Value | None =
     return frame.logic.both(frame.logic.may(frame.state.path), session.in_force(mode))
 
 
-def start_of(session: Session, summary: FunctionSummary, assumption: int) -> Start:
+def start_of(session: Session, summary: FunctionSummary, valid: int = ALWAYS) -> Start:
     """An entry point that raises whenever it is captured has not been guarded, only broken."""
     logic = session.logic
     always_raises = summary.returns != NEVER and logic.both(summary.returns, logic.capturing) == NEVER
-    return Start(summary, summary.events, assumption if always_raises else logic.both(assumption, logic.capturing))
+    return Start(summary, summary.events, valid if always_raises else logic.both(valid, logic.capturing))
 
 
 def build(
@@ -52,11 +52,14 @@ def build(
     prover: Prover | None = None,
 ) -> Owner:
     logic = session.logic
-    reaches, guarded = [], []
+    reaches, guarded, cleared = [], [], []
     for site_place, hits in sorted(walk.sites.items()):
         live = reach.live_hits(hits, theory)
         if not live:
-            guarded.append(site_place)
+            if unconfigured := reach.live_hits(walk.unconfigured_sites.get(site_place, ()), theory):
+                cleared.append(walk.site(site_place, unconfigured, walk.cleared_route(unconfigured)))
+            else:
+                guarded.append(site_place)
             continue
         may = logic.any_of(hit.may for hit in live)
         is_warm_up = not theory.allows(may, logic.negate(logic.cold))
@@ -84,7 +87,7 @@ def build(
         kind != "tracked",
         tuple(reaches),
         tuple(guarded),
-        (),
+        tuple(cleared),
         tuple(sorted(each for each in gaps if type(each) is UnresolvedCall)),
         limits=tuple(sorted(each for each in gaps if type(each) is LimitHit and each.place not in named)),
         configured_guards=tuple(sorted(tests)),
@@ -99,6 +102,7 @@ def of_starts(
     kind: Literal["root", "region", "tracked"],
     place: Place,
     starts: Sequence[Start],
+    assumption: int,
 ) -> Owner:
-    walk = Walk(session, starts, in_region=kind == "region")
+    walk = Walk(session, starts, assumption, in_region=kind == "region")
     return build(session, name, kind, place, walk, Theory(session, walk.conditions()))

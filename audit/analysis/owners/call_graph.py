@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -28,48 +27,70 @@ from audit.source import tree
 Gap = UnresolvedCall | LimitHit
 
 
-class Node(NamedTuple):
-    calls: list[tuple[Call, FunctionSummary]]
-    """In the order of the code, without repeats."""
-    callees: dict[tuple[int, int], list[FunctionSummary]]
-    """The same, by when they may and must be called."""
-    leaves: list[tuple[Event, Place | Gap | None]]
-    """The other events, with the place of each site and the description of each gap."""
+Conditions = tuple[int, int]
+"""When something may happen, and when it must."""
+
+
+class Node:
+    def __init__(self) -> None:
+        self.calls: list[tuple[Call, FunctionSummary]] = []
+        """In the order of the code, without repeats."""
+        self.callees: dict[Conditions, list[FunctionSummary]] = {}
+        self.late_calls: dict[Conditions, list[LateCallEvent]] = {}
+        self.leaves: list[tuple[Event, Place | Gap | None]] = []
+        """The other events, with the place of each site and the description of each gap."""
+
+    def add_calls(self, calls: Iterable[tuple[Call, FunctionSummary]]) -> Node:
+        seen = set()
+        for call, callee in calls:
+            if (key := (callee, call.may, call.must, call.is_guess)) not in seen:
+                seen.add(key)
+                self.calls.append((call, callee))
+                self.callees.setdefault((call.may, call.must), []).append(callee)
+        return self
 
 
 def node_of(session: Session, summary: FunctionSummary, *, in_region: bool) -> Node:
     _, shortcut = _run_from(session, summary)
     # A thousand owners on one chain of a thousand calls would have a million steps in their routes.
     if shortcut is not None and not session.memo.is_first_mention(("route through", summary)):
-        return part_of(session, summary, [shortcut])
-    return session.memo.derived(("node", summary, in_region), _whole, session, summary, in_region)
+        return part_of(summary, [shortcut])
+    return session.memo.derived(("node", summary, in_region), _whole, summary, in_region)
 
 
-def _whole(session: Session, summary: FunctionSummary, in_region: bool) -> Node:
+def _whole(summary: FunctionSummary, in_region: bool) -> Node:
     events = [each for each in summary.events if each.region is not CLOSED] if in_region else summary.events
-    return part_of(session, summary, events)
+    return part_of(summary, events)
 
 
-def part_of(session: Session, summary: FunctionSummary, events: Sequence[Event]) -> Node:
-    node, seen = Node([], {}, []), set()
+def part_of(summary: FunctionSummary, events: Sequence[Event]) -> Node:
+    node = Node().add_calls((event, event.callee) for event in events if type(event) is CallEvent)
     for event in events:
-        if isinstance(event, Call):
-            callee = _callee(session, event)
-            if callee is not None and (key := (callee, event.may, event.must, event.is_guess)) not in seen:
-                seen.add(key)
-                node.calls.append((event, callee))
-                node.callees.setdefault((event.may, event.must), []).append(callee)
-        elif type(event) is not BeginEvent:
+        if type(event) is LateCallEvent:
+            node.late_calls.setdefault((event.may, event.must), []).append(event)
+        elif type(event) is not CallEvent and type(event) is not BeginEvent:
             node.leaves.append((event, _described(summary, event)))
     return node
 
 
-def _callee(session: Session, call: Call) -> FunctionSummary | None:
-    if type(call) is CallEvent:
-        return call.callee
-    assert type(call) is LateCallEvent
-    callee = functions.summarise(session, functions.CallContext(call.function, call.values, Purpose.MEGAMORPHIC))
-    return callee if callee is not None and callee.events else None
+def run_late(session: Session, node: Node, when: Conditions) -> Node:
+    """Its late calls under one condition, as a node of their own."""
+    return session.memo.derived((node, when), _run_late, session, node.late_calls[when])
+
+
+def _run_late(session: Session, calls: list[LateCallEvent]) -> Node:
+    contexts = [functions.CallContext(call.function, call.values, Purpose.MEGAMORPHIC) for call in calls]
+    callees = [functions.summarise(session, context) for context in contexts]
+    return Node().add_calls((call, each) for call, each in zip(calls, callees, strict=True) if each and each.events)
+
+
+def height(session: Session, summary: FunctionSummary) -> int:
+    """More than that of any callee, but for late calls."""
+    return session.memo.derived(("height", summary), _height, session, summary)
+
+
+def _height(session: Session, summary: FunctionSummary) -> int:
+    return 1 + max((height(session, each.callee) for each in summary.events if type(each) is CallEvent), default=0)
 
 
 def _described(summary: FunctionSummary, event: Event) -> Place | Gap | None:

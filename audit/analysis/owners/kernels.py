@@ -117,10 +117,11 @@ def owner_of(session: Session, mode: Mode, kernel: Kernel) -> Owner:
     answers = promises.answers(session, declaring, speaker, declaration)
     methods = _methods(cls) | dict.fromkeys(_methods_set_in_constructor(subject.value.value, cls))
     points = {name: method for name, method in methods.items() if _is_entry_point(session, name, declaration)}
-    assumption = logic.both(subject.valid, assembly.assumed(session, mode, definition.module, subject.value))
+    assumption = assembly.assumed(session, mode, definition.module, subject.value)
     walk = Walk(
         session,
-        [assembly.start_of(session, _enter(session, subject, cls, name), assumption) for name in points],
+        [assembly.start_of(session, _enter(session, subject, cls, name), subject.valid) for name in points],
+        assumption,
     )
     theory = Theory(session, {*walk.conditions(), *answers[:3], subject.valid})
     prover = Prover(logic, theory, subject, answers, walk.writes)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from heapq import heappop, heappush
+from itertools import chain, count
 from typing import NamedTuple
 
-from audit.analysis.domain.conditions import ALWAYS, NEVER
+from audit.analysis.domain.conditions import NEVER
 from audit.analysis.owners import call_graph
-from audit.analysis.owners.call_graph import Gap, Node
+from audit.analysis.owners.call_graph import Conditions, Gap, Node
 from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.routes import Route
 from audit.analysis.state.events import (
@@ -22,6 +24,7 @@ from audit.analysis.state.events import (
 )
 from audit.analysis.state.session import Session
 from audit.facts import Certainty, Lead, Place, Site
+from audit.settings import Mode
 
 
 class Start(NamedTuple):
@@ -41,62 +44,79 @@ class Hit(NamedTuple):
 class Walk:
     """Conditions flow from callers to callees, so the cost does not depend on the number of routes."""
 
-    def __init__(self, session: Session, starts: Sequence[Start], *, in_region: bool = False) -> None:
+    def __init__(self, session: Session, starts: Sequence[Start], assumed: int, *, in_region: bool = False) -> None:
+        """`assumed` is that the owner's mode is in force, and what that mode assumes."""
         self._session, self._logic, self._in_region = session, session.logic, in_region
-        self._starts = [(start, call_graph.part_of(session, start.summary, start.events)) for start in starts]
-        self._nodes: dict[FunctionSummary, Node] = {}
-        self._conditions: dict[FunctionSummary, tuple[int, int]] = {}
+        self._assumed, self._unconfigured = assumed, session.in_force(Mode())
+        self._nodes: dict[FunctionSummary, list[Node]] = {}
+        """A summary's own, and then one for each group of its late calls that can be made."""
+        self._conditions: dict[FunctionSummary, Conditions] = {}
         self._routes: dict[int, dict[FunctionSummary, Route | None]] = {}
+        self._entries = [(start, [call_graph.part_of(start.summary, start.events)]) for start in starts]
         self._direct = {id(event) for start in starts for event in start.events}
         self.sites: dict[Place, list[Hit]] = {}
+        self.unconfigured_sites: dict[Place, list[Hit]] = {}
+        """As they would be without the mode. None is looked for behind a late call that the mode rules out."""
         self.gaps: dict[Gap, list[Hit]] = {}
         """Unresolved calls, and uses of what a budget cut."""
         self.writes: list[Hit] = []
         self._replay_leads: set[FunctionSummary] = set()
         self._differentiates = False
-        for start, node in self._starts:
-            self._pass_on(node, start.when, start.when)
-            self._collect(start.summary, node, start.when, start.when)
-        order = self._callers_first()
-        passed: dict[FunctionSummary, tuple[int, int]] = {}
-        while passed != self._conditions:
-            for summary in order:
-                if (now := self._conditions.get(summary)) is not None and now != passed.get(summary):
-                    passed[summary] = now
-                    self._pass_on(self._nodes[summary], *now)
-        for summary in order:
-            self._collect(summary, self._nodes[summary], *self._conditions[summary])
+        self._propagate()
+        for start, nodes in self._entries:
+            self._collect(start.summary, nodes[0], start.when, start.when)
+        for summary, nodes in self._nodes.items():
+            self._collect(summary, nodes[0], *self._conditions[summary])
         if not self._differentiates:
             self._drop_backward_code()
-        self.summaries = [*(start.summary for start in starts), *order]
+        self.summaries = [*(start.summary for start in starts), *self._nodes]
 
-    def _callers_first(self) -> list[FunctionSummary]:
-        finished, nodes = [], self._nodes
-        stack = [(each, False) for each in self._conditions]
-        while stack:
-            summary, is_done = stack.pop()
-            if is_done:
-                finished.append(summary)
-            elif summary not in nodes:
-                node = nodes[summary] = call_graph.node_of(self._session, summary, in_region=self._in_region)
-                stack.append((summary, True))
-                stack += [(callee, False) for _, callee in node.calls if callee not in nodes]
-        return finished[::-1]
+    def _propagate(self) -> None:
+        """Callers go before their callees, so that only a late call can lead to a summary again."""
+        session, logic, changed = self._session, self._logic, []
+        for start, nodes in self._entries:
+            when = logic.both(start.when, logic.either(self._assumed, self._unconfigured))
+            changed += self._pass_on(nodes, when, when)
+        queue: list[tuple[int, int, FunctionSummary]] = []
+        waiting, turns = set(), count()
+        while changed or queue:
+            for each in changed:
+                if each not in waiting:
+                    waiting.add(each)
+                    heappush(queue, (-call_graph.height(session, each), next(turns), each))
+            summary = heappop(queue)[-1]
+            waiting.remove(summary)
+            if summary not in self._nodes:
+                self._nodes[summary] = [call_graph.node_of(session, summary, in_region=self._in_region)]
+            changed = self._pass_on(self._nodes[summary], *self._conditions[summary])
 
-    def _pass_on(self, node: Node, entered: int, surely_entered: int) -> None:
-        both, either, conditions = self._logic.both, self._logic.either, self._conditions
-        for (may, must), callees in node.callees.items():
-            now = both(entered, may), both(surely_entered, must)
-            for callee in callees:
-                if (before := conditions.setdefault(callee, now)) != now:
-                    conditions[callee] = either(before[0], now[0]), either(before[1], now[1])
+    def _pass_on(self, nodes: list[Node], entered: int, surely_entered: int) -> list[FunctionSummary]:
+        """Return the callees whose conditions that has changed."""
+        both, either, conditions, changed = self._logic.both, self._logic.either, self._conditions, []
+        if nodes[0].late_calls:
+            live = [when for when in nodes[0].late_calls if both(both(entered, self._assumed), when[0]) != NEVER]
+            nodes[1:] = [call_graph.run_late(self._session, nodes[0], when) for when in live]
+        for node in nodes:
+            for (may, must), callees in node.callees.items():
+                now = both(entered, may), both(surely_entered, must)
+                for callee in callees:
+                    if (before := conditions.get(callee)) != now:
+                        after = (either(before[0], now[0]), either(before[1], now[1])) if before else now
+                        if after != before:
+                            conditions[callee] = after
+                            changed.append(callee)
+        return changed
 
     def _collect(self, summary: FunctionSummary, node: Node, entered: int, surely_entered: int) -> None:
         both = self._logic.both
+        may, must = both(entered, self._assumed), both(surely_entered, self._assumed)
         for event, described in node.leaves:
-            hit = Hit(summary, event, both(entered, event.may), both(surely_entered, event.must))
+            hit = Hit(summary, event, both(may, event.may), both(must, event.must))
             if isinstance(described, Place):
                 self.sites.setdefault(described, []).append(hit)
+                if self._assumed != self._unconfigured:
+                    when = both(both(entered, self._unconfigured), event.may)
+                    self.unconfigured_sites.setdefault(described, []).append(Hit(summary, event, when, NEVER))
             elif hit.may == NEVER:
                 continue
             elif described is not None:
@@ -117,21 +137,35 @@ class Walk:
         self.writes = kept(self.writes)
         self.gaps = {gap: found for gap, hits in self.gaps.items() if (found := kept(hits))}
         self.sites = {place: found for place, hits in self.sites.items() if (found := kept(hits))}
+        self.unconfigured_sites = {place: kept(hits) for place, hits in self.unconfigured_sites.items()}
 
     def replay_leads(self) -> tuple[Lead, ...]:
         """The functions that the replay rules look into, and those that call them."""
         direct = self._replay_leads
-        nodes = [*self._nodes.items(), *((start.summary, node) for start, node in self._starts)] if direct else []
-        callers = {caller for caller, node in nodes if not all(map(direct.isdisjoint, node.callees.values()))}
+        parts = [*self._nodes.items(), *((start.summary, nodes) for start, nodes in self._entries)] if direct else []
+        callers = {caller for caller, nodes in parts for node in nodes for _, callee in node.calls if callee in direct}
         leads = {Lead(each.module.path, each.function, each in callers) for each in direct | callers if each.definition}
         return tuple(sorted(leads))
 
     def conditions(self) -> set[int]:
-        groups = [*self.sites.values(), *self.gaps.values(), self.writes]
+        groups = [*self.sites.values(), *self.unconfigured_sites.values(), *self.gaps.values(), self.writes]
         return {each for hits in groups for hit in hits for each in (hit.may, hit.must)}
 
+    def cleared_route(self, hits: Sequence[Hit]) -> Route:
+        """To one of `unconfigured_sites`."""
+        route = self._route(hits, self._unconfigured)
+        assert route is not None
+        return route
+
     def route(self, hits: Sequence[Hit], wanted: int) -> Route:
-        """The shortest route to one of `hits` that is open when `wanted` holds."""
+        """The shortest route to one of `hits` that is open when `wanted` holds, or else at all."""
+        route = self._route(hits, self._logic.both(wanted, self._assumed)) or self._route(hits, self._assumed)
+        assert route is not None
+        return route
+
+    def _route(self, hits: Sequence[Hit], wanted: int) -> Route | None:
+        if not any(self._logic.both(hit.may, wanted) for hit in hits):
+            return None
         if wanted not in self._routes:
             self._routes[wanted] = self._shortest(lambda event, may: self._logic.both(may, wanted) != NEVER)
         routes = self._routes[wanted]
@@ -140,17 +174,15 @@ class Walk:
             for hit in hits
             if self._logic.both(hit.may, wanted) and (id(hit.event) in self._direct or hit.summary in routes)
         ]
-        if not found and wanted != ALWAYS:
-            return self.route(hits, ALWAYS)
-        fewest = min(each.length for each in found)
-        return min((each for each in found if each.length == fewest), key=lambda each: each.places)
+        fewest = min((each.length for each in found), default=0)
+        return min((each for each in found if each.length == fewest), key=lambda each: each.places, default=None)
 
     def _shortest(self, is_open: Callable[[Call, int], bool]) -> dict[FunctionSummary, Route | None]:
         routes: dict[FunctionSummary, Route | None] = {}
-        queue: list[tuple[FunctionSummary, Node, int, Route | None]]
-        queue = [(start.summary, node, start.when, None) for start, node in self._starts]
-        for summary, node, entered, route in queue:
-            for event, callee in node.calls:
+        queue: list[tuple[FunctionSummary, list[Node], int, Route | None]]
+        queue = [(start.summary, nodes, start.when, None) for start, nodes in self._entries]
+        for summary, nodes, entered, route in queue:
+            for event, callee in chain.from_iterable(node.calls for node in nodes):
                 if callee not in routes and is_open(event, self._logic.both(entered, event.may)):
                     routes[callee] = longer = route if summary.is_caller else Route(route, summary, event)
                     queue.append((callee, self._nodes[callee], self._conditions[callee][0], longer))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import from_outside
-from audit.analysis.domain.conditions import NEVER
+from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.values import Class, External, Function, Instance, Partial, Value, Wrapped, options
 from audit.analysis.engine.calling import calls, configured_calls
 from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces, registries
@@ -158,8 +158,8 @@ def owner_of(session: Session, mode: Mode, target: Target, *, is_root: bool) -> 
             entry_points.call_from_outside(session, function, entry_points.decorated(session, function), Purpose.SITES)
         ]
     assumption = assembly.assumed(session, mode, module)
-    starts = [assembly.start_of(session, summary, assumption) for summary in summaries]
-    return assembly.of_starts(session, name, "root" if is_root else "tracked", place, starts)
+    starts = [assembly.start_of(session, summary) for summary in summaries]
+    return assembly.of_starts(session, name, "root" if is_root else "tracked", place, starts, assumption)
 
 
 def _with_closure(session: Session, definition: Definition) -> Function:
@@ -172,9 +172,7 @@ def _with_closure(session: Session, definition: Definition) -> Function:
     return Function(definition)
 
 
-def regions(
-    session: Session, module: Module, region_leads: set[str], mode: Mode, in_force: Mode
-) -> Iterator[tuple[Owner, bool]]:
+def regions(session: Session, module: Module, region_leads: set[str], mode: Mode) -> Iterator[tuple[Owner, bool]]:
     """Each region of one mode below the starting points, and whether its function was reached by a call."""
     tops = [
         entry.summary
@@ -186,7 +184,7 @@ def regions(
     called = {event.callee for summary in summaries for event in summary.events if type(event) is CallEvent}
     for summary in summaries:
         for is_compiled in (False, True) if summary.has_region and not summary.is_caller else ():
-            if owner := _region_owner(session, summary, mode, in_force, is_compiled):
+            if owner := _region_owner(session, summary, mode, is_compiled):
                 yield owner, summary in called
 
 
@@ -197,9 +195,7 @@ def _mode_of(session: Session, name: str, region: Region) -> Mode:
     return next((root.mode for root in roots if root.region and matches(root.region, name)), Mode())
 
 
-def _region_owner(
-    session: Session, summary: FunctionSummary, mode: Mode, in_force: Mode, is_compiled: bool
-) -> Owner | None:
+def _region_owner(session: Session, summary: FunctionSummary, mode: Mode, is_compiled: bool) -> Owner | None:
     logic, name = session.logic, f"{summary.module.name}::{summary.function}"
     events = [
         event
@@ -209,7 +205,7 @@ def _region_owner(
     ]
     if not events or events[0].region is None:
         return None
-    when = assembly.assumed(session, in_force, summary.module)
+    assumption = assembly.assumed(session, mode, summary.module)
     always_raises = any(
         type(event) is CallEvent
         and event.callee.returns != NEVER
@@ -217,8 +213,8 @@ def _region_owner(
         for event in events
         if logic.without(logic.capturing, event.must) == NEVER
     )
-    start = Start(summary, events, when if always_raises else logic.both(when, logic.capturing))
-    owner = assembly.of_starts(session, name, "region", summary.place(events[0].region), [start])
+    start = Start(summary, events, ALWAYS if always_raises else logic.capturing)
+    owner = assembly.of_starts(session, name, "region", summary.place(events[0].region), [start], assumption)
     if not is_compiled:
         return owner
     # The compiler moves host data to the GPU itself.
