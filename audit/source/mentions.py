@@ -14,6 +14,8 @@ PATCHED = "patched:"
 HOOK = "hook:"
 IMPORTED = "imported:"
 """A module or one of its members. A star is a name too."""
+ONLY_MEMBERS = "members"
+"""The detail of an imported module that the file has no name for."""
 CALLED = "called:"
 DEVICE_BLOCK = "device-block:"
 REGISTERED = "registered:"
@@ -84,7 +86,7 @@ def registered_names(text: str) -> set[str]:
 
 
 def find_mentions(text: str) -> list[tuple[str, str]]:
-    """Pairs of a key and its detail. Only an alias has a detail: the other name."""
+    """Pairs of a key and its detail. An alias's detail is the other name."""
     text = f"\n{text}\n"
     backwards = text[::-1]
     by_call = text if "setattr" in text or "patch.object" in text else ""
@@ -93,7 +95,7 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     keys.update([STORED] if "exec(" in text or any(each.search(text) for each in _BY_COMPUTED_NAME) else ())
     keys.update(key for key, found in ((HOOK, HOOK_METHOD), (DEVICE_BLOCK, _DEVICE_BLOCK)) if found.search(text))
     imported = {name for names in _IMPORT.findall(text) for name in re.findall(r"\w+|\*", names)}
-    keys.update(IMPORTED + name for name in (*imported, *_FROM.findall(text)))
+    keys.update(IMPORTED + name for name in imported)
     for module in (*_IMPORT_BY_NAME.findall(text), *_LOADED_MODULE.findall(text)):
         keys.add(IMPORTED + module)
     keys.update(key for module, name in _PATCH_BY_NAME.findall(text) for key in (IMPORTED + module, STORED + name))
@@ -122,4 +124,5 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     lines = [text[text.rfind("\n", 0, found.start()) : found.end()] for found in _LINE_END_WITH_AS.finditer(text)]
     aliases = {(ALIAS + name, alias) for name, alias in _IMPORT_ALIAS.findall("".join(lines))}
     aliases.update((ALIAS + name, alias) for alias, name in _ASSIGNED_ALIAS.findall(text))
-    return sorted(aliases.union((key, "") for key in keys))
+    sources = {(key, ONLY_MEMBERS) for name in _FROM.findall(text) if (key := IMPORTED + name) not in keys}
+    return sorted(aliases.union(sources, [(key, "") for key in keys]))

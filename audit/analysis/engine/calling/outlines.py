@@ -89,9 +89,9 @@ def _of_option(session: Session, value: Value) -> Value:
     if type(value) is Mapping or (type(value) is Seq and value.kind in ("list", "tuple")):
         # Functions that wrap their argument and pass it round a cycle would give it a new outline each time.
         value = flattened(value)
-    if type(value) is Seq and value.kind != "sequential" and not value.names:
-        if value.items and (value.kind == "tuple" or not are_alike(value.items)):
-            return sequence(value.kind, [of(session, item) for item in value.items])
+    if type(value) is Seq and value.kind != "sequential" and (value.items or not value.names):
+        if value.items and (value.kind == "tuple" or value.names or not are_alike(value.items)):
+            return sequence(value.kind, [of(session, item) for item in value.items], value.names)
         return many(value.kind, of(session, element_of(value)))
     if type(value) is Mapping:
         return mapping(

@@ -7,7 +7,6 @@ they tie no knots.
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,7 +33,7 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
-from audit.source.mentions import ALIAS, HOOK, IMPORTED, PATCHED, STORED
+from audit.source.mentions import ALIAS, HOOK, IMPORTED, ONLY_MEMBERS, PATCHED, STORED
 
 
 class Write(NamedTuple):
@@ -53,13 +52,26 @@ def to_object(session: Session, cls: Class, name: str) -> list[Write]:
 
 
 def _to_object(session: Session, cls: Class, name: str) -> list[Write]:
-    lineage = [each.definition for each in classes.lineage(cls)]
-    paths = _paths(session, STORED + name)
-    if len(paths) > session.limits.writer_files:
-        words = [word for each in lineage for word in (each.short_name, _stem(each.module))]
-        knowing = {path for word in words for path in _paths(session, IMPORTED + word)}
-        paths = [path for path in paths if path in knowing or any(is_near(path, each.module) for each in lineage)]
+    paths = _writers(session, cls, name)
+    if name == usage.COMPUTED and is_open_to_many(session, cls):
+        paths = [path for path in paths if any(is_near(path, each.definition.module) for each in classes.lineage(cls))]
     return _in_files(session, paths, name)
+
+
+def is_open_to_many(session: Session, cls: Class) -> bool:
+    """Whether too many files to read may set its attributes under a computed name."""
+    return len(_writers(session, cls, usage.COMPUTED)) > session.limits.computed_writers
+
+
+def _writers(session: Session, cls: Class, name: str) -> list[str]:
+    paths = _paths(session, STORED + name)
+    if len(paths) <= session.limits.writer_files:
+        return paths
+    lineage = [each.definition for each in classes.lineage(cls)]
+    words = [word for each in lineage for word in (each.short_name, _stem(each.module))]
+    knowing = {path for word in words for path in _paths(session, IMPORTED + word)}
+    knowing.update(path for each in lineage for path in paths if is_near(path, each.module))
+    return [path for path in paths if path in knowing]
 
 
 def to_import(session: Session, name: str) -> list[Write]:
@@ -69,7 +81,8 @@ def to_import(session: Session, name: str) -> list[Write]:
 
 def by_computed_name(session: Session, module: Module) -> list[Write]:
     """Those that may be to a global of this module."""
-    paths, knowing = _paths(session, STORED), importers(session, module)
+    imports = session.project.mentioning(IMPORTED + _stem(module))
+    paths, knowing = _paths(session, STORED), {module.path, *(path for path, how in imports if how != ONLY_MEMBERS)}
     is_few = len(paths) <= session.limits.writer_files
     return _in_files(session, [path for path in paths if is_few or path in knowing], usage.COMPUTED)
 
@@ -227,5 +240,4 @@ def _modules(session: Session, key: str) -> list[Module]:
 
 def is_near(writer: str, module: Module) -> bool:
     """Whether a write to an object of unknown class is taken to be meant for that file's: it is beside it, or above."""
-    folder = posixpath.dirname(writer)
-    return not is_installed(module.path) and module.path.startswith(f"{folder}/" if folder else "")
+    return module.path.startswith(writer[: writer.rfind("/") + 1]) and not is_installed(module.path)
