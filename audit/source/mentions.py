@@ -10,7 +10,9 @@ import re
 STORED = "stored:"
 """An attribute that is set or changed from outside its own object. With no name: one whose name is computed."""
 PATCHED = "patched:"
-"""The same, on something that the file imports; or an imported name that is itself changed in place."""
+"""The same, on something that the file imports."""
+CHANGED = "changed:"
+"""An imported name that is itself changed in place."""
 HOOK = "hook:"
 IMPORTED = "imported:"
 """A module or one of its members. A star is a name too."""
@@ -35,12 +37,17 @@ _CHANGES = "update|append|extend|insert|add|add_module|setdefault|put|put_nowait
 _ASSIGNMENT = r"[ \t]*(?:[-+|&*/^%@]|//)?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |: [\w.\[\]| ]+ = "
 _ASSIGNED = rf"(?:\[[^\]\n]*\])*(?:{_ASSIGNMENT}|\.(?:{_CHANGES})\()"
 _STORED_ATTRIBUTE = re.compile(rf"\.(?<!\bself\.)(\w++)(?={_ASSIGNED})")
+_SETTERS = [re.compile("setattr"), re.compile(r"patch\.object")]
 _SETATTR = re.compile(r"""(?:setattr_*|patch\.object)\((?:[^,\n]*|\s*[\w.]+),\s*(?:["'](\w+)["']\s*,)?""")
 NAMED_SETTERS = ("add_module", "register_module", "register_buffer", "register_parameter", "set_submodule")
 """Methods that set the attribute that their first argument names."""
 _NAMED_SETTER = re.compile(rf"""\.(?<!\bself\.)(?:{"|".join(NAMED_SETTERS)})\(\s*(?:["'](\w+)["'])?""")
 _BY_COMPUTED_NAME = [
-    re.compile(rf"{namespace}(?={_ASSIGNED})") for namespace in ("__dict__", "_modules", r"vars\(.*\)", r"globals\(\)")
+    re.compile(r"exec\((?<!\wexec\()"),
+    *(
+        re.compile(rf"{word}(?<!\w{word}){rest}(?={_ASSIGNED})")
+        for word, rest in (("__dict__", ""), ("_modules", ""), ("vars", r"\(.*\)"), ("globals", r"\(\)"))
+    ),
 ]
 HOOK_METHOD = re.compile(r"register_\w*(?:hook|parametrization|autograd)")
 _IMPORT = re.compile(r"import +(\([^)]*|(?:.*\\\n)*.*)")
@@ -89,10 +96,11 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     """Pairs of a key and its detail. An alias's detail is the other name."""
     text = f"\n{text}\n"
     backwards = text[::-1]
-    by_call = text if "setattr" in text or "patch.object" in text else ""
+    # Patterns that begin with a choice are slow, so these see only the text after each of their words.
+    by_call = "\0".join(text[each.start() : each.start() + 500] for word in _SETTERS for each in word.finditer(text))
     stored = [*_STORED_ATTRIBUTE.findall(text), *_SETATTR.findall(by_call), *_NAMED_SETTER.findall(text)]
     keys = {STORED + name for name in stored}
-    keys.update([STORED] if "exec(" in text or any(each.search(text) for each in _BY_COMPUTED_NAME) else ())
+    keys.update([STORED] if any(each.search(text) for each in _BY_COMPUTED_NAME) else ())
     keys.update(key for key, found in ((HOOK, HOOK_METHOD), (DEVICE_BLOCK, _DEVICE_BLOCK)) if found.search(text))
     imported = {name for names in _IMPORT.findall(text) for name in re.findall(r"\w+|\*", names)}
     keys.update(IMPORTED + name for name in imported)
@@ -101,9 +109,9 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     keys.update(key for module, name in _PATCH_BY_NAME.findall(text) for key in (IMPORTED + module, STORED + name))
     keys.update(STORED + name for body in _FUNCTION_OF_SELF.findall(text) for name in _OWN_ATTRIBUTE.findall(body))
     for found in (each for pattern in _OTHER_TARGETS for each in pattern.finditer(text)):
-        keys.update([STORED + found[1]] if "." in found[0] else [PATCHED + found[1]] if found[1] in imported else ())
+        keys.update([STORED + found[1]] if "." in found[0] else [CHANGED + found[1]] if found[1] in imported else ())
     changes = [*_CHANGED.findall(text), *_PATCH_BY_CALL.findall(by_call)]
-    keys.update(PATCHED + (name or root) for root, name in changes if root in imported or "*" in imported)
+    keys.update(PATCHED + name if name else CHANGED + root for root, name in changes if {root, "*"} & imported)
     keys.update(CALLED + name[::-1] for name in set(_CALLED.findall(backwards)))
     keys.update(REGISTERED + name[::-1] for name in _REGISTERED.findall(backwards))
     for bases in {*_BASES.findall(text), *_MADE_BASES.findall(text)}:

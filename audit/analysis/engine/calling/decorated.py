@@ -118,7 +118,9 @@ def _call_configured(frame: Frame, callee: Configured, arguments: Arguments, nod
     decorates = len(arguments.positional) == 1 and any(isinstance(each, Function | Wrapped) for each in options(first))
     if type(callee) is ConfiguredExit and decorates:
         return wrap(Eager, first, trusted=trusted)
-    result = _under(frame, configured_guards.outside_capture(logic, callee), callee.inner, arguments, node)
+    # Below a call of many targets it is made late, and so only for the owners that don't take it as an exit.
+    with frame.scoped(megamorphic=frame.scope.megamorphic or frame.policy.outlines_arguments):
+        result = _under(frame, configured_guards.outside_capture(logic, callee), callee.inner, arguments, node)
     is_data = type(callee) is Eager or (not is_callable(result) and not has_hint(result, ""))
     return result if is_data else wrap(ConfiguredExit, result, trusted=trusted)
 

@@ -25,11 +25,15 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.source import tree
 
+_NO_RUNS: tuple[functions.CallContext, ...] = ()
+OwnWrites = tuple[Value | None, ...]
+"""What each run of a function of its own file leaves in a global. None if that is nothing."""
 
-def at_any_time(session: Session, module: Module, name: str) -> Value | None:
+
+def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> Value | None:
     value, is_variable = namespaces.initial(session, module, name), _is_variable(module, name)
     if is_variable and name in module.writers:
-        value = _with_own_writes(session, module, name, value)
+        value = _with_own_writes(session, module, name, value, own)
     elif value is not None and is_variable and not session.policy.trusts_constants:
         value = keep(value, lambda each: widen(each) if type(each) is Const and each.type in ("bool", "int") else each)
     if value is not None and session.policy.trusts_constants and type(value) is not Package:
@@ -55,16 +59,30 @@ def _is_given_to_unread_code(session: Session, module: Module, name: str) -> boo
     return False
 
 
-def _with_own_writes(session: Session, module: Module, name: str, initial: Value | None) -> Value:
-    key, values = f"{module.path}::{name}", [] if initial is None else [initial]
-    for writer in module.writers[name]:
-        declared, contexts = parameters.generic(session, Function(writer)), []
+def own_writes(session: Session, module: Module, name: str) -> OwnWrites:
+    """It is asked before the global is. A function that sets several would otherwise be in a cycle with each."""
+    if name not in module.writers:
+        return ()
+    contexts = session.memo.ask(("writers", module, name), _NO_RUNS, _runs_of_writers, session, module, name)
+    summaries = [functions.summarise(session, each) for each in contexts]
+    return tuple([UNKNOWN if each is None else each.effects.get(f"{module.path}::{name}") for each in summaries])
+
+
+def _runs_of_writers(session: Session, module: Module, name: str) -> tuple[functions.CallContext, ...]:
+    contexts = []
+    for writer in module.writers[name] if _is_variable(module, name) else ():
+        declared, given = parameters.generic(session, Function(writer)), []
         for _, arguments in callers.calls_of(session.survey, writer) if session.policy.trusts_constants else ():
             passed = zip((transplanting.transplanted(session, each) for each in arguments), declared, strict=True)
-            contexts.append(tuple([abstraction.least(session, *each) for each in passed]))
-        for context in dict.fromkeys(contexts or [declared]):
-            summary = functions.summarise(session, functions.CallContext(Function(writer), context, Purpose.GLOBALS))
-            values.append(UNKNOWN if summary is None else summary.effects.get(key, values[0] if values else UNKNOWN))
+            given.append(tuple([abstraction.least(session, *each) for each in passed]))
+        contexts += [functions.CallContext(Function(writer), each, Purpose.GLOBALS) for each in given or [declared]]
+    return tuple(dict.fromkeys(contexts))
+
+
+def _with_own_writes(session: Session, module: Module, name: str, initial: Value | None, written: OwnWrites) -> Value:
+    values = [] if initial is None else [initial]
+    for each in written:
+        values.append(each or (values[0] if values else UNKNOWN))
     if session.policy.follows_registrations:
         values += registries.registered(session, module, name)
     return loosen(join_all([stored(each) for each in values]))

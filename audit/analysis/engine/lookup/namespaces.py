@@ -57,7 +57,8 @@ def lookup(frame: Frame, name: str) -> Value:
 def global_value(session: Session, module: Module, name: str) -> Value | None:
     if name not in module.bindings and name not in module.writers and "*" not in module.bindings:
         return None
-    return session.memo.ask((module, name), None, global_variables.at_any_time, session, module, name)
+    own = global_variables.own_writes(session, module, name)
+    return session.memo.ask((module, name, own), None, global_variables.at_any_time, session, module, name, own)
 
 
 def initial(session: Session, module: Module, name: str) -> Value | None:

@@ -33,7 +33,7 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
-from audit.source.mentions import ALIAS, HOOK, IMPORTED, ONLY_MEMBERS, PATCHED, STORED
+from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, ONLY_MEMBERS, PATCHED, STORED
 
 
 class Write(NamedTuple):
@@ -124,7 +124,8 @@ def to_global(session: Session, module: Module, name: str, *, is_mutable: bool) 
     aliases = [name, *(alias for _, alias in session.project.mentioning(ALIAS + name))]
     found = [each.store for each in to_import(session, name)]
     for alias in dict.fromkeys(aliases):
-        for other in _modules(session, PATCHED + alias) if is_mutable else ():
+        changers = [*_modules(session, CHANGED + alias), *_modules(session, PATCHED + alias)] if is_mutable else []
+        for other in dict.fromkeys(changers):
             found += [
                 each.store for code in usage.changing(other, alias) for each in _of_code(session.survey, code, name)
             ]
