@@ -237,7 +237,7 @@ class Machine:
         """The project's functions that were skipped, and whether there was a graph by then."""
         self.abandoned: set[Hashable] = set()
         """The functions that have run out of steps on a detour. They are not tried again."""
-        self.leads: Container[str] = ()
+        self.leads: set[str] = set()
         """The functions that lead to a capture or a replay. A call of one is no detour."""
         self.detour_limit: int | None = None
         self.launches = 0
@@ -255,6 +255,8 @@ class Machine:
         self.spellings: dict[int, tree.Expr] = {}
         """The attribute or item that each unknown value was last read from."""
         self.ran: set[Definition] = set()
+        self.finished: set[Definition] = set()
+        """Those that have run to their end."""
         self.raising: Value = ABSENT
         self.passed_gate = False
         self.libraries: set[str] = set()
@@ -285,10 +287,12 @@ class Machine:
 
     def check_budget(self) -> None:
         self.steps, self.tests.work = self.steps + self.tests.work, 0
+        if self.detour_limit is not None and self.steps > self.detour_limit:
+            # One operation can be charged far more than the detour had.
+            self.steps = self.detour_limit
+            raise Detour
         if self.steps > self.step_limit:
             raise OutOfSteps
-        if self.detour_limit is not None and self.steps > self.detour_limit:
-            raise Detour
 
     def shorten_to_invented(self, shares: int = 1) -> None:
         """The calls from here on are made up."""

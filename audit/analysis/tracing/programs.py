@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from audit.analysis.library.index import is_standard
@@ -100,15 +100,14 @@ class Tracer:
     def _has_skipped_too_much(self, m: Machine) -> bool:
         """Whether a call that was skipped could have shown a replay fault.
 
-        Where calls are made up, what comes before the capture is unknown for the most part anyway.
+        Where arguments come from outside, what comes before the capture is unknown for the most part anyway.
         """
-        if not m.is_invented:
-            is_used = any(type(each.what) is Gap and each.what.detail == "trace_detour" for each in m.events)
-            return is_used or bool(m.skipped)
+        if not m.hurries and any(type(each.what) is Gap and each.what.detail == "trace_detour" for each in m.events):
+            return True
         cells = (cell for cell in m.watched if type(cell) is tuple and type(cell[0]) is not Scope)
-        names = frozenset({key for _, key in cells if type(key) is str} | self._replay_words)
-        later = (function for function, is_later in m.skipped if is_later)
-        return any(words.may_reach(self._survey, each.module, (each.short_name,), names) for each in later)
+        names = frozenset({key for _, key in cells if type(key) is str} | self._capture_words | self._replay_words)
+        unseen = {function for function, is_later in m.skipped if is_later or not m.hurries} - m.finished
+        return any(words.may_reach(self._survey, each.module, (each.short_name,), names) for each in unseen)
 
     def _mode(self, module: Module) -> Mode:
         names = [f"{module.name}::{name}" for name in ("<module>", *(each.node.name for each in module.functions))]
@@ -125,10 +124,10 @@ class Tracer:
         )
 
     def _trace(
-        self, traced: Traced, module: Module, start: Start, budget: str, mode: Mode, leads: Container[str] = ()
+        self, traced: Traced, module: Module, start: Start, budget: str, mode: Mode, leads: Iterable[str] = ()
     ) -> Machine:
         m = Machine(self._project, self._index, self._settings, self._natives, mode)
-        m.budget, m.step_limit, m.leads = budget, getattr(m.limits, budget), leads
+        m.budget, m.step_limit, m.leads = budget, getattr(m.limits, budget), set(leads)
         m.libraries = {"torch", "numpy", *module.summary.libraries}.intersection(self._index.measured)
         entries.assume(m, mode.assume)
         is_whole = False

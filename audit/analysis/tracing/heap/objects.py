@@ -316,7 +316,17 @@ class Generator(Holder):
 class Buffer(Holder):
     """An allocation. Views of a tensor share it."""
 
-    __slots__ = ("api", "backward", "converted", "is_copy", "is_partitioned", "made", "parents", "writer")
+    __slots__ = (
+        "api",
+        "backward",
+        "converted",
+        "differentiable",
+        "is_copy",
+        "is_partitioned",
+        "made",
+        "parents",
+        "writer",
+    )
 
     def __init__(self, born: int, api: str, made: Any, parents: tuple[Buffer, ...] = ()) -> None:
         self.born = born
@@ -326,6 +336,8 @@ class Buffer(Holder):
         """The frame and expression that allocated it."""
         self.parents = parents
         """What it was computed from."""
+        self.differentiable = parents
+        """Those of them that a gradient goes on to."""
         self.backward: tuple[Value, ...] = ()
         """What a backward pass calls on its way through here."""
         self.converted = False
@@ -341,7 +353,7 @@ class Buffer(Holder):
 class Tensor(Holder):
     """An array of any library. Its `data` cell, if set, is the tensor that has replaced its storage."""
 
-    __slots__ = ("array", "buffers", "dtype", "extent", "is_parameter", "kept", "origins", "shape")
+    __slots__ = ("array", "buffers", "dtype", "extent", "is_detached", "is_parameter", "kept", "origins", "shape")
 
     def __init__(self, born: int, array: abstract.Array, buffers: tuple[Buffer, ...], extent: int) -> None:
         self.born = born
@@ -356,12 +368,14 @@ class Tensor(Holder):
         """The dotted name, if it is known."""
         self.origins = NO_ORIGINS
         self.is_parameter = False
+        self.is_detached = False
         self.kept: Any = None
         """For a reference to a graph's output that was taken after a replay: which one."""
 
     def alias(self, born: int) -> Tensor:
         other = Tensor(born, self.array, self.buffers, self.extent)
         other.shape, other.dtype, other.origins, other.kept = self.shape, self.dtype, self.origins, self.kept
+        other.is_detached = self.is_detached
         return other
 
 

@@ -65,7 +65,7 @@ def _parameter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
         if type(data) is not Tensor:
             data = tensors.allocate(frame, "parameter", abstract.Array("torch", abstract.UNPLACED), node)
         parameter = tensors.storage_of(frame, data, node).alias(m.trail.tick())
-        parameter.is_parameter = True
+        parameter.is_parameter, parameter.is_detached = True, False
         parameter.cells["requires_grad"] = arguments.get(1, "requires_grad") or Known(True)
         return parameter
 

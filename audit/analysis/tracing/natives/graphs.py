@@ -2,10 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
+from audit.analysis.tracing import words
 from audit.analysis.tracing.evaluator.arrays import tensors
 from audit.analysis.tracing.evaluator.syntax import forking
 from audit.analysis.tracing.graph import Graph
-from audit.analysis.tracing.heap.objects import NONE, Arguments, Choice, Items, Known, Value, key_of, text_of
+from audit.analysis.tracing.heap.objects import (
+    NONE,
+    Arguments,
+    Choice,
+    Function,
+    Items,
+    Known,
+    Tensor,
+    Unknown,
+    Value,
+    key_of,
+    text_of,
+)
 from audit.analysis.tracing.machine import At, Frame, Native
 from audit.analysis.tracing.recording import lifetime, streams
 from audit.source import tree
@@ -80,6 +95,13 @@ def _wrap(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """Note a callable that captures when it is called, in case the program never is seen to call it."""
     at = At(frame, node).own()
     frame.m.wrappers.append((arguments.at(0), at))
+    wrapped = arguments.at(0)
+    while (inner := getattr(wrapped, "cells", {}).get("__wrapped__")) is not None:
+        wrapped = inner
+    if type(wrapped) is Function and wrapped.module.is_project and wrapped.module.source is not None:
+        # The wrapper may take the function's own name, so those that call that now lead to a replay.
+        spelt = {each.node.name: words.words_of(each) for each in wrapped.module.source.functions}
+        frame.m.leads.update(words.leading_to({wrapped.definition.short_name}, spelt))
     return Known(at)
 
 
@@ -89,6 +111,15 @@ def _recall(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     if (recorded := arguments.get(2)) is not None:
         frame.m.remembered[key] = recorded
     return frame.m.remembered.get(key, NONE)
+
+
+def _outline(value: Value) -> Hashable:
+    """What a compiler records another graph for. What is unknown is taken to be as it was."""
+    if type(value) is Tensor:
+        return tuple(map(_outline, value.shape or ()))
+    if type(value) is Items:
+        return tuple(map(_outline, value.known))
+    return None if type(value) is Unknown or type(value) is Choice else tensors.outline(value)
 
 
 NATIVES: dict[str, Native] = {
@@ -105,7 +136,7 @@ NATIVES: dict[str, Native] = {
     ),
     "_tracing.recall": _recall,
     "_tracing.wrap": _wrap,
-    "_tracing.outline": lambda frame, arguments, node: Known(frame.m.tests.token(tensors.outline(arguments.at(0)))),
+    "_tracing.outline": lambda frame, arguments, node: Known(frame.m.tests.token(_outline(arguments.at(0)))),
     "role:capture-status": _status,
     "role:capture-begin": lambda frame, arguments, node: Items(
         (frame.m.unknown(),), (_begin(frame, Arguments([frame.m.unknown()]), node) and frame.m.unknown(),)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -176,18 +176,24 @@ def _on_backward(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Valu
     return NONE
 
 
+def _ancestors(tensor: Tensor, parents: Callable[[Buffer], tuple[Buffer, ...]]) -> dict[Buffer, None]:
+    found: dict[Buffer, None] = {}
+    pending = list(tensor.buffers)
+    while pending:
+        if (buffer := pending.pop()) not in found:
+            found[buffer] = None
+            pending += parents(buffer)
+    return found
+
+
 def _backward(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """Call what was registered on the way to a tensor, and return the parameters that it depends on."""
     m, start = frame.m, tensors.as_operand(frame, arguments.at(0), node)
     if type(start) is not Tensor:
         return Items(())
-    seen: dict[Buffer, None] = {}
-    pending = list(start.buffers)
-    while pending:
-        if (buffer := pending.pop()) not in seen:
-            seen[buffer] = None
-            pending += buffer.parents if buffer.api != "detach" else ()
-    for hook in (each for buffer in seen for each in buffer.backward):
+    # A hook that is missed would hide its sites, so those are looked for on every way.
+    seen = _ancestors(start, lambda buffer: buffer.differentiable)
+    for hook in (each for buffer in _ancestors(start, lambda buffer: buffer.parents) for each in buffer.backward):
         calls.call(
             frame,
             hook,

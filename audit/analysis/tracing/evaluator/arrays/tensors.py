@@ -66,6 +66,7 @@ _FLAGS = (
     "is_sparse_csr",
 )
 AUTOCAST = "autocast"
+NO_GRADIENTS = "no grad"
 
 
 def as_operand(
@@ -108,6 +109,10 @@ def allocate(
     m = frame.m
     born = m.trail.tick()
     buffer = Buffer(born, api, At(frame, node), tuple([each for tensor in parents for each in tensor.buffers]))
+    if getattr(m.context.cells.get(NO_GRADIENTS), "value", None):
+        buffer.differentiable = ()
+    elif any(each.is_detached for each in parents):
+        buffer.differentiable = tuple([each for tensor in parents if not tensor.is_detached for each in tensor.buffers])
     return Tensor(born, array, (buffer,), m.tests.fresh())
 
 
@@ -145,6 +150,7 @@ def result_of(
         # Its sizes and offsets are recorded with whatever then uses it.
         tensor = Tensor(m.trail.tick(), array, sources[0].buffers, 0)
         tensor.kept, tensor.origins = sources[0].kept, origins
+        tensor.is_detached = sources[0].is_detached or "detaches" in m.index.traits(api)
     else:
         tensor = allocate(frame, api, array, node, sources)
         if launches:
@@ -280,6 +286,7 @@ def attribute(frame: Frame, tensor: Tensor, name: str, node: tree.Spanned) -> Va
             return Known((array.place == abstract.DEVICE) == (name == "is_cuda"))
         case "data" if array.library == "torch":
             alias = storage_of(frame, tensor, node).alias(m.trail.tick())
+            alias.is_detached = True
             return alias
         case "grad" if tensor.born:
             return host.loaded(frame, tensor, name, NONE, node) if m.graphs else NONE

@@ -58,7 +58,9 @@ def load(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Value:
 
 def find_or_catch(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Value:
     """As `getattr` with a default does: ABSENT also if a property or `__getattr__` says that there is none."""
-    if type(base) is not Instance and type(base) is not Choice and type(base) is not Globals:
+    if type(base) is Choice:
+        return forking.split(frame.m, base, lambda each: find_or_catch(frame, each, name, node))
+    if type(base) is not Instance and type(base) is not Globals:
         return find(frame, base, name, node)
     m, handler = frame.m, Handler(frame, _MISSING)
     handler.is_tried = True

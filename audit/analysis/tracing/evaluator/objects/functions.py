@@ -252,4 +252,5 @@ def _run(callee: Frame) -> Value:
     else:
         if trail.parked:
             forking.rejoin(m, callee, True)
+    m.finished.add(function.definition)
     return m.resolve(scope.cells.get(RESULT) or m.unknown(source=Source.UNSEEN))

@@ -42,6 +42,8 @@ def run(callee: Frame, in_full: Run) -> Value:
         return _outside_budget(callee, in_full)
     if m.detour_limit is None and _is_detour(callee):
         in_full = partial(_within_budget, in_full=in_full)
+    elif m.detour_limit is None and _is_optional(callee):
+        in_full = partial(_within_budget, in_full=in_full, is_own=True)
     return in_full(callee) if callee.module.is_project else _unless_inert(callee, in_full)
 
 
@@ -52,6 +54,13 @@ def _is_detour(callee: Frame) -> bool:
     is_in_the_dark = len(m.abandoned) >= _FEW_DETOURS and not caller.module.is_project
     is_hurried = is_in_the_dark or (m.hurries and caller.depth > 1)
     return is_hurried or m.trail.forks > callee.forks or _enters_utility(caller, callee.module)
+
+
+def _is_optional(callee: Frame) -> bool:
+    """Whether the project calls itself under a test of unknown outcome, on no way to a graph."""
+    m, caller = callee.m, callee.caller
+    is_own = caller is not None and caller.module.is_project and callee.module.is_project
+    return is_own and caller is not None and m.trail.forks > caller.forks and callee.name not in m.leads
 
 
 def _enters_utility(caller: Frame, module: Globals) -> bool:
@@ -79,7 +88,7 @@ def _outside_budget(callee: Frame, in_full: Run) -> Value:
         m.detour_limit = None if limit is None or m.graph else limit + m.steps - steps
 
 
-def _within_budget(callee: Frame, in_full: Run) -> Value:
+def _within_budget(callee: Frame, in_full: Run, *, is_own: bool = False) -> Value:
     m = callee.m
     trail, path, earlier = m.trail, m.tests.path, set(m.trail.parked)
     attempt = callee.name, _is_vague(callee)
@@ -87,7 +96,8 @@ def _within_budget(callee: Frame, in_full: Run) -> Value:
         return _skipped(callee)
     # A program with one such call has many, so each that is cut leaves less for the next.
     steps = m.limits.trace_detour // min(1 + len(m.abandoned), 10)
-    m.detour_limit = m.steps + min(steps, (m.step_limit - m.steps) // _SHARES)
+    share = (m.step_limit - m.steps) // _SHARES
+    m.detour_limit = m.steps + (share if is_own else min(steps, share))
     mark, forked = trail.open()
     try:
         return in_full(callee)

@@ -150,7 +150,7 @@ def in_sandbox(m: Machine, run: Callable[[], object]) -> None:
 def repeat(frame: Frame, node: tree.Spanned, turn: Callable[[], object]) -> None:
     """Any number of times: until another turn leaves no new kind of value anywhere."""
     m = frame.m
-    seen: dict[Cell, set[Hashable]] = {}
+    seen: dict[Hashable, set[Hashable]] = {}
 
     def from_turn(count: int) -> Value:
         mark, began = m.trail.open()
@@ -171,13 +171,15 @@ def repeat(frame: Frame, node: tree.Spanned, turn: Callable[[], object]) -> None
     maybe(m, lambda: from_turn(1))
 
 
-def _widen(m: Machine, cell: Cell, before: Value, seen: dict[Cell, set[Hashable]]) -> bool:
+def _widen(m: Machine, cell: Cell, before: Value, seen: dict[Hashable, set[Hashable]]) -> bool:
     """Make what counts or grows stand for any later turn too. Returns whether the cell holds a new kind of value."""
     holder, key = cell
     after = m.resolve(holder.cells.get(key, ABSENT))
     families = {merging.family(each) for each in leaves(after) if type(each) is not Tensor}
     earlier = [each for each in leaves(m.resolve(before)) if merging.family(each) in families]
-    kinds = seen.setdefault(cell, _outline(before))
+    # What stands for an unknown item is new on each turn.
+    is_stand_in = holder.born == 0 and type(holder) in (Holder, Tensor)
+    kinds = seen.setdefault(key if is_stand_in else cell, _outline(before))
     texts = [each for each in leaves(after) if type(each) is Known and type(each.value) is str]
     if texts and sum(type(each) is tuple and type(each[1]) is str for each in kinds | _outline(after)) > 2:
         others = [each for each in leaves(after) if each not in texts]
