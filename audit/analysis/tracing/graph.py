@@ -46,6 +46,9 @@ class Kept(NamedTuple):
     graphs: tuple[Graph, ...]
     name: str
 
+    def is_overwritten(self) -> bool:
+        return any(graph.replayed > self.time for graph in self.graphs)
+
 
 class Noted(NamedTuple):
     """An effect, before its subjects are numbered."""

@@ -105,7 +105,7 @@ class Tracer:
         if not m.hurries and any(type(each.what) is Gap and each.what.detail == "trace_detour" for each in m.events):
             return True
         cells = (cell for cell in m.watched if type(cell) is tuple and type(cell[0]) is not Scope)
-        names = frozenset({key for _, key in cells if type(key) is str} | self._capture_words | self._replay_words)
+        names = frozenset({words.STORE + key for _, key in cells if type(key) is str} | self._replay_words)
         unseen = {function for function, is_later in m.skipped if is_later or not m.hurries} - m.finished
         return any(words.may_reach(self._survey, each.module, (each.short_name,), names) for each in unseen)
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.program.resolver import Project
 from audit.analysis.state.session import Session
 from audit.source import tree
+
+STORE = "="
+"""Before a name that is written to, where the object is not a new one."""
 
 
 def words_in(module: Module, block: Iterable[object]) -> set[str]:
@@ -24,11 +27,37 @@ def words_in(module: Module, block: Iterable[object]) -> set[str]:
             is str
         ):
             found.add(word)
+        for target in _changed_by(node):
+            found.update(STORE + each for each in words_in(module, [_last_part(target)]))
     return found
 
 
+def _changed_by(node: object) -> Sequence[tree.Expr]:
+    if type(node) is tree.Assign:
+        return node.targets
+    if type(node) is tree.Update or type(node) is tree.Delete:
+        return [node.target]
+    if type(node) is tree.Call and type(node.callee) is tree.Attribute and node.callee.name in tree.MUTATORS:
+        return [node.callee.value]
+    return node.arguments[1:2] if type(node) is tree.Call and tree.dotted(node.callee) == "setattr" else ()
+
+
+def _last_part(target: tree.Expr) -> object:
+    """A local variable is nobody else's concern."""
+    if type(target) is tree.Subscript:
+        return [_last_part(target.value), target.index]
+    if type(target) is tree.Display:
+        return [_last_part(each) for each in target.items]
+    return (
+        tree.Name(0, 0, target.name) if type(target) is tree.Attribute else [] if type(target) is tree.Name else target
+    )
+
+
 def words_of(function: Definition) -> set[str]:
-    return words_in(function.module, [function.body, function.node.decorators])
+    found = words_in(function.module, [function.body, function.node.decorators])
+    if function.short_name == "__init__":
+        return {each for each in found if not each.startswith(STORE)}
+    return found.union(STORE + each for each in function.node.global_writes)
 
 
 def leading_to(seeds: set[str], words: dict[str, set[str]]) -> list[str]:
@@ -72,7 +101,9 @@ def _is_dead_end(session: Session, module: Module, signs: frozenset[str]) -> boo
     if any(imported_files(session.project, module, each) for each in imports_in(module.summary.body)):
         return False
     heads = [[each.node.decorators for each in module.functions], [each.node.bases for each in module.classes]]
-    return not module.spelling(*sorted(signs)) and signs.isdisjoint(words_in(module, heads))
+    return not module.spelling(*sorted(each.removeprefix(STORE) for each in signs)) and signs.isdisjoint(
+        words_in(module, heads)
+    )
 
 
 def _leads_to(session: Session, definition: Definition | ClassDefinition) -> Iterable[str]:

@@ -111,7 +111,8 @@ def join_tensors(tests: Tests, tensors: list[Tensor]) -> Tensor:
     joined.shape = first.shape if extent == first.extent else None
     joined.dtype = first.dtype if all(each.dtype == first.dtype for each in tensors) else ""
     joined.origins = NO_ORIGINS.union(*[each.origins for each in tensors])
-    joined.kept = min((each.kept for each in tensors if each.kept), key=lambda kept: kept.time, default=None)
+    references = [each.kept for each in tensors if each.kept]
+    joined.kept = min(references, key=lambda kept: (not kept.is_overwritten(), kept.time), default=None)
     joined.is_parameter = all(each.is_parameter for each in tensors)
     return joined
 

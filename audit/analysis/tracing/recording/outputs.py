@@ -26,7 +26,7 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
             return value
         if (value.kept and not is_listed) or (last.replayed <= frame.began and not is_listed):
             return value
-        is_stale = value.kept and any(graph.replayed > value.kept.time for graph in value.kept.graphs)
+        is_stale = value.kept and value.kept.is_overwritten()
         others = () if buffer.is_partitioned else m.watched.get(buffer, ())
         graphs = tuple(dict.fromkeys([last, *(each for each in others if buffer in each.written)]))
         alias = value.alias(m.trail.tick())

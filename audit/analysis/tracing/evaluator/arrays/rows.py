@@ -20,6 +20,7 @@ from audit.analysis.tracing.evaluator.objects import unknowns
 from audit.analysis.tracing.evaluator.syntax import forking
 from audit.analysis.tracing.heap import merging
 from audit.analysis.tracing.heap.objects import (
+    HOST_SOURCES,
     NONE,
     Arguments,
     Choice,
@@ -42,6 +43,7 @@ from audit.analysis.tracing.recording import host, work
 from audit.catalogue import Row
 from audit.facts import Certainty
 from audit.source import tree
+from audit.source.spelling import spell
 
 _SHAPE_RULES = shapes.RULES | image_shapes.RULES
 _SHAPES_BY_RANK = {"broadcast": "broadcast", "reduce": "reduce", "product": "product"}
@@ -120,10 +122,26 @@ def _prepared(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree
     positional = list(map(prepare, arguments.positional))
     keywords = {name: prepare(each) for name, each in arguments.keywords.items()}
     keywords = {name: each for name, each in m.defaults().items() if name in spec.names} | keywords
+    if "device" in keywords:
+        keywords["device"] = _as_destination(m, keywords["device"])
+    if "converts" in m.index.traits(api) and "place='moved'" in row.returns and len(positional) > 1:
+        positional[1] = _as_destination(m, positional[1])
     takes_array = spec.positional and spec.positional[0] not in spec.annotations and row.returns.startswith("array")
     if takes_array and positional and type(first := positional[0]) is Unknown and unknowns.may_be_array(first):
         positional[0] = unknowns.as_tensor(m, first, library_of(api)) if library_of(api) in ("torch", "cupy") else first
     return Arguments(positional, keywords, arguments.more, arguments.more_keywords)
+
+
+def _as_destination(m: Machine, value: Value) -> Value:
+    """A setting that says where a tensor goes may name a GPU, unless it is spelt as a type."""
+
+    def named(each: Value) -> Value:
+        if type(each) is not Unknown or each.source not in HOST_SOURCES or each.kind != abstract.UNKNOWN:
+            return each
+        is_type = each.token in m.spellings and "dtype" in spell(m.spellings[each.token])
+        return Unknown(each.token, abstract.DType("")) if is_type else Device(abstract.UNPLACED)
+
+    return forking.mapped(m, value, named)
 
 
 def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
