@@ -102,7 +102,10 @@ class Graphed:
         key = self._key(args, kwargs)
         graph, result = (_tracing.recall(self, key) or _tracing.recall(self, key, self._record(args, kwargs)))[:2]
         _tracing.launch((), args, kwargs)
-        _tracing.replay(graph)
+        # A compiler's graphs for other shapes share their memory with this one.
+        others = [each for each in _tracing.recall(self, "graphs") or () if each is not graph]
+        for each in _tracing.recall(self, "graphs", (*others, graph)):
+            _tracing.replay(each)
         return copy.deepcopy(result) if self._clones else result
 
 
