@@ -11,6 +11,7 @@ import numpy as np
 
 from runtime.compiler import build, formulas, lower_spatial, tensors
 from runtime.compiler.build import apply, cast, reduce, reshape, widened
+from runtime.compiler.fusion import LONGEST_IN_THREAD
 from runtime.compiler.index import Position
 from runtime.compiler.tensors import Constant, Scalar, Tensor
 from runtime.ops import (
@@ -275,8 +276,9 @@ def _group_normalization(kernel: normalization.GroupNormalization, inputs: Input
         return reshape(spread, (*outer, channels, *[1] * (rank - 2)))
 
     def mean(terms: Tensor) -> Tensor:
-        # Each line of the image first: there are too few groups to keep a GPU busy.
-        lines = reduce("Mean", terms, [rank - 1] if rank > 2 else [])
+        # Long lines or planes of the image first: there are too few groups to keep a GPU busy.
+        first = max((axis for axis in range(3, rank) if math.prod(x.shape[axis:]) > LONGEST_IN_THREAD), default=rank)
+        lines = reduce("Mean", terms, range(first, rank))
         return reduce("Mean", reshape(lines, (batch, groups, channels // groups, *lines.shape[2:])), range(2, rank + 1))
 
     center = by_channel(mean(widened(x)), batch)
