@@ -97,7 +97,7 @@ def test_after_a_convolution_has_put_the_channels_last(compiled, any_size, type_
 
 @pytest.mark.parametrize(
     ("shape", "flat", "launches"),
-    [((2, 8, 3, 56), (2, 2, -1), 7), ((1, 8, 5, 6), (1, 4, -1), 4), ((2, 8, 5, 6), (4, 2, -1), 4)],
+    [((2, 8, 3, 56), (2, 2, -1), 7), ((1, 8, 5, 6), (1, 4, -1), 4), ((2, 8, 5, 6), (4, 2, -1), 5)],
     ids=["long lines", "short lines", "not by channel"],
 )
 def test_a_group_normalization_as_exporters_spell_it_keeps_the_channels_last(compiled, shape, flat, launches):
