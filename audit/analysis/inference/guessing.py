@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import keep, many, sequence
+from audit.analysis.domain.lattice import keep, many, mapping, sequence
 from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
@@ -19,8 +19,10 @@ from audit.analysis.domain.values import (
     UNKNOWN,
     UNPLACED,
     Array,
+    Class,
     Either,
     External,
+    Mapping,
     Object,
     Origin,
     Seq,
@@ -29,6 +31,8 @@ from audit.analysis.domain.values import (
     options,
     plain,
 )
+from audit.analysis.inference import classes
+from audit.analysis.library.index import MODULE
 from audit.analysis.library.signatures import signature
 from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.session import Session
@@ -69,9 +73,16 @@ def in_doubt(value: Value) -> Value:
         return sequence(value.kind, [in_doubt(each) for each in value.items], value.names)
     if type(value) is Seq:
         return many(value.kind, in_doubt(value.rest), value.filled)
+    if type(value) is Mapping:
+        return mapping({key: in_doubt(each) for key, each in value.entries.items()}, value.key, in_doubt(value.rest))
     if type(value) is Either:
         return keep(value, in_doubt)
     return replace(value, place=DOUBTFUL) if type(value) is Array and value.place != HOST else value
+
+
+def loads_data(session: Session, cls: Class) -> bool:
+    """For the survey. The items of a data set are made on the host, in processes that have no GPU."""
+    return not session.policy.presumes_gpu and classes.derives_from(session, cls, "data_set")
 
 
 def from_type_tests(definition: Definition, values: Sequence[Value], result: Value) -> Value:
@@ -119,7 +130,11 @@ def from_call(session: Session, module: Module, value: Value, name: str, argumen
         # `dict.get` needs a key.
         is_bare = not arguments.positional and arguments.more is None
         downloads = is_bare and all(index.is_word("download_option", each) for each in arguments.keywords)
-        return as_array(value, "cupy", UNPLACED) if downloads and "cupy" in libraries else None
+        # The arrays of other libraries, and futures, have such a method too.
+        is_sure = session.policy.presumes_gpu or module.array_places != (False, True)
+        return as_array(value, "cupy", UNPLACED if is_sure else GUESSED) if downloads and "cupy" in libraries else None
+    if index.is_word("of_any_holder", name) and not session.policy.presumes_gpu and _is_built(arguments.receiver):
+        return Object(MODULE)
     if index.is_word("poll", name) and not arguments.values():
         is_polled = index.has_word("polled", tree.sketch(arguments.receiver).lower())
         return Object(index.words("polled_type")[0]) if is_polled else None
@@ -129,10 +144,17 @@ def from_call(session: Session, module: Module, value: Value, name: str, argumen
     return guess
 
 
+def _is_built(node: tree.Expr | None) -> bool:
+    """As in `Model(...)` and `Model.load(...)`."""
+    names = tree.dotted(node.callee).split(".")[-2:] if type(node) is tree.Call else []
+    return any(name[:1].isupper() and not name.isupper() for name in names) and names[-1] != "apply"
+
+
 def _is_a_layer(session: Session, guess: Array, name: str, arguments: Arguments) -> bool:
     """`model.norm(x)` gives a whole array where the method of that name takes a number."""
-    first, member = arguments.get(0), session.index.member(ARRAY_TYPES[guess.library], name)
-    if guess.place != GUESSED or member is None or type(first) is not Array or first.rank in (0, PROBABLY_SCALAR):
+    member = session.index.member(ARRAY_TYPES[guess.library], name)
+    is_whole = any(type(each) is Array and each.rank not in (0, PROBABLY_SCALAR) for each in options(arguments.at(0)))
+    if guess.place != GUESSED or member is None or not is_whole:
         return False
     spec = signature(member[1].params)
     return len(spec.positional) > 1 and spec.annotations.get(spec.positional[1]) == "float"

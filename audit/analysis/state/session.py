@@ -75,7 +75,13 @@ class Session:
         if hint is None:
             last_word = name.rpartition("_")[2]
             hint = "host" if self._host_names.match(name) else last_word if last_word in _SUFFIX_HINTS else ""
-            hint = "array_module" if self.index.is_word("array_module", name) else hint
+            if (
+                self.usual_library == "cupy"
+                and not self.policy.presumes_gpu
+                and self.index.is_word("array_module", name)
+            ):
+                # It may name an array too, so below an owner nothing is guessed.
+                hint = "array_module"
             hint = self._hints[name] = "device_module" if name.endswith("device_module") else hint
         return hint
 

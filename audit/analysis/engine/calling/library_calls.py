@@ -42,6 +42,7 @@ from audit.analysis.engine.calling import forks, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, default_device
 from audit.analysis.engine.syntax import assignment
 from audit.analysis.inference import classes, guessing
+from audit.analysis.library import arrays
 from audit.analysis.library.index import library_of
 from audit.analysis.library.predicates import compile_when
 from audit.analysis.library.results import TRUE_UNDER_CAPTURE, compile_returns
@@ -86,6 +87,8 @@ def apply(
                 value = call.values[name]
                 if library == "numpy":
                     value = _as_numpy_takes(frame, value)
+                    if not frame.policy.presumes_gpu and _is_refused_by_numpy(value):
+                        value = guessing.in_doubt(value)
                 if api.startswith("builtins.") and reading in ("int", "float") and type(value) is Unknown:
                     # Nobody converts what is sure to be a number.
                     value = origins.converted(value)
@@ -172,8 +175,13 @@ def _as_numpy_takes(frame: Frame, value: Value) -> Value:
         return value
     if type(value) is Seq and value.items is not None:
         return sequence(value.kind, [_as_numpy_takes(frame, each) for each in value.items])
-    is_mixed = any(type(each) is Unknown or (type(each) is Array and each.library == "numpy") for each in found)
+    is_mixed = any(type(each) is Unknown or getattr(each, "place", "") in (HOST, GUESSED) for each in found)
     return guessing.in_doubt(value) if is_mixed else value
+
+
+def _is_refused_by_numpy(value: Value) -> bool:
+    """As an index or an item, with or without a capture. Code that works does not give it one."""
+    return type(value) is Array and value.library == "cupy" and arrays.has_dimensions(value.rank)
 
 
 def _knows_of_cupy(frame: Frame) -> bool:
@@ -225,7 +233,7 @@ def read(frame: Frame, value: Value, reading: str, node: tree.Spanned, operand: 
         _read_unknown(frame, value, reading, node, operand)
     elif type(value) is Either:
         if any(may_be_read(leaf) for leaf in leaves(value)):
-            with frame.at_most(_surest_read(value)):
+            with frame.at_most(_surest_read(frame, value)):
                 forks.for_each_option(frame, value, lambda option: _read_option(frame, option, reading, node, operand))
     elif type(value) is Seq or (type(value) is Mapping and reading == "str"):
         with frame.at_most(_surest_in(value)):
@@ -266,10 +274,13 @@ def _surest_in(value: Value) -> Certainty:
     )
 
 
-def _surest_read(value: Either) -> Certainty:
+def _surest_read(frame: Frame, value: Either) -> Certainty:
     kinds = {type(each) for each in value.options if each != NONE}
     # Like any item of `**kwargs`: it could be so many things that an array is only a chance.
     if len(kinds - {Array, Const, Host}) > 1:
+        return Certainty.POSSIBLE
+    libraries = {each.library for each in value.options if type(each) is Array}
+    if Unknown in kinds and libraries >= {"numpy", "torch"} and not frame.policy.presumes_gpu:
         return Certainty.POSSIBLE
     # Which path gives the array and which something else is not known.
     return Certainty.CERTAIN if kinds == {Array} else Certainty.LIKELY

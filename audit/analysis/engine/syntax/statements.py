@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from audit.analysis.domain.conditions import ALWAYS, NEVER
-from audit.analysis.domain.lattice import known, maybe, widen
+from audit.analysis.domain.lattice import known, maybe, sequence, stored, widen
 from audit.analysis.domain.values import NONE, UNKNOWN, Array, Mapping, Seq, Value, const, plain, string_of
 from audit.analysis.engine.calling import closures
 from audit.analysis.engine.capture import warm_up
@@ -16,6 +16,7 @@ from audit.analysis.engine.syntax import (
     branching,
     exceptions,
     expressions,
+    iteration,
     loops,
     operators,
     special_methods,
@@ -60,7 +61,7 @@ def _evaluate(frame: Frame, node: tree.Evaluate) -> None:
 def _assign(frame: Frame, node: tree.Assign) -> None:
     if node.value is None:
         return
-    value = expressions.trace(frame, node.value)
+    value = _spread_to_fit(frame, node.targets[0], node.value) or expressions.trace(frame, node.value)
     if tree.dotted(node.annotation).endswith("TypeAlias"):
         value = expressions.evaluate(frame, lower_snippet(text)) if (text := string_of(value)) else value
     elif node.annotation is not None:
@@ -69,6 +70,24 @@ def _assign(frame: Frame, node: tree.Assign) -> None:
         )
     for target in node.targets:
         assignment.assign(frame, target, value, node.value)
+
+
+def _spread_to_fit(frame: Frame, target: tree.Expr, source: tree.Expr) -> Value | None:
+    """In `rows, columns, device = *x.shape, x.device`, the targets say how many items the star has."""
+    if type(target) is not tree.Display or type(source) is not tree.Display:
+        return None
+    stars = [sum(type(item) is tree.Starred for item in each.items) for each in (target, source)]
+    if stars != [0, 1] or (count := len(target.items) - len(source.items) + 1) < 0:
+        return None
+    items: list[Value] = []
+    for item in source.items:
+        if type(item) is not tree.Starred:
+            items.append(stored(expressions.trace(frame, item)))
+            continue
+        spread = expressions.trace(frame, item.value)
+        exact = iteration.items(frame, spread) or ()
+        items += exact if len(exact) == count else [iteration.element(frame, spread, item)] * count
+    return sequence(source.kind, items)
 
 
 def _update(frame: Frame, node: tree.Update) -> None:

@@ -102,6 +102,7 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
     if type(base) is Array and base.library == "torch" and strings.is_string(index):
         return UNKNOWN
     if type(base) is Array:
+        index = _paired(frame, index)
         library_calls.call_array_method(
             frame, base, "__getitem__", Arguments([index], [node.index], receiver=node.value), node
         )
@@ -118,8 +119,13 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
         return forks.for_each_option(frame, base, lambda option: _load(frame, option, index, node))
     if type(base) is Instance or type(base) is Object:
         if _has_method(frame, base, "__getitem__"):
-            return methods.call_method(
+            item = methods.call_method(
                 frame, base, "__getitem__", Arguments([index], [node.index], receiver=node.value), node
+            )
+            return (
+                guessing.in_doubt(item)
+                if type(base) is Instance and guessing.loads_data(frame.session, base.cls)
+                else item
             )
         if type(base) is Instance and (contents := inherited_containers.contents(frame, base, node)) is not None:
             missing = special_methods.call(frame, base, ("__missing__",), node, index) or NOTHING
@@ -145,6 +151,19 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
     return base if base == KERNEL or type(base) is Unknown or type(base) is Generic else UNKNOWN
 
 
+def _paired(frame: Frame, index: Value) -> Value:
+    """For the survey. In `x[rows[0], columns]`, an element of unknown rank is taken for a vector, like its partner."""
+    if frame.policy.presumes_gpu or type(index) is not Seq or index.kind != "tuple" or index.items is None:
+        return index
+    if not any(type(each) is Array and arrays.has_dimensions(each.rank) for each in index.items):
+        return index
+    unsure = [type(each) is Array and each.rank == PROBABLY_SCALAR for each in index.items]
+    return sequence(
+        "tuple",
+        [replace(each, rank=None) if is_unsure else each for each, is_unsure in zip(index.items, unsure, strict=True)],
+    )
+
+
 def _is_indexable(frame: Frame, name: str) -> bool:
     """`cupy.r_[a, b]` is a call, and `numpy.ndarray[Any]` is a type."""
     index = frame.session.index
@@ -168,10 +187,21 @@ def _guess(frame: Frame, base: Unknown, index: Value, node: tree.Subscript) -> V
             return base
         if type(part) is Array and (part.dtype == "bool" or not is_single):
             return guessing.as_array(base, part.library, GUESSED if part.place == "host" else part.place)
-    is_mask = type(index) is Unknown and index.hint == "mask"
+    is_mask = type(index) is Unknown and index.hint == "mask" and not _selects_rows(frame, node)
     if is_mask or (type(index) is Seq and any(type(part) is SliceValue for part in parts)):
         return guessing.as_array(base, frame.session.libraries_of(frame.module)[0], GUESSED)
     return base
+
+
+def _selects_rows(frame: Frame, node: tree.Subscript) -> bool:
+    """For the survey. `table[table.label == 0]` is how a data frame is filtered."""
+    column = node.index.operands[0] if type(node.index) is tree.Compare and not frame.policy.presumes_gpu else None
+    is_column = type(column) is tree.Attribute or (
+        type(column) is tree.Subscript
+        and isinstance(getattr(column.index, "value", None), str)
+        and type(column.index) is tree.Literal
+    )
+    return is_column and tree.dotted(getattr(column, "value", None)) == tree.dotted(node.value) != ""
 
 
 def _of_sequence(frame: Frame, base: Seq, index: Value, node: tree.Subscript) -> Value:
