@@ -287,7 +287,10 @@ def _goes_to(gpu: bool) -> Callable[..., Answer]:
     def predicate(call: LibraryCall, *names: str) -> Answer:
         for name in names:
             if name in call.values and (place := destination(call.values[name], is_device=name == "device")):
-                return _IS_GPU[place] if gpu else _IS_GPU[place][::-1]
+                # A move to wherever another tensor is goes nowhere if both came from one place.
+                is_relative = type(call.values[name]) is Array or getattr(call.nodes.get(name), "name", "") == "device"
+                answer = PROBABLY_NOT if place == HOST and is_relative and not gpu else _IS_GPU[place]
+                return answer if gpu else (answer[1], _IS_GPU[place][0])
         return NO
 
     return predicate
