@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.lattice import cases, gated, join, join_all, keep, known, many, relabel, stored
+from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
     GUESSED,
@@ -88,7 +89,7 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
             return calls.call(frame, attributes.attribute(frame, traced, name, node), arguments, node, name)
         return forks.for_each_option(
             frame,
-            _having(frame, receiver, name),
+            _having(frame, _for_operands(frame, receiver, arguments), name),
             lambda each: call_method(frame, relabel(traced, each), name, arguments, node),
             mixes=frame.session.index.is_word("moves", name) and default_device.place(frame) == default_device.EITHER,
         )
@@ -177,6 +178,16 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
 def _only_layers_have(frame: Frame, name: str) -> bool:
     member = frame.session.index.member(MODULE, name)
     return member is not None and member[1].role in ("register-hook", "backward-hook", "submodules", "children")
+
+
+def _for_operands(frame: Frame, receiver: Either, arguments: Arguments) -> Either:
+    """For the survey. A variable that names one of the array libraries is not PyTorch where no operand is a tensor."""
+    torch = External("torch")
+    if frame.policy.presumes_gpu or receiver.conditions or torch not in receiver.options:
+        return receiver
+    libraries = {array.library for value in arguments.positional for array in arrays_in(value)}
+    others = tuple([each for each in receiver.options if each != torch])
+    return replace(receiver, options=others) if libraries and "torch" not in libraries else receiver
 
 
 def _having(frame: Frame, receiver: Either, name: str) -> Either:
