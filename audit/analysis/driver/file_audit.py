@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,10 +20,13 @@ from audit.analysis.program.resolver import Project
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.analysis.tracing.programs import Tracer
+from audit.facts import Owner
 from audit.names import matches
 from audit.settings import Mode, Settings
 
 PLAIN = Mode()
+Apart = Callable[[object, Callable[[], Unit]], Unit]
+"""Does a part of a file's audit, named by what it is given, unless nothing that it read last time has changed."""
 
 
 class StoredAnswer(NamedTuple):
@@ -34,10 +38,15 @@ class StoredAnswer(NamedTuple):
 
 class Analyser:
     def __init__(
-        self, project: Project, settings: Settings, sessions: Sessions, history: Callable[[Input], list[StoredAnswer]]
+        self,
+        project: Project,
+        settings: Settings,
+        sessions: Sessions,
+        history: Callable[[Input], list[StoredAnswer]],
+        apart: Apart,
     ) -> None:
         """`history` gives the stored answers that read an input, for an explanation to watch them worked out again."""
-        self.history = history
+        self.history, self._apart = history, apart
         self.project, self.settings, self.sessions = project, settings, sessions
         self._survey, self._session = sessions.survey, sessions.thorough
         self.tracer = Tracer(sessions.survey)
@@ -71,23 +80,37 @@ class Analyser:
 
     def _trace_programs(self, module: Module, region_leads: set[str], unit: Unit) -> set[str]:
         """Returns the functions whose regions that has decided."""
-        traced = self.tracer.programs(module, region_leads)
+        traced = self._apart(sorted(region_leads), partial(self._programs, module, region_leads))
         unit.owners += traced.owners
-        unit.uncalled_regions += traced.partial_owners
+        unit.uncalled_regions += traced.uncalled_regions
         unit.lives += traced.lives
+        unit.settled, unit.unsettled = traced.settled, traced.unsettled
+        decided = set(traced.settled).difference(traced.unsettled)
+        return {name for name in region_leads if f"{module.name}::{name}" in decided}
+
+    def _programs(self, module: Module, region_leads: set[str]) -> Unit:
+        traced = self.tracer.programs(module, region_leads)
+        unit = Unit(owners=traced.owners, uncalled_regions=traced.partial_owners, lives=traced.lives)
         unit.settled, unit.unsettled = sorted(traced.settled), sorted(traced.unsettled)
-        return {name for name in region_leads if f"{module.name}::{name}" in traced.settled - traced.unsettled}
+        return unit
 
     def _trace_entry_points(self, module: Module, unit: Unit) -> None:
         """For the replay rules. The sites of roots and kernels are the summaries' to find."""
-        modes = {root.function or root.decorator or root.context: root.mode for root in self.settings.roots}
         for position, owner in enumerate(unit.owners):
             if owner.replay_leads:
-                traced = self.tracer.entry_points(
-                    module, owner, modes.get(owner.roots[0], PLAIN) if owner.roots else PLAIN
-                )
+                entry_points = [each.function for each in owner.entry_points]
+                declines = owner.promise and owner.promise.always_declines
+                given = owner.name, position, owner.roots, entry_points, declines, owner.replay_leads
+                traced = self._apart(given, partial(self._entry_points, module, owner))
                 unit.lives += traced.lives
-                unit.owners[position] = replace(owner, limits=tuple(sorted({*owner.limits, *traced.limits})))
+                unit.owners[position] = replace(owner, limits=tuple(sorted({*owner.limits, *traced.trace_limits})))
+
+    def _entry_points(self, module: Module, owner: Owner) -> Unit:
+        modes = {root.function or root.decorator or root.context: root.mode for root in self.settings.roots}
+        traced = self.tracer.entry_points(module, owner, modes.get(owner.roots[0], PLAIN) if owner.roots else PLAIN)
+        # A limit may be put at the owner's place, which has to move with the file's lines.
+        module.place(0, 0, "<module>")
+        return Unit(lives=traced.lives, trace_limits=traced.limits)
 
     def _find_ungated(self, module: Module, region_leads: set[str], unit: Unit) -> None:
         """An override may leave out the call of the gate, and only a thorough run looks for overrides."""

@@ -16,6 +16,8 @@ from audit.analysis.program.inputs import Input
 from audit.source.installed import Stamps
 
 NO_RECORD = 0
+PART = "\0"
+"""Begins the name of a unit that is part of another."""
 
 
 class Doubt(enum.IntEnum):
@@ -39,6 +41,8 @@ class StoredUnit(msgspec.Struct, array_like=True, gc=False):
     reads: list[int]
     encoded: bytes
     is_suspect: bool = False
+    parts: list[str] = []
+    """The names of the units that hold its traces. Its reads include theirs."""
 
 
 class Graph(msgspec.Struct, array_like=True):
@@ -134,6 +138,8 @@ class Results(msgspec.Struct, array_like=True, dict=True):
         return found
 
     def drop_unread(self) -> None:
+        parts = {name for unit in self.units.values() for name in unit.parts}
+        self.units = {name: unit for name, unit in self.units.items() if name in parts or not name.startswith(PART)}
         needed, graph = self.read_by(self.units.values()), self.graph
         graph.answers = {number: answer for number, answer in graph.answers.items() if number in needed}
         graph.doubts = {number: doubt for number, doubt in graph.doubts.items() if number in needed}

@@ -72,6 +72,14 @@ class Reuse:
                 own = [found for each in askers for found in self._stored(each, [])]
                 yield StoredAnswer(session, key, own, partial(_work_out, session, key, *computation))
 
+    @contextlib.contextmanager
+    def reading_into(self, numbers: list[int]) -> Iterator[None]:
+        log = self._project.reads.log
+        mark = len(log)
+        yield
+        self._take_finished()
+        numbers += self._numbered(dict.fromkeys(log[mark:]))
+
     def take_reads(self) -> list[int]:
         """What has been read outside any question since the last call."""
         self._take_finished()

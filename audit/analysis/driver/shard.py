@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec.msgpack import decode, encode
 
 from audit.analysis.driver import moving
-from audit.analysis.driver.results import Results, StoredUnit
+from audit.analysis.driver.results import PART, Results, StoredUnit
+from audit.analysis.owners.units import Unit
 from audit.analysis.program import inputs
 from audit.analysis.program.modules import Module
 from audit.analysis.program.resolver import Project
 from audit.errors import Cancelled
 from audit.facts import Problem
 from audit.settings import Settings
+from audit.source.cache import digest
 from audit.source.installed import stamp
 from audit.source.store import Store
 
@@ -35,6 +37,9 @@ class Shard:
         self.results = results
         self._settings, self._project, self._store, self._keep = settings, project, store, keep
         self._is_current = False
+        self._path = NAMES
+        self._parts: dict[str, StoredUnit] = {}
+        """Of the file that is being audited."""
 
     @cached_property
     def reuse(self) -> Reuse:
@@ -48,7 +53,7 @@ class Shard:
     def analyser(self) -> Analyser:
         from audit.analysis.driver.file_audit import Analyser
 
-        return Analyser(self._project, self._settings, self.reuse.sessions, self.reuse.readers_of)
+        return Analyser(self._project, self._settings, self.reuse.sessions, self.reuse.readers_of, self._part)
 
     def unit(self, path: str) -> StoredUnit | None:
         return self.results.units.get(self._name(path))
@@ -90,11 +95,24 @@ class Shard:
         analyser, stored = self.analyser, self.unit(path)
         if stored is None or not self.reuse.holds(stored):
             self.forget(path)
+            self._path, self._parts = path, {}
             try:
                 unit = analyser.check_names() if path == NAMES else analyser.audit_file(path)
             finally:
                 reads = self.reuse.take_reads()
-            self.results.units[self._name(path)] = StoredUnit(reads, msgspec.msgpack.encode(unit))
+            reads = list(dict.fromkeys([*reads, *(read for part in self._parts.values() for read in part.reads)]))
+            self.results.units[self._name(path)] = StoredUnit(reads, encode(unit), parts=list(self._parts))
+
+    def _part(self, given: object, work_out: Callable[[], Unit]) -> Unit:
+        """An edit to a shared layer changes the routes of many files, and few of their traces."""
+        name = f"{PART}{self._path} {digest(encode(given)).hex()}"
+        stored = self.results.units.get(name)
+        if stored is None or not self.reuse.holds(stored):
+            stored = StoredUnit([], b"")
+            with self.reuse.reading_into(stored.reads):
+                stored.encoded = encode(work_out())
+        self.results.units[name] = self._parts[name] = stored
+        return decode(stored.encoded, type=Unit)
 
     def forget(self, path: str) -> None:
         self.results.units.pop(self._name(path), None)

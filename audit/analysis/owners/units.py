@@ -44,6 +44,8 @@ class Unit(msgspec.Struct):
     settled: list[str] = []
     """The functions whose regions a trace has decided, so that running them on unknown arguments adds nothing."""
     unsettled: list[str] = []
+    trace_limits: list[LimitHit] = []
+    """In the part for the trace of one root or kernel: where it was cut."""
     matched: list[str] = []
     problems: list[Problem] = []
 

@@ -17,6 +17,7 @@ from audit.analysis.driver.shard import Shard
 from audit.analysis.engine.calling import functions
 from audit.analysis.program import modules
 from audit.analysis.program.resolver import Project
+from audit.analysis.tracing.programs import Tracer
 from audit.errors import Cancelled
 from audit.source.cache import Cache
 from audit.source.installed import Installed
@@ -116,6 +117,16 @@ def test_a_new_site_is_reached_without_running_the_callers_again(audit):
         owner.name for owner in audit.facts().owners if any("tolist" in each.site.api for each in owner.reaches)
     }
     assert reaching >= {"model_0.py::Model.forward", "model_1.py::Model.forward"}
+
+
+def test_a_trace_is_kept_when_only_the_routes_of_its_file_change(audit, monkeypatch):
+    audit.facts()
+    audit.edit("layers.py", "return x * self.scale", "x.tolist()\n        return x * self.scale")
+    traced, programs = [], Tracer.programs
+    monkeypatch.setattr(Tracer, "programs", lambda *given: traced.append(given[1].path) or programs(*given))
+    audit.files.clear()
+    audit.facts()
+    assert "model_0.py" in audit.files and "model_0.py" not in traced
 
 
 def test_a_changed_result_is_passed_on_to_the_callers(audit):
