@@ -150,6 +150,8 @@ class Owner(msgspec.Struct, frozen=True, array_like=True):
     """The patterns of the roots that make it an owner."""
     replay_leads: tuple[Lead, ...] = ()
     """For a root or a kernel: where a replay fault could be. One that has none is not traced."""
+    is_large: bool = False
+    """It reaches too many functions for one trace to get through them."""
 
 
 class CaptureStart(msgspec.Struct, frozen=True, array_like=True):

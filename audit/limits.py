@@ -41,9 +41,6 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     writer_files: Annotated[
         int, _widens("With more files that set a name, only those that know its class are read.")
     ] = 6
-    computed_writers: Annotated[
-        int, _widens("With more of those that set computed names, no field is constant, and only near ones are read.")
-    ] = 32
     survey_nesting: Annotated[int, _widens("For the list of sites alone, a deeper argument is not passed on.")] = 2
     closure_nesting: Annotated[int, _widens("Closures that hold closures are brought up to date this deep.")] = 3
     shared_route: Annotated[

@@ -415,13 +415,18 @@ def sketch(node: Expr | None, depth: int = 6) -> str:
     return "..."
 
 
+_SCALARS = frozenset({str, int, bool, type(None)})
+
+
 def walk(part: object) -> Iterator[Node]:
     """Every node in a node or a list of them, but for the bodies of functions and classes."""
     pending = [part]
     while pending:
         each = pending.pop()
-        if isinstance(each, Node):
-            yield each
-            pending += msgspec.structs.astuple(each)
-        elif isinstance(each, list | tuple):
+        if type(each) in _SCALARS:
+            continue
+        if type(each) is list or type(each) is tuple:
             pending += each
+        elif isinstance(each, Node):
+            yield each
+            pending += msgspec.structs.astuple(each)[2 if isinstance(each, Spanned) else 0 :]

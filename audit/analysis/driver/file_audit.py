@@ -100,7 +100,7 @@ class Analyser:
             if owner.replay_leads:
                 entry_points = [each.function for each in owner.entry_points]
                 declines = owner.promise and owner.promise.always_declines
-                given = owner.name, position, owner.roots, entry_points, declines, owner.replay_leads
+                given = owner.name, position, owner.roots, entry_points, declines, owner.replay_leads, owner.is_large
                 traced = self._apart(given, partial(self._entry_points, module, owner))
                 unit.lives += traced.lives
                 unit.owners[position] = replace(owner, limits=tuple(sorted({*owner.limits, *traced.trace_limits})))

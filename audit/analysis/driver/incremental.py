@@ -66,7 +66,9 @@ class Update:
                 shard.reuse.limit_thorough_work()
                 with contextlib.suppress(OverBudget):
                     shard.bring_up_to_date(path)
-                if (unit := shard.unit(path)) is None or _decode_unit(unit.encoded).owners:
+                # A region within the allowance was mostly traced, and traces share no work.
+                unit = shard.unit(path)
+                if unit is None or any(owner.kind != "region" for owner in _decode_unit(unit.encoded).owners):
                     shard.forget(path)
                     hand_back(path)
                 progress(done, len(share.paths))

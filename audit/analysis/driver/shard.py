@@ -72,10 +72,13 @@ class Shard:
         restamped = {path for path, then in results.stamps.items() if stamp(path) != then}
         differing = restamped | {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
         store.installed.stamps.update({path: then for path, then in results.stamps.items() if path not in restamped})
+        has_other_files = bool(restamped) or list(before) != list(now)
         changed, layouts = {}, {}
         for number, (read, fingerprint) in results.inputs.items() if differing else ():
             if read[0] in inputs.PARTS_OF_FILES:
                 may_differ = read[1] in differing
+            elif read[0] in inputs.BY_PATHS_ALONE:
+                may_differ = has_other_files
             else:
                 may_differ = read[0] != inputs.ENVIRONMENT or bool(restamped)
             if may_differ and (after := project.fingerprint(read)) != fingerprint:

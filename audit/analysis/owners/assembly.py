@@ -22,6 +22,9 @@ from audit.facts import Certainty, LimitHit, Owner, Place, Reach, UnresolvedCall
 from audit.settings import Mode
 from audit.source.snippets import lower_snippet
 
+_STEPS_PER_FUNCTION = 60
+"""About what a trace spends on one, with the constructors that it has to run first."""
+
 
 def assumed(session: Session, mode: Mode, module: Module, kernel: Value | None = None) -> int:
     """That the mode is in force, and what it assumes about any `self` and about a kernel's own."""
@@ -91,6 +94,7 @@ def build(
         tuple(sorted(each for each in gaps if type(each) is UnresolvedCall)),
         limits=tuple(sorted(each for each in gaps if type(each) is LimitHit and each.place not in named)),
         configured_guards=tuple(sorted(tests)),
+        is_large=len({each.definition for each in walk.summaries}) * _STEPS_PER_FUNCTION > session.limits.trace_entry,
         replay_leads=walk.replay_leads() if kind in ("root", "kernel") else (),
         has_gaps=any(not isinstance(gap, UnresolvedCall) or gap.kind == "unknown" for gap in walk.gaps),
     )

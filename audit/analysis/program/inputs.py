@@ -29,6 +29,8 @@ ENVIRONMENT = "environment"
 PARSES = b"parses"
 """The fingerprint of a file that does."""
 PARTS_OF_FILES = frozenset({FILE, MODULE, LAYOUT, CLASS, SIGNATURE, BODY, SPELLING})
+BY_PATHS_ALONE = frozenset({"matching", "file_at", "exists", "dotted", "relative", "absolute"})
+"""The queries whose answers depend on which files there are, and not on what they hold."""
 
 
 class Recorded(Protocol):

@@ -78,7 +78,8 @@ class Tracer:
             methods = () if owner.promise.always_declines else owner.entry_points
             names = [f"{name}.{each.function.rpartition('.')[2]}" for each in methods]
         starts = [partial(captured.run_whole, module=module, name=each, owner=owner.name) for each in names]
-        if all(self._is_whole(self._trace(traced, module, each, "trace_entry", mode)) for each in starts):
+        traces = (self._trace(traced, module, each, "trace_entry", mode) for each in starts)
+        if not starts or (not owner.is_large and all(map(self._is_whole, traces))):
             return traced
         # It is too large, or it was lost. What matters in it can still be read, without what its callers pass.
         for lead in owner.replay_leads:

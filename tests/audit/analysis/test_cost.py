@@ -2,16 +2,19 @@
 
 import pytest
 
+from audit.analysis.domain.values import Class
 from audit.analysis.driver.job import Job
 from audit.analysis.driver.runner import Runner
 from audit.analysis.engine.calling import functions
 from audit.facts import Proof
-from audit.settings import Root, Settings
+from audit.settings import Mode, Root, Settings
+
+PLAIN = Mode()
 
 
-def facts_of(folder, source, *roots):
+def facts_of(folder, source, *roots, mode=PLAIN):
     (folder / "m.py").write_text(f"import torch\n{source}")
-    chosen = tuple(Root(function=f"m.py::{name}") for name in roots)
+    chosen = tuple(Root(function=f"m.py::{name}", mode=mode) for name in roots)
     settings = Settings(folder=str(folder), audited=("m.py",), importable=("m.py",), roots=chosen)
     # In this process, where the runs are counted.
     facts = Runner().perform(Job.of(settings, None, None, None), None)
@@ -67,3 +70,36 @@ def test_overrides_are_shared_between_their_callers(tmp_path, runs):
     facts = facts_of(tmp_path, source, "step*")
     assert [len(owner.reaches) for owner in facts.owners] == [30] * 30
     assert len(runs) < 200
+
+
+def test_owners_on_one_long_chain_share_it(tmp_path):
+    chain = "".join(f"def f{n}(x): f{n + 1}(x)\n" for n in range(300))
+    steps = "".join(f"def step{n}(x: torch.Tensor): f0(x)\n" for n in range(5))
+    facts = facts_of(tmp_path, f"{chain}def f300(x): x.item()\n{steps}", "step*")
+    routes = [owner.reaches[0].route for owner in facts.owners]
+    assert [len(route) for route in routes] == [302, 103, 103, 103, 103]
+    assert {route[-1] for route in routes} == {routes[0][-1]}
+
+
+def test_equal_classes_of_a_deep_lineage_are_compared_in_one_pass():
+    def lineage():
+        classes = []
+        for number in range(200):
+            classes.insert(0, Class(number, tuple(classes)))
+        return classes
+
+    ours, theirs = lineage(), lineage()
+    assert ours[0] == theirs[0] and ours[0] != theirs[1]
+
+
+def test_no_call_of_many_targets_is_followed_behind_an_exit(tmp_path, runs):
+    source = "class Method:\n    def apply(self, x): ...\n"
+    source += "".join(f"class M{n}(Method):\n    def apply(self, x: torch.Tensor): x.item()\n" for n in range(30))
+    source += "def eager(method: Method, x: torch.Tensor):\n    x.tolist()\n    method.apply(x)\n"
+    source += "def step(method: Method, x: torch.Tensor): eager(method, x)\n"
+    facts_of(tmp_path, source, "step")
+    followed = len(runs)
+    runs.clear()
+    (owner,) = facts_of(tmp_path, source, "step", mode=Mode(exits=("m.py::eager",))).owners
+    assert not owner.reaches and [site.api for site in owner.cleared] == ["torch.Tensor.tolist"]
+    assert len(runs) == followed - 30

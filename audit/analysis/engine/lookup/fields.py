@@ -95,7 +95,7 @@ def value_of(
             written = join(written, keep(plain(value), submodules.moved_with_its_layer))
         if written is not NOTHING:
             value = join(plain(value or NOTHING), written)
-    if on_route and session.policy.trusts_constants and instance.age == AGED and not _is_enum(field.declared):
+    if on_route and session.policy.trusts_constants and instance.age == AGED:
         own = plain(value or NOTHING)
         if (given := _as_given(session, instance, name, field, own)) is not own:
             value = own = given
@@ -121,10 +121,6 @@ def _is_shared_table(session: Session, cls: Class, name: str, value: Value) -> b
     return is_table and session.memo.ask(
         ("shared", cls, name), True, writes.escapes, session, cls.definition.module, name
     )
-
-
-def _is_enum(declared: Value) -> bool:
-    return type(declared) is Instance and classes.is_enum(declared.cls)
 
 
 def _is_in_doubt(value: Either) -> bool:

@@ -111,8 +111,7 @@ def _find_computed(session: Session, cls: Class) -> Value:
     found = [known(store.value) for store, writer in stores if any(may_hold(each, writer) for each in _holders(store))]
     # The index does not cover installed files.
     methods = [method for each in lineage if is_installed(each.module.path) for method in each.methods]
-    is_unread = any(method.spells("setattr") or method.spells("__dict__") for method in methods)
-    if is_unread or writes.is_open_to_many(session, cls):
+    if any(method.spells("setattr") or method.spells("__dict__") for method in methods):
         found.append(UNKNOWN)
     return _joined(session, found)
 

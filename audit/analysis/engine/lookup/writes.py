@@ -52,26 +52,13 @@ def to_object(session: Session, cls: Class, name: str) -> list[Write]:
 
 
 def _to_object(session: Session, cls: Class, name: str) -> list[Write]:
-    paths = _writers(session, cls, name)
-    if name == usage.COMPUTED and is_open_to_many(session, cls):
-        paths = [path for path in paths if any(is_near(path, each.definition.module) for each in classes.lineage(cls))]
-    return _in_files(session, paths, name)
-
-
-def is_open_to_many(session: Session, cls: Class) -> bool:
-    """Whether too many files to read may set its attributes under a computed name."""
-    return len(_writers(session, cls, usage.COMPUTED)) > session.limits.computed_writers
-
-
-def _writers(session: Session, cls: Class, name: str) -> list[str]:
-    paths = _paths(session, STORED + name)
-    if len(paths) <= session.limits.writer_files:
-        return paths
     lineage = [each.definition for each in classes.lineage(cls)]
-    words = [word for each in lineage for word in (each.short_name, _stem(each.module))]
-    knowing = {path for word in words for path in _paths(session, IMPORTED + word)}
-    knowing.update(path for each in lineage for path in paths if is_near(path, each.module))
-    return [path for path in paths if path in knowing]
+    paths = _paths(session, STORED + name)
+    if len(paths) > session.limits.writer_files:
+        words = [word for each in lineage for word in (each.short_name, _stem(each.module))]
+        knowing = {path for word in words for path in _paths(session, IMPORTED + word)}
+        paths = [path for path in paths if path in knowing or any(is_near(path, each.module) for each in lineage)]
+    return _in_files(session, paths, name)
 
 
 def to_import(session: Session, name: str) -> list[Write]:
