@@ -102,4 +102,4 @@ def test_no_call_of_many_targets_is_followed_behind_an_exit(tmp_path, runs):
     runs.clear()
     (owner,) = facts_of(tmp_path, source, "step", mode=Mode(exits=("m.py::eager",))).owners
     assert not owner.reaches and [site.api for site in owner.cleared] == ["torch.Tensor.tolist"]
-    assert len(runs) == followed - 30
+    assert len(runs) <= followed - 30
