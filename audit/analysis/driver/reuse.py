@@ -56,6 +56,10 @@ class Reuse:
         """From now on, raise OverBudget for more of it than telling whether a file has an owner takes."""
         self._allowance = _THOROUGH_QUESTIONS
 
+    def require_no_limit(self) -> None:
+        if self._allowance is not None:
+            raise OverBudget
+
     def readers_of(self, read: Input) -> list[StoredAnswer]:
         """The answers that read an input themselves, and still hold."""
         number, answers = self._numbers.get(read), self._graph.answers

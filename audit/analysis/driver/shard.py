@@ -108,6 +108,9 @@ class Shard:
 
     def _part(self, given: object, work_out: Callable[[], Unit]) -> Unit:
         """An edit to a shared layer changes the routes of many files, and few of their traces."""
+        if given:
+            # The file has an owner, or leads to one. A helper would trace it, and then hand it back.
+            self.reuse.require_no_limit()
         name = f"{PART}{self._path} {digest(encode(given)).hex()}"
         stored = self.results.units.get(name)
         if stored is None or not self.reuse.holds(stored):
