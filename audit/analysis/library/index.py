@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from functools import cached_property
 from fnmatch import fnmatchcase
 
 from audit.analysis.domain.values import ARRAY_TYPES
@@ -81,8 +82,12 @@ class LibraryIndex:
             self.describes(name) and name.partition(".")[0] not in self._catalogue.read_source
         )
 
+    @cached_property
+    def _packages(self) -> set[str]:
+        return {name.partition(".")[0] for name in self.rows}
+
     def knows_package(self, package: str) -> bool:
-        return any(name.startswith(f"{package}.") for name in self.rows)
+        return package in self._packages
 
     def words(self, meaning: str) -> list[str]:
         return self._catalogue.words[meaning]

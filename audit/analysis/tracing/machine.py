@@ -227,6 +227,7 @@ class Machine:
         self.step_limit = self.limits.trace_steps
         self.budget = "trace_steps"
         """The one that `step_limit` comes from."""
+        self._held_back = 0
         self.is_shallow = False
         """One function is traced for its own sake, so each call that it makes is a detour."""
         self.is_invented = False
@@ -299,6 +300,13 @@ class Machine:
         self.hurries = self.is_invented = True
         if (limit := self.steps + self.limits.trace_invented * shares) < self.step_limit:
             self.budget, self.step_limit = "trace_invented", limit
+
+    def hold_back(self, steps: int) -> None:
+        """Until `release`, when a graph or a wrapper shows that the trace is of use."""
+        self._held_back, self.step_limit = steps, self.step_limit - steps
+
+    def release(self) -> None:
+        self._held_back, self.step_limit = 0, self.step_limit + self._held_back
 
     def is_about_capture(self, path: str) -> bool:
         return not is_installed(path) and self.project.is_about_capture(path)

@@ -6,10 +6,9 @@ import contextlib
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from audit.analysis.library.index import is_standard
 from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.state.session import Session
-from audit.analysis.tracing import captured, entries, unfinished, words
+from audit.analysis.tracing import captured, capturers, entries, unfinished, words
 from audit.analysis.tracing.evaluator.lookup import imports
 from audit.analysis.tracing.evaluator.objects import calls
 from audit.analysis.tracing.heap.objects import Class, Instance, Scope
@@ -22,6 +21,8 @@ from audit.names import matches
 from audit.settings import Mode
 from audit.source import tree
 
+_FIRST_SHARE = 8
+"""Code that only names something which can capture gets one such share of its steps in which to do so."""
 Start = Callable[[Machine], None]
 
 
@@ -35,17 +36,15 @@ class Tracer:
     def programs(self, module: Module, leads: Iterable[str]) -> Traced:
         """`leads` are the functions that are known to get to a capture region. Others may, through a package."""
         traced = Traced()
-        imported = self._imported_capturers(module)
-        seeds = set(imported)
-        if self._project.is_about_capture(module.path):
-            seeds |= self._capture_words
+        imported = capturers.imported_by(self._survey, module)
+        seeds = imported | capturers.own_words(self._survey, module)
         known = {name.partition(".")[0] for name in leads}
         if not seeds and not known:
             return traced
         body = module.summary.body
-        defined = {each.name: each for statement in body for each in _definitions(statement)}
+        defined = words.definitions_in(body)
         spelt = {name: words.words_in(module, [each]) - {name} | {name} & known for name, each in defined.items()}
-        spelt["<module>"] = words.words_in(module, _without_definitions(body)) | {"<module>"} & known
+        spelt["<module>"] = words.words_in(module, words.without_definitions(body)) | {"<module>"} & known
         leading = words.leading_to(seeds | known, spelt)
         functions = {each.node.name: words.words_of(each) for each in module.functions} if leading else {}
         on_the_way = words.leading_to(seeds | known | self._replay_words, functions)
@@ -58,7 +57,11 @@ class Tracer:
                 node = defined.get(name)
                 definition = (module.classes if node.is_class else module.functions)[node.index] if node else None
                 start = partial(
-                    self._start, location=location, definition=definition, seeds=seeds | known | set(leading)
+                    self._start,
+                    location=location,
+                    definition=definition,
+                    seeds=seeds | known | set(leading),
+                    is_sure=name in known,
                 )
                 m = self._trace(traced, module, start, "trace_steps", self._mode(module), on_the_way)
                 if self._has_skipped_too_much(m):
@@ -141,7 +144,7 @@ class Tracer:
         return m
 
     def _start(
-        self, m: Machine, location: str, definition: Definition | ClassDefinition | None, seeds: set[str]
+        self, m: Machine, location: str, definition: Definition | ClassDefinition | None, seeds: set[str], is_sure: bool
     ) -> None:
         if definition is None:
             entries.run_script(m, location)
@@ -151,48 +154,9 @@ class Tracer:
             arguments = entries.arguments_for(frame, callee)
             if m.hurries:
                 m.shorten_to_invented(1 if type(callee) is Class else 2)
+                if not is_sure and self._capture_words.isdisjoint(words.words_of_any(definition)):
+                    m.hold_back(m.limits.trace_invented - m.limits.trace_invented // _FIRST_SHARE)
             m.escaped.append(result := calls.call(frame, callee, arguments, entries.name_node(definition)))
             if type(callee) is Class and type(result) is Instance and result not in m.instances:
                 m.instances.append(result)
         unfinished.use(m, seeds | self._capture_words, self._replay_words)
-
-    def _imported_capturers(self, module: Module) -> set[str]:
-        """The imported names, and the attributes of imported modules, that are defined in a file that captures."""
-        project, found = self._project, set()
-        for node in words.imports_in(module.summary.body):
-            top = node.module.partition(".")[0]
-            if (paths := words.imported_files(project, module, node)) is not None:
-                found |= {node.name} if any(self._offers_capture(path, node.member) for path in paths) else set()
-            elif not node.level and not is_standard(top) and not self._index.replaces_source(top):
-                names = project.installed.names_near(top, *self._index.capture_texts)
-                found |= {node.name} if node.member in names else set() if node.member else set(names)
-        return found
-
-    def _offers_capture(self, path: str, member: str) -> bool:
-        module = self._project.module(path) if self._project.is_about_capture(path) else None
-        if module is None or not any(type(each) is tree.Define for each in module.bindings.get(member, ())):
-            return module is not None
-        methods = [each.short_name for each in module.functions if each.node.name.startswith(f"{member}.")]
-        return words.may_reach(self._survey, module, (member, *methods), frozenset(self._capture_words))
-
-
-def _definitions(statement: tree.Stmt) -> list[tree.Define]:
-    inner = [each for block in tree.blocks(statement) for part in block for each in _definitions(part)]
-    return [statement] if type(statement) is tree.Define else inner
-
-
-def _without_definitions(body: list[tree.Stmt]) -> list[object]:
-    parts: list[object] = []
-    for statement in body:
-        if type(statement) is tree.If:
-            parts += [part for test, arm in statement.branches for part in (test, *_without_definitions(arm))]
-            parts += _without_definitions(statement.otherwise)
-        elif (
-            type(statement) is not tree.Define
-            and type(statement) is not tree.Import
-            and type(statement) is not tree.Try
-        ):
-            parts.append(statement)
-        elif type(statement) is tree.Try:
-            parts += [part for block in tree.blocks(statement) for part in _without_definitions(block)]
-    return parts

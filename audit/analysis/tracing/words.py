@@ -14,7 +14,7 @@ STORE = "="
 
 
 def words_in(module: Module, block: Iterable[object]) -> set[str]:
-    """The names, attributes and strings in some code, and in the functions and classes that it defines."""
+    """The names, attributes, pairs such as `cuda.graph` and strings in some code, and in what it defines."""
     found: set[str] = set()
     for node in tree.walk(list(block)):
         if type(node) is tree.Define and node.is_class:
@@ -27,6 +27,10 @@ def words_in(module: Module, block: Iterable[object]) -> set[str]:
             is str
         ):
             found.add(word)
+        if type(node) is tree.Attribute and (
+            holder := getattr(node.value, "id", None) or getattr(node.value, "name", None)
+        ):
+            found.add(f"{holder}.{node.name}")
         for target in _changed_by(node):
             found.update(STORE + each for each in words_in(module, [_last_part(target)]))
     return found
@@ -58,6 +62,12 @@ def words_of(function: Definition) -> set[str]:
     if function.short_name == "__init__":
         return {each for each in found if not each.startswith(STORE)}
     return found.union(STORE + each for each in function.node.global_writes)
+
+
+def words_of_any(definition: Definition | ClassDefinition) -> set[str]:
+    if isinstance(definition, Definition):
+        return words_of(definition)
+    return words_in(definition.module, definition.node.body)
 
 
 def leading_to(seeds: set[str], words: dict[str, set[str]]) -> list[str]:
@@ -101,9 +111,9 @@ def _is_dead_end(session: Session, module: Module, signs: frozenset[str]) -> boo
     if any(imported_files(session.project, module, each) for each in imports_in(module.summary.body)):
         return False
     heads = [[each.node.decorators for each in module.functions], [each.node.bases for each in module.classes]]
-    return not module.spelling(*sorted(each.removeprefix(STORE) for each in signs)) and signs.isdisjoint(
-        words_in(module, heads)
-    )
+    return not module.spelling(
+        *sorted(each.removeprefix(STORE).rpartition(".")[2] for each in signs)
+    ) and signs.isdisjoint(words_in(module, heads))
 
 
 def _leads_to(session: Session, definition: Definition | ClassDefinition) -> Iterable[str]:
@@ -140,3 +150,29 @@ def _may_reach(session: Session, start: Module, names: tuple[str, ...], signs: f
                 if not (asked := found | {node.member}) <= seen.get(path, set()) and (other := project.module(path)):
                     pending.append((other, asked))
     return False
+
+
+def definitions_in(body: list[tree.Stmt]) -> dict[str, tree.Define]:
+    return {each.name: each for statement in body for each in _definitions(statement)}
+
+
+def _definitions(statement: tree.Stmt) -> list[tree.Define]:
+    inner = [each for block in tree.blocks(statement) for part in block for each in _definitions(part)]
+    return [statement] if type(statement) is tree.Define else inner
+
+
+def without_definitions(body: list[tree.Stmt]) -> list[object]:
+    parts: list[object] = []
+    for statement in body:
+        if type(statement) is tree.If:
+            parts += [part for test, arm in statement.branches for part in (test, *without_definitions(arm))]
+            parts += without_definitions(statement.otherwise)
+        elif (
+            type(statement) is not tree.Define
+            and type(statement) is not tree.Import
+            and type(statement) is not tree.Try
+        ):
+            parts.append(statement)
+        elif type(statement) is tree.Try:
+            parts += [part for block in tree.blocks(statement) for part in without_definitions(block)]
+    return parts

@@ -94,6 +94,7 @@ def _swap(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 def _wrap(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """Note a callable that captures when it is called, in case the program never is seen to call it."""
     at = At(frame, node).own()
+    frame.m.release()
     frame.m.wrappers.append((arguments.at(0), at))
     wrapped = arguments.at(0)
     while (inner := getattr(wrapped, "cells", {}).get("__wrapped__")) is not None:
