@@ -5,6 +5,7 @@ from __future__ import annotations
 from audit.analysis.domain import values as abstract
 from audit.analysis.tracing.evaluator.arrays import tensors
 from audit.analysis.tracing.evaluator.data import comparisons, containers, dictionaries, iteration, scalars, subscripts
+from audit.analysis.tracing.evaluator.lookup import library
 from audit.analysis.tracing.evaluator.objects import attributes, calls, classes
 from audit.analysis.tracing.evaluator.syntax import exceptions, forking
 from audit.analysis.tracing.heap.objects import (
@@ -111,6 +112,8 @@ def _range(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 def _iter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     source = arguments.at(0)
+    if len(arguments.positional) == 2:
+        return library.construct(frame, "_tracing.until", *arguments.positional)
     if type(source) is Instance and (method := attributes.special(frame, source, "__iter__", node)) is not None:
         return calls.call(frame, method, given(), node)
     if type(source) is Generator or getattr(source, "kind", "") == "iterator":
@@ -169,6 +172,9 @@ def _zip(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 
 def _reversed(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    source = arguments.at(0)
+    if type(source) is Instance and (method := attributes.special(frame, source, "__reversed__", node)) is not None:
+        return calls.call(frame, method, given(), node)
     items = _items(frame, arguments, node)
     return List(
         frame.m.trail.tick(),

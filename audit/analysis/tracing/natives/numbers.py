@@ -113,7 +113,7 @@ def _numpy_scalar(name: str, native: Native) -> Native:
 NATIVES: dict[str, Native] = {
     "int": _pure("builtins.int", int, abstract.INT, "__int__"),
     "float": _pure("builtins.float", float, abstract.FLOAT, "__float__"),
-    "round": _pure("builtins.round", round, abstract.INT),
+    "round": _pure("builtins.round", round, abstract.INT, "__round__"),
     "divmod": _pure("builtins.divmod", divmod, abstract.UNKNOWN),
     "operator.index": _pure("operator.index", int, abstract.INT, "__index__"),
     "ord": _pure("builtins.ord", ord, abstract.INT),

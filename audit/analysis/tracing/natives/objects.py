@@ -7,7 +7,7 @@ import re
 from audit.analysis.domain import values as abstract
 from audit.analysis.tracing.evaluator.arrays import tensors
 from audit.analysis.tracing.evaluator.lookup import imports, library, namespaces
-from audit.analysis.tracing.evaluator.objects import attributes, classes, functions, introspection, unknowns
+from audit.analysis.tracing.evaluator.objects import attributes, calls, classes, functions, introspection, unknowns
 from audit.analysis.tracing.evaluator.syntax import conditions, exceptions, expressions, forking
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
@@ -58,7 +58,9 @@ def _lookup(frame: Frame, base: Value, name: Value, node: tree.Spanned) -> Value
     text = _attribute_named(name)
     if text is None:
         is_data = type(base) is Unknown and not unknowns.may_be_array(base)
-        value: Value = Unknown(m.token_of(base, name), source=Source.SETTING if is_data else Source.UNSEEN)
+        # The summaries try each name of a module of the project's.
+        source = Source.OUTSIDE if type(base) is Globals and base.is_project else Source.UNSEEN
+        value: Value = Unknown(m.token_of(base, name), source=Source.SETTING if is_data else source)
         return Choice(m.token_of("has", base, name), value, ABSENT)
     value = attributes.find_or_catch(frame, base, text, node)
     if type(base) is Unknown and type(value) is Unknown:
@@ -217,6 +219,13 @@ def _own_member(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value
 
 def _copy(is_deep: bool) -> Native:
     def native(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+        first, hook = arguments.at(0), "__deepcopy__" if is_deep else "__copy__"
+        if (
+            frame.m.graph is not None
+            and type(first) is Instance
+            and (own := attributes.special(frame, first, hook, node))
+        ):
+            return calls.call(frame, own, given(frame.m.new_dict()) if is_deep else given(), node)
         return _Copier(frame, node).copy(arguments.at(0), 1 << 30 if is_deep else 1)
 
     return native

@@ -209,3 +209,8 @@ class Code:
 
     def __getattr__(self, name):
         return _tracing.unknown()
+
+
+def until(function, sentinel):
+    while (item := function()) != sentinel:
+        yield item

@@ -3,6 +3,7 @@ import importlib
 
 import _tracing
 
+argv = _tracing.setting()
 version_info = collections.namedtuple("version_info", "major minor micro")(
     _tracing.python_version(0), _tracing.python_version(1), 0
 )

@@ -240,6 +240,8 @@ class Module:
         if not _tracing.is_object(state):
             _tracing.load_unknown_state(self, assign)
             return _tracing.unknown()
+        if not assign:
+            _tracing.apply_row("torch.nn.Module.load_state_dict", self, state)
         for name, tensor in self.state_dict().items():
             if assign:
                 source = state.get(name)
@@ -295,7 +297,7 @@ class ModuleList(Module):
         return len(self._layers())
 
     def __add__(self, other):
-        return ModuleList([*self, *other])
+        return self._part([*self, *other])
 
     def __getitem__(self, index):
         found = self._layers()[index]

@@ -23,4 +23,10 @@ class LRScheduler:
         return _tracing.unknown()
 
 
+class ReduceLROnPlateau(LRScheduler):
+    def step(self, metrics, epoch=None):
+        self.best = float(metrics)
+        super().step()
+
+
 _LRScheduler = _Unlisted = LRScheduler

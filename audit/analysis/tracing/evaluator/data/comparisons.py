@@ -197,6 +197,13 @@ def decide(frame: Frame, value: Value, node: tree.Spanned) -> None:
         tensors.read(frame, value, "bool", node)
 
 
+def rank(frame: Frame, value: Value, node: tree.Spanned) -> None:
+    """Python orders it among its like."""
+    if type(value) is Instance and (method := attributes.special(frame, value, "__lt__", node)) is not None:
+        value = calls.call(frame, method, given(value), node)
+    decide(frame, value, node)
+
+
 def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned) -> Value:
     m = frame.m
     match container:

@@ -225,7 +225,7 @@ def in_order(frame: Frame, items: Items, arguments: Arguments, node: tree.Spanne
         order = sorted(range(len(plain)), key=plain.__getitem__, reverse=is_reversed)
     except (scalars.NotConstant, TypeError):
         for each in ranks if len(everything) > 1 or items.extra else ():
-            comparisons.decide(frame, each.known[0] if type(each) is Items and each.known else each, node)
+            comparisons.rank(frame, each.known[0] if type(each) is Items and each.known else each, node)
         if items.extra or len(everything) == 1:
             return Items((), everything) if items.extra else items
         return Items(tuple([iteration.any_item(frame.m, everything) for _ in everything]))

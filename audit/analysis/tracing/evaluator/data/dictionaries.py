@@ -13,6 +13,7 @@ from audit.analysis.tracing.heap.objects import (
     ABSENT,
     NONE,
     OTHER_KEYS,
+    Bound,
     Choice,
     Dict,
     Function,
@@ -20,6 +21,7 @@ from audit.analysis.tracing.heap.objects import (
     Instance,
     Items,
     Known,
+    Source,
     Tensor,
     Unknown,
     Value,
@@ -47,12 +49,20 @@ def _holder(table: Dict) -> Holder:
     return table.owner if isinstance(table.owner, Instance | Function | Tensor) else table
 
 
+def _hashed(frame: Frame, key: Value, node: tree.Spanned) -> Hashable:
+    if frame.m.graph is not None and type(key) is Instance:
+        method = attributes.special(frame, key, "__hash__", node)
+        if type(method) is Bound and type(method.function) is Function and method.function.module.is_project:
+            calls.call(frame, method, given(), node)
+    return key_of(key)
+
+
 def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
     """ABSENT, or a choice that has it, where there may be no such key."""
     m = frame.m
     if type(key) is Choice:
         return forking.mapped(m, key, lambda each: lookup(frame, table, each, node))
-    spelled = key_of(key)
+    spelled = _hashed(frame, key, node)
     if m.graph is None:
         m.decisive.update(origins_of(key))
     found = table.cells.get(spelled)
@@ -84,7 +94,9 @@ def _by_other_keys(frame: Frame, table: Dict, key: Value, spelled: Hashable, nod
         has = conditions.undecided(m, m.token_of("has", rest, key), rest)
         found = forking.mapped(m, has, lambda each: value if getattr(each, "value", False) else ABSENT)
     elif table.is_registry and not is_known and _is_name(key):
-        found = Choice(m.tests.fresh(), unknowns.unseen(m), ABSENT)
+        # The summaries know what the project's own modules register.
+        is_own = not table.cells and table.home is not None and table.home.is_project
+        found = Choice(m.tests.fresh(), m.unknown(source=Source.OUTSIDE if is_own else Source.UNSEEN), ABSENT)
     for other, value in reversed(list(table.cells.items())):
         if other != OTHER_KEYS and not (is_known and is_exact(other)):
             same = comparisons.equal(frame, key, table.keys.get(other) or Known(other), node)
@@ -101,7 +113,7 @@ def store(frame: Frame, table: Dict, key: Value, value: Value, node: tree.Spanne
     if type(key) is Choice:
         forking.split(frame.m, key, lambda each: store(frame, table, each, value, node) or NONE)  # type: ignore[func-returns-value]
         return
-    spelled = key_of(key)
+    spelled = _hashed(frame, key, node)
     if spelled not in table.keys:
         table.keys[spelled] = Known(key.value) if type(key) is Known else key
     host.write(frame, _holder(table), spelled, value, node)

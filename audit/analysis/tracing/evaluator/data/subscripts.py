@@ -76,6 +76,8 @@ def load(frame: Frame, base: Value, index: Value, node: tree.Spanned) -> Value:
             return unknowns.derive(m, base, "item", _as_index(frame, index, node))
         case Class() if base.metaclass and (method := classes.lookup(m, base.metaclass, "__getitem__")):
             return calls.call(frame, method, given(base, index), node)
+        case Class() if (method := classes.lookup(m, base, "__class_getitem__")) and m.graph is not None:
+            return calls.call(frame, getattr(method, "function", method), given(base, index), node)
         case External() if m.index.member(base.name, "__getitem__") and not m.index.array_library(base.name):
             return library.call_on_object(frame, Instance(m.trail.tick(), base), "__getitem__", given(index), node)
     return base

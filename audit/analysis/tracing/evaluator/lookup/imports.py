@@ -7,7 +7,7 @@ import sys
 
 from audit.analysis.domain import values as abstract
 from audit.analysis.program.modules import Module
-from audit.analysis.tracing.evaluator.lookup import library, names, namespaces
+from audit.analysis.tracing.evaluator.lookup import library, names, namespaces, side_effects
 from audit.analysis.tracing.evaluator.objects import calls
 from audit.analysis.tracing.evaluator.syntax import exceptions
 from audit.analysis.tracing.heap.objects import (
@@ -50,7 +50,12 @@ def at(m: Machine, location: str) -> Globals:
             module.pending = {name: list(block) for name, block in source.bindings.items()}
             _add_calls_on_names(module, source)
             if module.is_project and location != m.script:
-                namespaces.run_at_import(m, module, _side_effects(source, source.summary.body))
+                # A module about capture may be a program, whose top level is traced by itself.
+                runs_calls = not m.hurries and not m.is_about_capture(source.path)
+                for node in side_effects.idle_imports(source) if not m.hurries else ():
+                    if _is_of_project(m, module, node):
+                        find(m, module, node.module, node.level)
+                namespaces.run_in_order(m, module, side_effects.of(source, runs_calls=runs_calls))
     return module
 
 
@@ -64,25 +69,6 @@ def _add_calls_on_names(module: Globals, source: Module) -> None:
             block = module.pending.get(tree.root_name(call.callee), [])
             if block and type(block[0]) is not tree.Import and statement not in block:
                 block.append(statement)
-
-
-def _side_effects(source: Module, body: list[tree.Stmt]) -> list[tree.Stmt]:
-    """What importing a module does to others."""
-    found: list[tree.Stmt] = []
-    for statement in body:
-        subject = ""
-        if type(statement) is tree.Evaluate and type(statement.value) is tree.Call:
-            callee = statement.value.callee
-            subject = tree.root_name(callee) if type(callee) is tree.Attribute else "setattr"
-            subject = subject if subject != "setattr" or tree.dotted(callee) == "setattr" else ""
-        elif type(statement) is tree.Assign and type(statement.targets[0]) is not tree.Name:
-            subject = tree.root_name(statement.targets[0])
-        if subject and all(type(each) is tree.Import for each in source.bindings.get(subject, ())):
-            found.append(statement)
-        elif type(statement) is tree.If:
-            branches = [(test, _side_effects(source, arm)) for test, arm in statement.branches]
-            found.append(tree.If(branches, _side_effects(source, statement.otherwise)))
-    return found
 
 
 def find(m: Machine, importer: Globals, dotted: str, level: int = 0) -> Value:
@@ -141,6 +127,10 @@ def _is_of_project(m: Machine, importer: Globals, node: tree.Import) -> bool:
 def global_value(m: Machine, module: Globals, name: str) -> Value | None:
     if name in module.pending:
         namespaces.find(m, module, name)
+        if module.is_project and module.source is not None and module.location != m.script and not m.hurries:
+            runs_calls = not m.is_about_capture(module.source.path)
+            for each in side_effects.names_that_change(module.source, name, runs_calls=runs_calls):
+                namespaces.find(m, module, each)
         _allow_for_other_writers(m, module, name)
     value = module.cells.get(name)
     if value is None and "*" in module.pending and not name.startswith("__") and name not in module.missing:

@@ -112,6 +112,8 @@ def member(frame: Frame, base: External, name: str, node: tree.Spanned) -> Value
         return Known(dtype.kind == "float")
     value = external(m, f"{base.name}.{name}")
     row = m.index.rows.get(value.name) if type(value) is External else None
+    if type(value) is External and row is None and m.index.is_word("holds_settings", base.name):
+        return Unknown(m.tests.token(value.name), source=Source.SETTING) if frame.module.is_project else value
     is_data = (
         row is not None and row.attribute and not row.returns.startswith("dtype") and not row.params.startswith("self")
     )
@@ -197,6 +199,7 @@ def _of_standard_library(frame: Frame, name: str, arguments: Arguments, node: tr
     if name.startswith("builtins.") and word.endswith(("Error", "Exception", "Warning", "Iteration")):
         return Instance(m.trail.tick(), External(name))
     _hand_over(frame, arguments)
+    unknowns.doubt_if_given_arrays(frame, name, arguments)
     if m.graph is not None:
         _call_back(frame, arguments, node)
     result = rows.apply(frame, name, Row(), arguments, node)
@@ -251,6 +254,7 @@ def call_on_object(frame: Frame, instance: Instance, name: str, arguments: Argum
             api, row = member or (f"{type_name}.{name}", wildcard or Row())
             return _apply(frame, api, row, arguments.after(instance), node)
     if type(instance.cls) is External:
+        unknowns.doubt_if_given_arrays(frame, name, arguments)
         return rows.apply(frame, f"{instance.cls.name}.{name}", Row(), arguments, node)
     unread = classes.unread_base(instance.cls) or unknowns.unseen(m)
     return unknowns.call(frame, Unknown(m.tests.fresh(), source=unread.source, detail=unread.detail), arguments, node)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from audit.analysis.tracing.evaluator.objects import classes
 from audit.analysis.tracing.evaluator.syntax import statements
@@ -42,13 +42,21 @@ def frame_of(m: Machine, namespace: Namespace) -> Frame:
 
 def run_at_import(m: Machine, namespace: Namespace, block: Sequence[tree.Stmt]) -> None:
     """A statement that binds two names runs for the first that is needed."""
+    _run(m, namespace, (part for statement in block for part in _not_yet_run(namespace, [statement])))
+
+
+def run_in_order(m: Machine, namespace: Namespace, block: Sequence[tree.Stmt]) -> None:
+    """None of them runs early because another needs a name that it changes."""
+    _run(m, namespace, _not_yet_run(namespace, block))
+
+
+def _run(m: Machine, namespace: Namespace, block: Iterable[tree.Stmt]) -> None:
     with importing(m):
         frame = frame_of(m, namespace)
         for statement in block:
-            if part := _not_yet_run(namespace, [statement]):
-                with contextlib.suppress(Dead):
-                    statements.run(frame, part)
-                m.trail.abandon()
+            with contextlib.suppress(Dead):
+                statements.run(frame, [statement])
+            m.trail.abandon()
 
 
 def _not_yet_run(namespace: Namespace, block: Sequence[tree.Stmt]) -> list[tree.Stmt]:
@@ -57,13 +65,17 @@ def _not_yet_run(namespace: Namespace, block: Sequence[tree.Stmt]) -> list[tree.
         if type(statement) is tree.If:
             branches = [(test, _not_yet_run(namespace, arm)) for test, arm in statement.branches]
             otherwise = _not_yet_run(namespace, statement.otherwise)
-            while branches and not branches[-1][1] and not otherwise:
+            while branches and not branches[-1][1] and not otherwise and not _binds(branches[-1][0]):
                 branches.pop()
             left += [tree.If(branches, otherwise)] if branches else []
         elif id(statement) not in namespace.done:
             namespace.done[id(statement)] = statement
             left.append(statement)
     return left
+
+
+def _binds(test: tree.Expr) -> bool:
+    return any(type(each) is tree.Walrus for each in tree.walk(test))
 
 
 @contextlib.contextmanager

@@ -45,6 +45,8 @@ from audit.source import tree
 _MISSING = External("builtins.AttributeError")
 _OF_THE_OBJECT = ("__setattr__", "__delattr__", "__getattribute__")
 """In a subclass of a container, these are about its attributes and not its items."""
+_INNARDS = ("__dict__", "__defaults__", "__kwdefaults__", "__code__", "__bases__")
+"""A trace does not follow what setting one of these does."""
 
 
 def load(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Value:
@@ -273,6 +275,7 @@ def store(frame: Frame, base: Value, name: str, value: Value, node: tree.Spanned
 
 def store_plainly(frame: Frame, base: Value, name: str, value: Value, node: tree.Spanned) -> None:
     m = frame.m
+    m.is_doubted |= name in _INNARDS and frame.module.is_project
     if type(base) is Instance and type(base.cls) is Class and value is not ABSENT:
         member = classes.lookup(m, base.cls, name)
         if type(member) is Descriptor and member.setter is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.tracing.evaluator.lookup import namespaces
 from audit.analysis.tracing.evaluator.objects import attributes, calls, functions
 from audit.analysis.tracing.evaluator.syntax import expressions, forking, statements
@@ -50,6 +51,8 @@ def create(frame: Frame, index: int) -> Value:
         cls.metaclass = chosen
     if frame.module.is_model:
         cls.api = f"{frame.module.name.removeprefix('models.')}.{node.name}"
+    elif frame.module.is_project and _changes_library(m, cls, definition):
+        m.is_doubted = True
     if cls.born < 0 and frame.scope is None:
         cls.pending = {name: list(block) for name, block in definition.bindings.items()}
     else:
@@ -59,6 +62,14 @@ def create(frame: Frame, index: int) -> Value:
         for name in list(cls.cells):
             name_descriptor(frame, cls, name)
     return functions.decorate(frame, _finish(frame, cls, keywords, where), node.decorators)
+
+
+def _changes_library(m: Machine, cls: Class, definition: ClassDefinition) -> bool:
+    """Whether it has a hook that no model calls, or a base whose construction only a row describes."""
+    rows = [m.index.row(each.name) for each in cls.bases if type(each) is External]
+    return any(row and row.sites for row in rows) or any(
+        m.index.is_word("unmodelled_hook", name) for name in definition.bindings
+    )
 
 
 def _finish(frame: Frame, cls: Class, keywords: dict[str, Value], node: tree.Spanned) -> Value:

@@ -100,6 +100,9 @@ def of_class(frame: Frame, cls: Class, name: str) -> Value:
             return Items(cls.bases or (library.external(m, "builtins.object"),))
         case "__dict__":
             return library.construct(frame, "_tracing.ClassVariables", cls)
+        case "__subclasses__" if cls.module.is_project:
+            # A trace makes only the classes that it needs. The summaries find all.
+            m.is_doubted = True
         case "__annotations__":
             annotated = cls.definition.annotated if cls.definition else {}
             texts = {key: Known(spell(each.annotation)) for key, each in annotated.items() if each.annotation}
@@ -143,6 +146,8 @@ def _of_function(frame: Frame, function: Function, name: str, node: tree.Spanned
         case "__get__":
             return library.external(m, "_tracing.bind", function)
         case "__annotations__" | "__globals__" | "__defaults__" | "__kwdefaults__" | "__closure__":
+            # What is written through one of these is lost.
+            m.is_doubted |= frame.module.is_project and name != "__annotations__"
             return m.unknown()
     return common(m, function, name)
 

@@ -99,6 +99,7 @@ def call_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments
         return calls.call_method(frame, hinted, name, arguments, node)
     if not may_be_array(receiver) or _is_plain_method(m, receiver, name, arguments):
         m.escaped += arguments.values()
+        doubt_if_given_arrays(frame, name, arguments)
         if name in ("get", "pop") and len(arguments.positional) == 2:
             found, default = derive(m, receiver, "item", arguments.at(0)), arguments.at(1)
             return Choice(m.token_of("has", receiver, arguments.at(0)), found, default)
@@ -111,6 +112,14 @@ def call_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments
         )
     member = Unknown(m.tests.token(receiver.token, name), source=receiver.source, detail=receiver.detail)
     return call(frame, member, arguments, node)
+
+
+def doubt_if_given_arrays(frame: Frame, name: str, arguments: Arguments) -> None:
+    """What has no model may read them, hand them back, or run a function on them. The summaries know more of that."""
+    m, word = frame.m, name.rpartition(".")[2]
+    if frame.module.is_project and m.index.is_word("unmodelled_call", word):
+        is_given_code = any(isinstance(each, Function | Bound) for each in arguments.values())
+        m.is_doubted |= is_given_code or bool(abstraction.tensors_in(m, arguments.values()))
 
 
 def _is_plain_method(m: Machine, receiver: Unknown, name: str, arguments: Arguments) -> bool:
