@@ -15,6 +15,7 @@ from audit.analysis.tracing.heap.objects import (
     OTHER_KEYS,
     Bound,
     Choice,
+    Class,
     Dict,
     Function,
     Holder,
@@ -95,7 +96,8 @@ def _by_other_keys(frame: Frame, table: Dict, key: Value, spelled: Hashable, nod
         found = forking.mapped(m, has, lambda each: value if getattr(each, "value", False) else ABSENT)
     elif table.is_registry and not is_known and _is_name(key):
         # The summaries know what the project's own modules register.
-        is_own = not table.cells and table.home is not None and table.home.is_project
+        holds_code = all(isinstance(each, Function | Class) for each in table.cells.values())
+        is_own = holds_code and table.home is not None and table.home.is_project
         found = Choice(m.tests.fresh(), m.unknown(source=Source.OUTSIDE if is_own else Source.UNSEEN), ABSENT)
     for other, value in reversed(list(table.cells.items())):
         if other != OTHER_KEYS and not (is_known and is_exact(other)):
