@@ -18,7 +18,6 @@ from audit.analysis.tracing.heap.objects import (
     Class,
     Dict,
     External,
-    Function,
     Globals,
     Holder,
     Instance,
@@ -172,7 +171,7 @@ def _apply(frame: Frame, name: str, row: Row, arguments: Arguments, node: tree.S
     if row.returns == "unknown":
         _hand_over(frame, arguments)
     if row.returns == "unknown" and m.graph is not None and "register" not in name and "hook" not in name:
-        _call_back(frame, arguments, node)
+        unknowns.call_back(frame, arguments.values(), node)
     return rows.apply(frame, name, row, arguments, node)
 
 
@@ -185,14 +184,6 @@ def _hand_over(frame: Frame, arguments: Arguments) -> None:
     frame.m.is_doubted |= is_own and frame.module.is_project
 
 
-def _call_back(frame: Frame, arguments: Arguments, node: tree.Spanned) -> None:
-    """A library is taken to call the functions that it is given."""
-    m = frame.m
-    for each in arguments.values():
-        if type(each) is Function or type(each) is Bound:
-            forking.in_sandbox(m, lambda each=each: calls.call(frame, each, unknowns.anything(m), node))  # type: ignore[misc]
-
-
 def _of_standard_library(frame: Frame, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
     m = frame.m
     word = name.rpartition(".")[2]
@@ -201,7 +192,7 @@ def _of_standard_library(frame: Frame, name: str, arguments: Arguments, node: tr
     _hand_over(frame, arguments)
     unknowns.doubt_if_given_arrays(frame, name, arguments)
     if m.graph is not None:
-        _call_back(frame, arguments, node)
+        unknowns.call_back(frame, arguments.values(), node)
     result = rows.apply(frame, name, Row(), arguments, node)
     if type(result) is not Unknown or result.source is not Source.LIBRARY:
         return result

@@ -254,9 +254,13 @@ def _of_unknown(frame: Frame, base: Unknown, name: str, node: tree.Spanned) -> V
     holder = unknowns.attributes_of(m, base)
     if name in holder.cells:
         return _read(frame, holder, name, forking.present(holder.cells[name]), node)
+    is_guess = base.token not in m.remembered
     hinted = unknowns.as_hinted(frame, base, name)
     if hinted is not None and (found := find(frame, hinted, name, node)) is not ABSENT:
-        return found
+        if not is_guess or not isinstance(found, Method | Bound):
+            return found
+        # `args.compile` and `args.cuda` are read, not called. They are options rather than methods.
+        del m.remembered[base.token]
     if name in ("shape", "ndim", "dtype", "device") and unknowns.may_be_array(base):
         return find(frame, unknowns.as_tensor(m, base), name, node)
     kind = abstract.STR if name in ("__name__", "__version__") else abstract.UNKNOWN

@@ -150,19 +150,30 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
             node,
             Gap("arrayless" if is_arrayless and not frame.module.is_project else "unknown", name, callee.detail),
         )
+    wrapped = [each for each in arguments.values() if type(each) is Function or type(each) is Bound]
     if m.graph is not None:
         if any(type(each) is Instance for each in arguments.values()) or not arrays:
             streams.hide(m, m.graph)
-        for each in arguments.values():
-            if type(each) is Function or type(each) is Bound:
-                forking.in_sandbox(m, lambda each=each: calls.call(frame, each, anything(m), node))  # type: ignore[misc]
+        call_back(frame, [*wrapped, *getattr(m.remembered.get((callee.token, "wraps")), "known", ())], node)
     elif source is not Source.COMPILED and frame.module.is_project:
         _forget_contents(m, arguments)
     if arrays:
         tensors.launch_unseen(frame, arrays, origins, node)
     if source is not Source.COMPILED:
         exceptions.might_fail(m, "Exception")
-    return Unknown(m.tests.fresh(), source=Source.UNSEEN if source in HOST_SOURCES else source, detail=callee.detail)
+    result = Unknown(m.tests.fresh(), source=Source.UNSEEN if source in HOST_SOURCES else source, detail=callee.detail)
+    if wrapped and frame.module.is_project:
+        # It may be a wrapper, a call of which runs them.
+        m.remembered[result.token, "wraps"] = Items(tuple(wrapped))
+    return result
+
+
+def call_back(frame: Frame, values: Iterable[Value], node: tree.Spanned) -> None:
+    """Code that is out of sight is taken to call the functions among these."""
+    m = frame.m
+    for each in values:
+        if type(each) is Function or type(each) is Bound:
+            forking.in_sandbox(m, lambda each=each: calls.call(frame, each, anything(m), node))  # type: ignore[misc]
 
 
 def _holds_objects(values: Iterable[Value], *, is_strict: bool) -> bool:
