@@ -19,9 +19,10 @@ from runtime.compiler.cuda.tuning import Tuner
 from runtime.compiler.launches import Layout, Product
 from runtime.graph.memory import MemoryPlan
 from runtime.graph.program import Program
-from runtime.ops.arrays import Array, is_half
+from runtime.ops.arrays import Array
 
-TOOLS = ("memcheck", "racecheck")
+#: With the tests for each. The one that racecheck leaves out is about the libraries alone.
+TOOLS = {"memcheck": "", "racecheck": "not unless_tf32_is_asked_for"}
 KERNELS = "regex=^(attention|by_row|pointwise|reduction|roi_align)$"
 TESTS = [
     "tests/runtime/compiler",
@@ -45,7 +46,7 @@ class PlainProduct(Kernel):
         product = self._product
         layouts = (product.a, product.b, product.out._replace(strides=(0, 0, 1)), product.out)
         a, b, bias, residual = (
-            0 if array is None else _strided(array, layout).astype(cupy.float32)
+            0 if array is None else _strided(array, layout).astype(cupy.float64)
             for array, layout in zip(inputs, layouts, strict=True)
         )
         y = (cupy.expand_dims(a, 3) * cupy.expand_dims(b, 1)).sum(2) + bias + residual
@@ -71,22 +72,15 @@ def keep_buffers_apart() -> None:
     Program._move_in = move_in_apart
 
 
-def leave_out_16_bit_libraries() -> None:
-    """On Hopper, cuBLASLt's 16-bit products end racecheck with an internal error, though it is not checking them."""
-    candidates = Tuner._candidates
-
-    def plain_candidates(tuner: Tuner, routine: Any) -> list[Kernel]:
-        if not is_half(routine.out.dtype):
-            return candidates(tuner, routine)
-        return [PlainProduct(routine)] if isinstance(routine, Product) else []
-
-    Tuner._candidates = plain_candidates
+def leave_out_libraries() -> None:
+    """On Hopper, some library kernels end racecheck with an internal error, though it is not checking them."""
+    Tuner._candidates = lambda tuner, routine: [PlainProduct(routine)] if isinstance(routine, Product) else []
 
 
 def pytest_configure() -> None:
     keep_buffers_apart()
     if os.environ["SANITIZER_TOOL"] == "racecheck":
-        leave_out_16_bit_libraries()
+        leave_out_libraries()
 
 
 def main() -> int:
@@ -95,11 +89,11 @@ def main() -> int:
     options = ["--error-exitcode=1", "--report-api-errors=no", "--target-processes=all", "--kernel-name", KERNELS]
     runs = [
         subprocess.Popen(
-            ["compute-sanitizer", f"--tool={tool}", *options, *tests, *TESTS],
+            ["compute-sanitizer", f"--tool={tool}", *options, *tests, "-k", only, *TESTS],
             cwd=Path(__file__).parents[1],
             env=os.environ | {"SANITIZER_TOOL": tool},
         )
-        for tool in TOOLS
+        for tool, only in TOOLS.items()
     ]
     return max(abs(run.wait()) for run in runs)
 
