@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import sys
-from functools import cached_property
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from audit.analysis.domain.values import ARRAY_TYPES
 from audit.catalogue import Catalogue, Row, SiteRule, load
