@@ -22,6 +22,8 @@ class Mutant(NamedTuple):
     """Where it must fire, and for whom. Empty means any."""
     edits: tuple[Splice, ...] = ()
     allowlist: Allowlist | None = None
+    batch: str = ""
+    """Mutants that each add code of their own, and name it as their `site`, can be tried in one run."""
 
     def killed_by(self, finding: Finding) -> bool:
         return finding.rule == self.rule and self.site in ("", finding.site) and self.owner in ("", *finding.owners)

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import libcst as cst
 
-from audit.facts import Owner
+from audit.facts import Owner, Place
 from audit.fixes.source import Source, Splice
 from audit.mutate.mutant import Attempts, Mutant, Skipped, Subject
 
 _WAIT = "import cupy as _mutant_cupy; _mutant_cupy.cuda.Device().synchronize()"
-_HELPER = "_mutant_helper"
 _USUAL_ENTRY_POINTS = ("execute", "forward", "__call__", "prepare")
 
-Spot = tuple[Source, Callable[[str], Splice]]
-"""The file to plant in, and how to add a statement there."""
+
+class Spot(NamedTuple):
+    source: Source
+    place: Place
+    plant: Callable[[str], Splice]
+    """Adds a statement there."""
+
+    def helper(self, name: str) -> str:
+        """A name for a new function that only this spot calls."""
+        return f"_mutant_{name}_{self.place.line}"
 
 
 def plant_sync(subject: Subject) -> Attempts:
@@ -27,15 +36,17 @@ def plant_sync(subject: Subject) -> Attempts:
         if spot is None:
             yield Skipped("plant-sync", owner.name, "it has no body to plant in")
             continue
-        source, plant = spot
-        direct = (plant(_WAIT),)
         if leaves_capture(subject, owner, spot):
             yield Skipped("plant-sync", owner.name, "a configured guard or exit covers its whole body")
             continue
         rule = "sync-in-capture" if owner.captured else "unreviewed-sync"
-        helper = (plant(f"{_HELPER}()"), source.extend_module(f"def {_HELPER}(): {_WAIT}"))
-        yield Mutant("plant-sync", owner.name, rule, owner=owner.name, edits=direct)
-        yield Mutant("plant-in-helper", owner.name, rule, f"{source.path}::{_HELPER}", owner.name, helper)
+        name = spot.helper("helper")
+        direct = (spot.plant(_WAIT),)
+        helper = (spot.plant(f"{name}()"), spot.source.extend_module(f"def {name}(): {_WAIT}"))
+        yield Mutant("plant-sync", owner.name, rule, spot.place.name, owner.name, direct, batch="wait")
+        yield Mutant(
+            "plant-in-helper", owner.name, rule, f"{spot.source.path}::{name}", owner.name, helper, batch="helper"
+        )
 
 
 def spot_in(subject: Subject, owner: Owner) -> Spot | None:
@@ -43,14 +54,18 @@ def spot_in(subject: Subject, owner: Owner) -> Spot | None:
     for place in entry_points if owner.kind == "kernel" else [owner.place]:
         source = subject.sources[place.path]
         if function := source.function_named_at(place):
-            return source, lambda statement: source.prepend(function.body, statement)  # noqa: B023
+            return Spot(source, place, partial(source.prepend, function.body))
         block = source.around(place, cst.With)
         if block and source.span(place)[1] <= source.span(block.items[-1])[1]:
-            return source, lambda statement: source.prepend(block.body, statement)  # noqa: B023
+            return Spot(source, place, partial(source.prepend, block.body))
         begin = source.around(place, cst.BaseSmallStatement)
         if begin and owner.kind == "region" and "begin" in source.code(place).partition("(")[0].lower():
-            return source, lambda statement: source.replace(begin, f"{source.code(begin).rstrip('; ')}; {statement}")  # noqa: B023
+            return Spot(source, place, partial(_after, source, begin))
     return None
+
+
+def _after(source: Source, first: cst.BaseSmallStatement, statement: str) -> Splice:
+    return source.replace(first, f"{source.code(first).rstrip('; ')}; {statement}")
 
 
 def leaves_capture(subject: Subject, owner: Owner, spot: Spot) -> bool:
@@ -59,6 +74,8 @@ def leaves_capture(subject: Subject, owner: Owner, spot: Spot) -> bool:
     if not any(mode.exits or mode.guards for mode in modes):
         return False
     mutated = (
-        each for each in subject.analyse((spot[1](_WAIT),)).owners if (each.name, each.kind) == (owner.name, owner.kind)
+        each
+        for each in subject.analyse((spot.plant(_WAIT),)).owners
+        if (each.name, each.kind) == (owner.name, owner.kind)
     )
     return any(len(each.cleared) > len(owner.cleared) for each in mutated)

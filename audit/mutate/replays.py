@@ -32,9 +32,9 @@ def plant_replay_faults(subject: Subject) -> Attempts:
         if spot is None or leaves_capture(subject, owner, spot):
             yield from (Skipped(mutation, owner.name, "it has no captured body to plant in") for mutation in _FAULTS)
             continue
-        source, plant = spot
+        source, _, plant = spot
         library = "cupy" if "cupy" in source.text and "torch" not in source.text else "torch"
-        names = {mutation: f"_mutant_{mutation.removeprefix('plant-')}" for mutation in _FAULTS}
+        names = {mutation: spot.helper(mutation.removeprefix("plant-")) for mutation in _FAULTS}
         functions = [
             f"def {names[mutation]}():\n    {_PREAMBLES[library]}\n    "
             + body.format(fork=_FORKS[library], query=_QUERIES[library])
@@ -42,4 +42,6 @@ def plant_replay_faults(subject: Subject) -> Attempts:
         ]
         edits = plant("; ".join(f"{name}()" for name in names.values())), source.extend_module("\n".join(functions))
         for mutation, (rule, _) in _FAULTS.items():
-            yield Mutant(mutation, owner.name, rule, f"{source.path}::{names[mutation]}", owner.name, edits)
+            yield Mutant(
+                mutation, owner.name, rule, f"{source.path}::{names[mutation]}", owner.name, edits, batch="replay"
+            )

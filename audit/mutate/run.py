@@ -74,10 +74,10 @@ def run(project: Project, progress: Callable[[int, int], None] | None = None) ->
         subject = Subject(Review(project, facts), sources, mutated)
         attempts = [attempt for mutation in MUTATIONS for attempt in mutation(subject)]
         mutants = [attempt for attempt in attempts if isinstance(attempt, Mutant)]
-        outcomes = {}
+        outcomes = _killed_together(project, mutants, mutated)
         # Kernels that inherit a method share its mutants. Side by side, they share the analysis too.
         for index, mutant in sorted(enumerate(mutants), key=lambda numbered: (numbered[1].edits, numbered[1].owner)):
-            for broken in _checks(project, facts, mutant):
+            for broken in () if index in outcomes else _checks(project, facts, mutant):
                 outcomes[index] = _outcome(mutant, judge(broken, mutated(mutant.edits, broken.settings)))
                 if outcomes[index].killed:
                     break
@@ -85,6 +85,20 @@ def run(project: Project, progress: Callable[[int, int], None] | None = None) ->
                 progress(len(outcomes), len(mutants))
     skipped = tuple(attempt for attempt in attempts if isinstance(attempt, Skipped))
     return Trial(intact, tuple(outcomes[index] for index in sorted(outcomes)), skipped)
+
+
+def _killed_together(
+    project: Project, mutants: list[Mutant], analyse: Callable[[tuple[Splice, ...]], Facts]
+) -> dict[int, Outcome]:
+    """By position. One run serves a whole batch, and whatever survives it is tried again alone."""
+    outcomes: dict[int, Outcome] = {}
+    for batch in sorted({mutant.batch for mutant in mutants} - {""}):
+        members = {index: mutant for index, mutant in enumerate(mutants) if mutant.batch == batch}
+        result = judge(project, analyse(tuple(edit for mutant in members.values() for edit in mutant.edits)))
+        outcomes |= {
+            index: outcome for index, mutant in members.items() if (outcome := _outcome(mutant, result)).killed
+        }
+    return outcomes
 
 
 def _checks(project: Project, intact: Facts, mutant: Mutant) -> Iterator[Project]:
