@@ -3,7 +3,7 @@
     python benchmarks/public_fixes.py 'clones/{owner}/{name}/.git' [TABLE]
 
 The first argument says where each repository's git directory is. A sync must be among the file's `sites`. A replay
-fault, whose row names a rule, must be a place of a finding of `check`.
+fault, whose row names a rule, must be a place of a finding of `check`, over that file and those that capture.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import csv
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -27,10 +28,24 @@ def extract(git_directory: str, repository: str, commit: str, folder: Path) -> P
     return folder
 
 
+def scan_what_captures(folder: Path, fixed: str) -> None:
+    """Tests and examples are left out. Calls are still followed into any file."""
+    files = (
+        each for each in folder.rglob("*.py") if not re.search("test|example|bench", str(each.relative_to(folder)))
+    )
+    starts = [
+        each for each in files if re.search(rb"CUDAGraph(ed)?\(|cuda\.graph\(|reduce-overhead", each.read_bytes())
+    ]
+    paths = sorted({fixed, *(each.relative_to(folder).as_posix() for each in starts)})
+    (folder / "allowlist.toml").write_text(f"version = 1\n[scan]\npaths = {json.dumps(paths)}\n", encoding="utf-8")
+
+
 def is_reported(git_directory: str, fix: dict[str, str]) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         extract(git_directory, fix["repo"], f"{fix['commit']}^", Path(folder))
-        command = [sys.executable, "-P", "-m", "audit", "check" if "rule" in fix else "sites", fix["path"]]
+        if "rule" in fix:
+            scan_what_captures(Path(folder), fix["path"])
+        command = [sys.executable, "-P", "-m", "audit", *(["check"] if "rule" in fix else ["sites", fix["path"]])]
         done = subprocess.run([*command, "--format", "json", "--no-cache"], cwd=folder, stdout=subprocess.PIPE)
     report, line = json.loads(done.stdout or "{}"), int(fix["line"])
     if "rule" in fix:
