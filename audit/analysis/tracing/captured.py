@@ -53,7 +53,9 @@ def run_alone(m: Machine, module: Module, lead: Lead, owner: str) -> None:
         graph, result = _capture(frame, callee, node, owner)
         # What one that is no caller returns is seen when its caller is run.
         left = [*(store.after for store in graph.stores.values()), *([result] if lead.is_caller else [])]
-        if any(type(origin) is Draw for value in left for origin in origins_of(value)):
+        if any(
+            type(origin) is Draw and lifetime.is_fresh(origin, graph) for value in left for origin in origins_of(value)
+        ):
             m.cuts.add("trace_entry")
 
 

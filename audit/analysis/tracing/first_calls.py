@@ -14,8 +14,8 @@ def fills_cache(graph: Graph, site: At) -> bool:
     """It is under a test, beside a write to something older than the capture that was not set."""
     for store in graph.stores.values():
         if any(each is ABSENT or (type(each) is Known and not each.value) for each in leaves(store.before)):
-            writes = {step.frame: step.node for step in store.at.steps()}
-            for frame, node in site.steps():
+            writes = {step.frame: step.node for step in store.at.calls()}
+            for frame, node in site.calls():
                 body = frame.function.definition.body if frame.function and frame in writes else []
                 for block in _under_tests(body):
                     inside = {id(each) for each in tree.walk(list(block))}

@@ -100,6 +100,8 @@ class Graph(Holder):
         """The `id` of each expression that writes a buffer, on the captured side of a test and on the other."""
         self.asked: At | None = None
         """The latest test for capture."""
+        self.refusals: list[Path] = []
+        """The paths on which the captured side of a test raises. The other side is then a warm-up."""
         self.guards: dict[Buffer, At] = {}
         """The test that each eager-only buffer was made under."""
         self.held: dict[Cell, frozenset[Buffer]] = {}

@@ -137,10 +137,15 @@ class At(NamedTuple):
 
     def steps(self) -> list[At]:
         """The calls that lead here, outermost first. A line of a library's model is charged to its caller."""
+        return [
+            each for each in self.calls() if not each.frame.module.is_model and each.frame.module.source is not None
+        ]
+
+    def calls(self) -> list[At]:
+        """The same, with those in models."""
         found, node = [], self.node
         for frame in self.frame.stack():
-            if not frame.module.is_model and frame.module.source is not None:
-                found.append(At(frame, node))
+            found.append(At(frame, node))
             node = frame.site or node
         return found[::-1]
 

@@ -89,7 +89,8 @@ class Tracer:
             if (home := self._project.module(lead.path)) is not None:
                 start = partial(captured.run_alone, module=home, lead=lead, owner=owner.name)
                 m = self._trace(traced, home, start, "trace_lead", mode)
-                place = m.graphs[-1].start.place() if m.graphs else owner.place
+                node = m.graphs[-1].start.node if m.graphs else None
+                place = home.place(node.start, node.end, lead.function) if node else owner.place
                 traced.limits += [LimitHit(place, each, (place,)) for each in sorted(m.cuts)]
         return traced
 

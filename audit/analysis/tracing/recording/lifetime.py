@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from audit.analysis.tracing.first_calls import fills_cache
 from audit.analysis.tracing.graph import Draw, Graph, Store
 from audit.analysis.tracing.heap.merging import is_same
 from audit.analysis.tracing.heap.objects import (
@@ -98,6 +99,11 @@ def _follow_arguments(graph: Graph) -> None:
                     )
 
 
+def is_fresh(draw: Draw, graph: Graph) -> bool:
+    """Whether eager code would draw again on each call. One that fills a cache is made once anyway."""
+    return draw.graph is graph and not fills_cache(graph, draw.at)
+
+
 def _list_uses(graph: Graph) -> None:
     for buffer, use in (graph.written | graph.read).items():
         if buffer.born < graph.born:
@@ -106,7 +112,7 @@ def _list_uses(graph: Graph) -> None:
             if buffer.converted and buffer not in graph.written and buffer.parents[0] not in graph.read:
                 _watch(graph, buffer.parents[0])
                 note(graph, Does.STORES, buffer.made, buffer, True)
-    draws = [(origin, use) for origin, use in graph.frozen.items() if type(origin) is Draw and origin.graph is graph]
+    draws = [(origin, use) for origin, use in graph.frozen.items() if type(origin) is Draw and is_fresh(origin, graph)]
     for draw, use in sorted(draws, key=lambda pair: (pair[0].at.own().place(), pair[1].own().place())):
         note(graph, Does.DRAWS, draw.at, draw, name=draw.api)
         note(graph, Does.USES_VALUE, use, draw)

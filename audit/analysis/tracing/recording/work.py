@@ -49,7 +49,8 @@ def launch(
             for buffer in tensor.buffers:
                 refill(at, buffer, is_sure=len(tensor.buffers) == 1)
     elif not m.is_recording():
-        for buffer in (buffer for tensor in writes for buffer in tensor.buffers):
+        is_warm_up = any(each.items() <= m.tests.path.items() for each in graph.refusals)
+        for buffer in () if is_warm_up else (buffer for tensor in writes for buffer in tensor.buffers):
             graph.guards.setdefault(buffer, graph.asked or at)
             graph.writes_by_side.setdefault((buffer, False), set()).add(id(node))
             is_in_place = buffer.born < m.trail.clock - 2 * len(writes)

@@ -157,7 +157,8 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
         return twin
     verdict = consult(frame, api, row, arguments, node)
     traits = m.index.traits(api)
-    origins = work.draw(frame, node, api) if "draws" in traits and _is_on_host(verdict.result) else frozenset()
+    is_draw = "draws" in traits and _is_on_host(verdict.result) and not _has_new_generator(m, arguments)
+    origins = work.draw(frame, node, api) if is_draw else frozenset()
     for name, reading in verdict.readings:
         for tensor in abstraction.tensors_in(m, _argument(row, arguments, name)):
             origins |= getattr(tensors.read(frame, tensor, reading, node), "origins", frozenset())
@@ -166,6 +167,12 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
     if (named := _argument(row, arguments, row.returns)) and row.returns != signature(row.params).star:
         return named[0]
     return _Results(frame, api, row, arguments, origins, node).of(verdict.result)
+
+
+def _has_new_generator(m: Machine, arguments: Arguments) -> bool:
+    """PyTorch's starts from a fixed seed, so one that is made for each call gives the same each time."""
+    generator = arguments.keywords.get("generator")
+    return m.graph is not None and type(generator) is Instance and generator.born > m.graph.born
 
 
 def _is_on_host(result: abstract.Value) -> bool:

@@ -45,6 +45,8 @@ def throw(m: Machine, error: Value) -> None:
         forking.leave(m, handler)
     if m.trail.forks or m.trail.parked:
         path = m.tests.path.items()
+        if m.graph is not None and m.tests.path.get(m.graph.token):
+            m.graph.refusals.append({**m.tests.path, m.graph.token: False})
         for event in reversed(m.events):
             if not path <= event.path.items():
                 break
