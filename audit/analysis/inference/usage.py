@@ -78,10 +78,16 @@ def changing(module: Module, name: str) -> list[Code]:
     ]
 
 
+_ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "set", "sorted", "str", "tuple"})
+"""Built-ins that neither change nor keep the container that they are given."""
+
+
 def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether it passes on, returns or renames a variable of that name, so that any code may change its value."""
     for _, body in _spelling(module, name):
         for node in tree.walk(body):
+            if type(node) is tree.Call and not in_part and tree.dotted(node.callee) in _ONLY_READ:
+                continue
             if type(node) is tree.Call:
                 passed = [*node.arguments, *(value for keyword, value in node.keywords if keyword)]
             else:

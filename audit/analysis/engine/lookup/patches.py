@@ -80,9 +80,9 @@ def _joined(session: Session, found: list[Value]) -> Value:
 
 
 def _is_like(session: Session, value: Value, own: Value) -> bool:
-    """A store under a computed name is taken to replace an array by an array, and a layer by a layer."""
+    """A store under a computed name is taken to replace an array by an array, a mask by a mask, a layer by a layer."""
     if type(value) is Array:
-        return any(type(each) is Array for each in options(own))
+        return any(type(each) is Array and (value.dtype != "bool" or each.dtype == "bool") for each in options(own))
     is_layer = type(value) is Instance and submodules.is_layer(session, value)
     return is_layer and any(submodules.is_layer(session, each) for each in options(own))
 
