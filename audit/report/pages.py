@@ -1,4 +1,4 @@
-"""A rule's page, in Markdown: for `explain`, SARIF's help and docs/rules.md."""
+"""A rule's page, in Markdown: for `explain`, SARIF's help and docs/reference/rules.md."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from audit.contract.rules.rule import Rule
 _INTRODUCTION = """\
 # Rules
 
-`capture-audit explain RULE` prints one of these pages, and `capture-audit explain > docs/rules.md` writes this file.
-The tests run every example. [The contract](contract.md) defines the terms.
+`capture-audit explain RULE` prints one of these pages. With no rule, it prints this whole file.
+The tests run every example. [The contract](../guide/contract.md) defines the terms.
 """
 
 

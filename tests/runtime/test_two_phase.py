@@ -46,7 +46,7 @@ def warmed(case):
     return kernel, [to_device(value) for value in inputs]
 
 
-#: With the workspace that the formulas in docs/unique-and-nms.md give.
+#: With the workspace that the formulas in docs/runtime/unique-and-nms.md give.
 CASES = [
     pytest.param(lambda: unique_case(1024), 667648 + 20.5 * 1024 + 1024, id="Unique, small"),
     pytest.param(lambda: unique_case(16384), 667648 + 20.75 * 16384, id="Unique, hashed"),

@@ -1,4 +1,4 @@
-"""Runs the examples of docs/inference.md."""
+"""Runs the examples of docs/reference/inference.md."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from audit.analysis.run import analyse
 from audit.facts import Certainty
 from audit.settings import Root, Settings
 
-PAGE = Path(__file__).parents[3] / "docs" / "inference.md"
+PAGE = Path(__file__).parents[3] / "docs/reference/inference.md"
 EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
 IMPORTS = "import dataclasses, torch, cupy, numpy as np; "
 REVEAL = re.compile(r"reveal\((.*)\)  # (\w+)")

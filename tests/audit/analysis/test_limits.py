@@ -2,7 +2,7 @@ from pathlib import Path
 
 from audit import limits
 
-PAGE = Path(__file__).parents[3] / "docs" / "limits.md"
+PAGE = Path(__file__).parents[3] / "docs/reference/limits.md"
 
 
 def test_the_manual_has_the_tables_of_budgets():

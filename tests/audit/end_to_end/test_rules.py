@@ -21,7 +21,7 @@ def test_the_example_on_a_rules_page_fails_and_its_repair_passes(project, rule):
 
 
 def test_the_reference_is_what_explain_prints(project):
-    assert project.run("explain").out == (REPOSITORY / "docs/rules.md").read_text()
+    assert project.run("explain").out == (REPOSITORY / "docs/reference/rules.md").read_text()
 
 
 def test_one_finding_per_site_with_all_owners_and_the_shortest_route(project):

@@ -57,7 +57,7 @@ def test_every_claimed_operator_has_a_passing_case():
 
 
 def test_the_manual_lists_exactly_the_claimed_operators():
-    page = (ROOT / "docs" / "operators.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/runtime/operators.md").read_text(encoding="utf-8")
     table = page.partition("## What is claimed")[2].partition("\n## ")[0]
     listed = {name for row in re.findall(r"^\| .* \| (.*) \|$", table, re.MULTILINE)[1:] for name in row.split(", ")}
     assert listed == {*OPERATORS, *contrib.DEFINED, *node_cases.DEFINED}

@@ -70,7 +70,7 @@ def test_it_replaces_a_built_in_one_wherever_that_would_be_fused_or_folded(devic
 
 
 def test_the_manuals_example_runs():
-    page = (ROOT / "docs" / "operators.md").read_text(encoding="utf-8").partition("## Your own")[2]
+    page = (ROOT / "docs/runtime/operators.md").read_text(encoding="utf-8").partition("## Your own")[2]
     names = {"model": parse("g (float[2, 3] x) => (float[2, 3] y) { y = my.ops.Scale <factor = 3.0> (x) }")}
     names["model"].opset_import.add(domain="my.ops", version=1)
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
