@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -20,13 +20,20 @@ from audit.analysis.program.resolver import Project
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.analysis.tracing.programs import Tracer
-from audit.facts import Owner
+from audit.facts import LimitHit, Owner, Place
 from audit.names import matches
 from audit.settings import Mode, Settings
 
 PLAIN = Mode()
-Apart = Callable[[object, Callable[[], Unit]], Unit]
-"""Does a part of a file's audit, named by what it is given, unless nothing that it read last time has changed."""
+_ANY_OWNER = Owner("<owner>", "root", Place("", 0, 0, 0, 0, ""), True, (), (), (), (), is_large=True)
+
+
+class Parts(Protocol):
+    def part(self, given: object, work_out: Callable[[], Unit]) -> Unit:
+        """Do a part of an audit, named by what it is given, unless it was done and what it read is unchanged."""
+
+    def expect_owner(self) -> None:
+        """The file has an owner, or leads to one."""
 
 
 class StoredAnswer(NamedTuple):
@@ -43,13 +50,14 @@ class Analyser:
         settings: Settings,
         sessions: Sessions,
         history: Callable[[Input], list[StoredAnswer]],
-        apart: Apart,
+        parts: Parts,
     ) -> None:
         """`history` gives the stored answers that read an input, for an explanation to watch them worked out again."""
-        self.history, self._apart = history, apart
+        self.history, self._parts = history, parts
         self.project, self.settings, self.sessions = project, settings, sessions
         self._survey, self._session = sessions.survey, sessions.thorough
         self.tracer = Tracer(sessions.survey)
+        self._modes = {root.function or root.decorator or root.context: root.mode for root in settings.roots}
 
     def audit_file(self, path: str) -> Unit:
         unit = Unit()
@@ -80,7 +88,9 @@ class Analyser:
 
     def _trace_programs(self, module: Module, region_leads: set[str], unit: Unit) -> set[str]:
         """Returns the functions whose regions that has decided."""
-        traced = self._apart(sorted(region_leads), partial(self._programs, module, region_leads))
+        if region_leads:
+            self._parts.expect_owner()
+        traced = self._parts.part((module.path, sorted(region_leads)), partial(self._programs, module, region_leads))
         unit.owners += traced.owners
         unit.uncalled_regions += traced.uncalled_regions
         unit.lives += traced.lives
@@ -97,19 +107,40 @@ class Analyser:
     def _trace_entry_points(self, module: Module, unit: Unit) -> None:
         """For the replay rules. The sites of roots and kernels are the summaries' to find."""
         for position, owner in enumerate(unit.owners):
-            if owner.replay_leads:
+            declines = owner.promise is not None and (owner.promise.always_declines or not owner.entry_points)
+            if not owner.replay_leads or declines:
+                continue
+            self._parts.expect_owner()
+            mode = self._modes.get(owner.roots[0], PLAIN) if owner.roots else PLAIN
+            if owner.is_large:
+                traced = self._trace_leads(module, owner, mode)
+            else:
                 entry_points = [each.function for each in owner.entry_points]
-                declines = owner.promise and owner.promise.always_declines
-                given = owner.name, position, owner.roots, entry_points, declines, owner.replay_leads, owner.is_large
-                traced = self._apart(given, partial(self._entry_points, module, owner))
-                unit.lives += traced.lives
-                unit.owners[position] = replace(owner, limits=tuple(sorted({*owner.limits, *traced.trace_limits})))
+                given = module.path, owner.name, position, owner.roots, entry_points, owner.replay_leads
+                traced = self._parts.part(given, partial(self._entry_points, module, owner, mode))
+            unit.lives += traced.lives
+            unit.owners[position] = replace(owner, limits=tuple(sorted({*owner.limits, *traced.trace_limits})))
 
-    def _entry_points(self, module: Module, owner: Owner) -> Unit:
-        modes = {root.function or root.decorator or root.context: root.mode for root in self.settings.roots}
-        traced = self.tracer.entry_points(module, owner, modes.get(owner.roots[0], PLAIN) if owner.roots else PLAIN)
-        # A limit may be put at the owner's place, which has to move with the file's lines.
-        module.place(0, 0, "<module>")
+    def _trace_leads(self, module: Module, owner: Owner, mode: Mode) -> Unit:
+        """Large owners lead into the same functions, and the trace of one alone is the same for all of them."""
+        own, at_owner = Unit(), LimitHit(owner.place, "", (owner.place,))
+        for lead in owner.replay_leads:
+            anyone = replace(_ANY_OWNER, replay_leads=(lead,))
+            traced = self._parts.part((lead, mode), partial(self._entry_points, module, anyone, mode))
+            own.lives += [
+                replace(each, owner=owner.name) if each.owner == anyone.name else each for each in traced.lives
+            ]
+            own.trace_limits += [
+                replace(at_owner, budget=each.budget) if each.place == anyone.place else each
+                for each in traced.trace_limits
+            ]
+        return own
+
+    def _entry_points(self, module: Module, owner: Owner, mode: Mode) -> Unit:
+        traced = self.tracer.entry_points(module, owner, mode)
+        if owner.place.path == module.path:
+            # A limit may be put at the owner's place, which has to move with the file's lines.
+            module.place(0, 0, "<module>")
         return Unit(lives=traced.lives, trace_limits=traced.limits)
 
     def _find_ungated(self, module: Module, region_leads: set[str], unit: Unit) -> None:

@@ -37,7 +37,6 @@ class Shard:
         self.results = results
         self._settings, self._project, self._store, self._keep = settings, project, store, keep
         self._is_current = False
-        self._path = NAMES
         self._parts: dict[str, StoredUnit] = {}
         """Of the file that is being audited."""
 
@@ -53,7 +52,7 @@ class Shard:
     def analyser(self) -> Analyser:
         from audit.analysis.driver.file_audit import Analyser
 
-        return Analyser(self._project, self._settings, self.reuse.sessions, self.reuse.readers_of, self._part)
+        return Analyser(self._project, self._settings, self.reuse.sessions, self.reuse.readers_of, self)
 
     def unit(self, path: str) -> StoredUnit | None:
         return self.results.units.get(self._name(path))
@@ -98,7 +97,7 @@ class Shard:
         analyser, stored = self.analyser, self.unit(path)
         if stored is None or not self.reuse.holds(stored):
             self.forget(path)
-            self._path, self._parts = path, {}
+            self._parts = {}
             try:
                 unit = analyser.check_names() if path == NAMES else analyser.audit_file(path)
             finally:
@@ -106,12 +105,13 @@ class Shard:
             reads = list(dict.fromkeys([*reads, *(read for part in self._parts.values() for read in part.reads)]))
             self.results.units[self._name(path)] = StoredUnit(reads, encode(unit), parts=list(self._parts))
 
-    def _part(self, given: object, work_out: Callable[[], Unit]) -> Unit:
+    def expect_owner(self) -> None:
+        """A helper would trace it, and then hand it back."""
+        self.reuse.require_no_limit()
+
+    def part(self, given: object, work_out: Callable[[], Unit]) -> Unit:
         """An edit to a shared layer changes the routes of many files, and few of their traces."""
-        if given:
-            # The file has an owner, or leads to one. A helper would trace it, and then hand it back.
-            self.reuse.require_no_limit()
-        name = f"{PART}{self._path} {digest(encode(given)).hex()}"
+        name = f"{PART}{digest(encode(given)).hex()}"
         stored = self.results.units.get(name)
         if stored is None or not self.reuse.holds(stored):
             stored = StoredUnit([], b"")

@@ -6,6 +6,7 @@ from audit.analysis.domain.values import Class
 from audit.analysis.driver.job import Job
 from audit.analysis.driver.runner import Runner
 from audit.analysis.engine.calling import functions
+from audit.analysis.tracing import captured
 from audit.facts import Proof
 from audit.settings import Mode, Root, Settings
 
@@ -103,3 +104,14 @@ def test_no_call_of_many_targets_is_followed_behind_an_exit(tmp_path, runs):
     (owner,) = facts_of(tmp_path, source, "step", mode=Mode(exits=("m.py::eager",))).owners
     assert not owner.reaches and [site.api for site in owner.cleared] == ["torch.Tensor.tolist"]
     assert len(runs) <= followed - 30
+
+
+def test_a_function_below_many_large_owners_is_traced_once(tmp_path, monkeypatch):
+    traced, run_alone = [], captured.run_alone
+    monkeypatch.setattr(captured, "run_alone", lambda m, **named: traced.append(named["lead"]) or run_alone(m, **named))
+    source = "import random\ndef noisy(x): return x * random.random()\ndef shared(x): return noisy(f0(x))\n"
+    source += "".join(f"def f{n}(x): x.item(); return f{n + 1}(x)\n" for n in range(110)) + "def f110(x): return x\n"
+    source += "".join(f"def step{n}(x: torch.Tensor): return shared(x)\n" for n in range(3))
+    facts = facts_of(tmp_path, source, "step*")
+    assert sorted(lead.function for lead in traced) == ["noisy", "shared"]
+    assert {life.owner for life in facts.lives} == {f"m.py::step{n}" for n in range(3)}
