@@ -272,6 +272,8 @@ class Facts(msgspec.Struct, frozen=True):
     unmatched: tuple[str, ...]
     """Roots, gates, guards, exits, edges, declarations and tracked globs that match nothing, as they were written."""
     problems: tuple[Problem, ...]
+    annotated: tuple[str, ...] = ()
+    """The audited functions whose parameters all have a type, so that no caller can show a site that they don't."""
     lives: tuple[Life, ...] = ()
     packages: dict[str, Distribution] = {}
     """What each installed file that was read belongs to."""

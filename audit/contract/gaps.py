@@ -26,12 +26,18 @@ class Gaps:
     def missing_packages(self) -> set[str]:
         return {call.package for owner in self.owners for call in owner.unresolved if call.package}
 
+    @cached_property
+    def _annotated(self) -> set[str]:
+        return set(self._review.facts.annotated)
+
     def may_hide(self, function: str, owners: Iterable[Owner], *, still_written: bool) -> bool:
         """Whether one of the owners may reach, through a gap, a site in a function that it is not seen to run.
 
         Only a caller may show an expression to be a site. So a site can vanish with its route, and behind a gap that
-        nobody has accepted yet, it need not be `still_written` in the function on its own.
+        nobody has accepted yet, it need not be `still_written` in the function on its own, unless that is annotated.
         """
+        if not still_written and function in self._annotated:
+            return False
         return any(
             _has_gaps(owner)
             and (still_written or owner.name in self._newly_blind or not owner.captured)

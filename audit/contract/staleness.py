@@ -148,10 +148,7 @@ class Search:
 
     def _holds(self, table: str, site: str, patterns: Sequence[str], still_written: bool) -> bool:
         named = (owner for pattern in patterns for owner in self._review.owners_named(pattern))
-        # Where every function is audited on its own, an entry with no owner does not rest on a tracked caller.
-        is_own = self._review.allowlist.scan.scope == "all"
-        anyone = (owner for owner in self._gaps.owners if owner.captured or not is_own)
-        if held := self._gaps.may_hide(site, named if patterns else anyone, still_written=still_written):
+        if held := self._gaps.may_hide(site, named if patterns else self._gaps.owners, still_written=still_written):
             self.held.append((table, site))
         return held or self._is_in_missing_package(table, site)
 

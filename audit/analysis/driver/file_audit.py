@@ -23,8 +23,10 @@ from audit.analysis.tracing.programs import Tracer
 from audit.facts import LimitHit, Owner, Place
 from audit.names import matches
 from audit.settings import Mode, Settings
+from audit.source import tree
 
 PLAIN = Mode()
+_SAYS_NOTHING = frozenset({"Any", "object", "list", "tuple", "dict"})
 _ANY_OWNER = Owner("<owner>", "root", Place("", 0, 0, 0, 0, ""), True, (), (), (), (), is_large=True)
 
 
@@ -75,6 +77,7 @@ class Analyser:
         if module is None:
             return
         unit.definitions[path] = _defined_names(module)
+        unit.annotated = _annotated_names(module)
         region_leads = survey.survey(self._survey, module, unit, Purpose.SITES)
         with unit.reporting_failure(path, "<module>"):
             self._find_kernels(module, unit)
@@ -198,6 +201,18 @@ class Analyser:
 def _defined_names(module: Module) -> tuple[str, ...]:
     functions = (each.node.name for each in module.functions if each.node.kind != "lambda")
     return tuple(sorted({*functions, *(each.node.name for each in module.classes)}))
+
+
+def _annotated_names(module: Module) -> list[str]:
+    def is_typed(function: tree.FunctionDef) -> bool:
+        given = function.parameters[function.kind == "method" :]
+        return not function.nested and all(
+            each.annotation and tree.dotted(each.annotation).rpartition(".")[2] not in _SAYS_NOTHING for each in given
+        )
+
+    functions = [each.node for each in module.functions]
+    names = {each.name for each in functions} - {each.name for each in functions if not is_typed(each)}
+    return [f"{module.name}::{name}" for name in sorted(names)]
 
 
 def _all_names(module: Module) -> list[str]:

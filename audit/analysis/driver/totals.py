@@ -27,6 +27,7 @@ def facts(settings: Settings, found: list[Unit], unreadable: list[Problem], inst
         definitions=dict(sorted(definitions.items())),
         unmatched=_unmatched(settings, {name for unit in found for name in unit.matched}),
         problems=tuple(sorted({problem for unit in found for problem in unit.problems}.union(unreadable))),
+        annotated=tuple(sorted({name for unit in found for name in unit.annotated})),
         lives=units.merge_lives(found),
         packages={path: installed.distribution(path) for path in sorted(shown)},
     )

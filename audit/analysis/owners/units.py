@@ -30,6 +30,7 @@ Gap = TypeVar("Gap", UnresolvedCall, LimitHit)
 
 class Unit(msgspec.Struct):
     definitions: dict[str, tuple[str, ...]] = {}
+    annotated: list[str] = []
     sites: list[Site] = []
     starts: list[CaptureStart] = []
     inner_sites: list[Site] = []

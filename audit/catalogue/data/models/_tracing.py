@@ -96,16 +96,24 @@ class Graphed:
     def _key(self, args, kwargs):
         return _tracing.outline((args, tuple(kwargs.items()))) if self._maker == "compiler" else 0
 
+    def _start_generation(self, graph):
+        """A compiler's graphs share their memory. In inference each call takes all of it back, before it reads."""
+        pool = self if torch.is_grad_enabled() else Graphed
+        earlier = _tracing.recall(pool, "graphs") or ()
+        for each in earlier:
+            if pool is Graphed or each is not graph:
+                _tracing.replay(each)
+        _tracing.recall(pool, "graphs", (*[each for each in earlier if each is not graph], graph))
+
     def __call__(self, *args, **kwargs):
         if _tracing.is_recording():
             return self._run(args, kwargs)
         key = self._key(args, kwargs)
         graph, result = (_tracing.recall(self, key) or _tracing.recall(self, key, self._record(args, kwargs)))[:2]
+        if self._maker == "compiler":
+            self._start_generation(graph)
         _tracing.launch((), args, kwargs)
-        # A compiler's graphs for other shapes share their memory with this one.
-        others = [each for each in _tracing.recall(self, "graphs") or () if each is not graph]
-        for each in _tracing.recall(self, "graphs", (*others, graph)):
-            _tracing.replay(each)
+        _tracing.replay(graph)
         return copy.deepcopy(result) if self._clones else result
 
 
