@@ -1,8 +1,8 @@
 """Scores `check`, with no configuration, on the whole programs and replay pairs that a GPU labelled.
 
-    python benchmarks/labelled_programs.py programs|replays [GLOB]
+    python benchmarks/labelled_programs.py programs|sweep|replays [GLOB]
 
-The first run on `programs` installs their pinned packages in a virtual environment. Nothing in it is ever imported.
+The first run on `programs` or `sweep` installs the pinned packages in a virtual environment. None is ever imported.
 """
 
 from __future__ import annotations
@@ -98,13 +98,15 @@ def score_pair(folder: Path, row: dict[str, str]) -> Iterator[Score]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("set", choices=("programs", "replays"))
+    parser.add_argument("set", choices=("programs", "sweep", "replays"))
     parser.add_argument("glob", nargs="?", default="*", help="the programs or pairs to score")
     parser.add_argument("--data", type=Path, default=REPOSITORY / "tests/audit/measured", help="the folder of the sets")
     parser.add_argument("--environment", type=Path, default=REPOSITORY / ".venv-programs", help="for the packages")
     arguments = parser.parse_args()
     folder, environment = arguments.data / arguments.set, arguments.environment.absolute()
-    packages = install(folder / "packages.txt", environment) if arguments.set == "programs" else None
+    packages = install(folder / "packages.txt", environment) if arguments.set != "replays" else None
+    if arguments.set == "sweep":
+        subprocess.run([sys.executable, str(folder.with_suffix(".py"))], check=True)
     totals: dict[str, list[bool]] = defaultdict(list)
     for row in csv.DictReader((folder / "labels.csv").read_text(encoding="utf-8").splitlines()):
         name = next(iter(row.values()))

@@ -1,4 +1,4 @@
-"""Labels whole programs by running each one's `main` on a GPU: `python label_programs.py programs|replays [GLOB...]`.
+"""Labels whole programs by running each one's `main` on a GPU: `python label_programs.py SET [GLOB...]`.
 
 A program captures, or it has the lines that break it: where the capture raised, then each line that waits for the GPU.
 Each half of a replay pair returns what it got and what it expected, and so is right, is wrong, or raises.
@@ -31,7 +31,7 @@ def place(frames):
     """The innermost line of the program or of a package. A line inside PyTorch or CuPy is charged to its caller."""
     for frame in reversed(frames):
         file = Path(frame.filename)
-        if file.parent == HERE / "programs":
+        if file.parent in (HERE / "programs", HERE / "sweep"):
             return f"{file.name}:{frame.lineno}"
         roots = [root for root in sys.path if root.endswith("site-packages") and file.is_relative_to(root)]
         if roots and (path := file.relative_to(roots[0])).parts[0] not in ("torch", "cupy", "cupyx", "numpy"):
@@ -170,6 +170,7 @@ def label_replays(paths, workers):
 
 SETS = {
     "programs": (label_programs, ("program", "captures", "breaks")),
+    "sweep": (label_programs, ("program", "captures", "breaks")),
     "replays": (label_replays, ("pair", "kind", "bad", "good")),
 }
 
@@ -182,11 +183,14 @@ def main():
     parser.add_argument("--output", type=Path, help="instead of the set's labels.csv")
     arguments = parser.parse_args()
     folder = HERE / arguments.set
+    if arguments.set == "sweep":
+        runpy.run_path(str(HERE / "sweep.py"), run_name="__main__")
     paths = sorted({path for pattern in arguments.globs for path in folder.glob(f"{pattern}.py")})
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # Else asking whether there is a GPU makes a fork unsafe.
     for path in paths:
         if STARTS_CUDA_ON_IMPORT not in path.read_text():
-            runpy.run_path(str(path))  # Imports its libraries once, for all the workers.
+            with contextlib.suppress(ImportError):  # Its worker will say so.
+                runpy.run_path(str(path))  # Imports its libraries once, for all the workers.
     label, header = SETS[arguments.set]
     rows = list(label(paths, arguments.jobs))
     with (arguments.output or folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:

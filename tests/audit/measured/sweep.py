@@ -1,7 +1,6 @@
-"""Writes each row of `sweep/models.tsv` as a program that captures one call: `python sweep.py FOLDER`."""
+"""Writes each row of `sweep/models.tsv` beside it, as a program that captures one call."""
 
 import csv
-import sys
 from pathlib import Path
 
 TABLE = Path(__file__).with_name("sweep") / "models.tsv"
@@ -24,11 +23,10 @@ def main():
 
 
 def write_programs(folder):
-    folder.mkdir(exist_ok=True)
     for row in csv.DictReader(TABLE.read_text(encoding="utf-8").splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE):
         model = row["model"] and f"model = {row['model']}.cuda().eval()"
         (folder / f"{row['program']}.py").write_text(PROGRAM.format_map(row | {"model": model}), encoding="utf-8")
 
 
 if __name__ == "__main__":
-    write_programs(Path(sys.argv[1]))
+    write_programs(TABLE.parent)

@@ -1,0 +1,32 @@
+import functools
+
+import torch
+
+
+def graphed(example):
+    def decorate(function):
+        static, graph = example.clone(), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = function(static)
+
+        @functools.wraps(function)
+        def call(x):
+            static.copy_(x)
+            graph.replay()
+            return result
+
+        return call
+
+    return decorate
+
+
+def main():
+    x = torch.tensor([1.0, 3.0], device="cuda")
+
+    @graphed(x)
+    def energy(position):
+        return position * position
+
+    step = 0.5
+    slope = energy(x + step) / (2 * step) - energy(x - step) / (2 * step)
+    return slope.tolist(), [2.0, 6.0]

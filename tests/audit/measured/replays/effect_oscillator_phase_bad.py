@@ -1,0 +1,28 @@
+import cupy as cp
+import numpy as np
+
+tone = cp.ElementwiseKernel("float64 phase", "float64 y", "y = sin(phase + 0.5 * i)", "tone")
+
+
+def render(voice, block):
+    tone(voice["phase"], block)  # here
+    voice["phase"] += 0.5 * block.size  # here
+
+
+def blocks(count, stream):
+    block = cp.zeros(2)
+    voice = {"phase": 0.0}
+    render(voice, block)
+    yield block.get()
+    stream.begin_capture()
+    render(voice, block)
+    graph = stream.end_capture()
+    for _ in range(count - 1):
+        graph.launch(stream)  # here
+        yield block.get()
+
+
+def main():
+    with cp.cuda.Stream(non_blocking=True) as stream:
+        audio = np.concatenate(list(blocks(4, stream)))
+    return audio.tolist(), np.sin(0.5 * np.arange(8)).tolist()

@@ -1,0 +1,29 @@
+import collections
+import contextlib
+
+import torch
+
+
+class Stats:
+    def __init__(self):
+        self.calls = collections.Counter()
+
+    @contextlib.contextmanager
+    def section(self, name):
+        yield
+        self.calls[name] += 1  # here
+
+
+def evaluate(batches, stats):
+    static, total = torch.zeros(2, device="cuda"), torch.zeros((), device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph), stats.section("eval"):
+        total += static.square().mean()
+    for batch in batches:
+        static.copy_(batch)
+        graph.replay()  # here
+    return total.item() / stats.calls["eval"]  # here
+
+
+def main():
+    return evaluate([torch.full((2,), value) for value in (1.0, 3.0)], Stats()), 5.0
