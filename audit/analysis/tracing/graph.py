@@ -107,7 +107,7 @@ class Graph(Holder):
         self.held: dict[Cell, frozenset[Buffer]] = {}
         """The recorded buffers that are reached through each cell."""
         self.parameters: dict[tuple[object, str], Cell] = {}
-        """Parameters of the calls that led to the capture, by function and name, and the cell that each fed."""
+        """Variables of the calls that led to the capture, by function and name, and the cell that each fed."""
         self.effects: list[Noted] = []
         self.replays = 0
         self.replayed = born

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 import posixpath
 import re
@@ -124,6 +125,10 @@ NATIVES: dict[str, Native] = {
     "bool operator.truth": _bool,
     "abs": _abs,
     "pow": _operator("**"),
+    **{
+        f"bisect.{name}": _pure(f"bisect.{name}", getattr(bisect, name), abstract.INT)
+        for name in ("bisect", "bisect_left", "bisect_right")
+    },
     "math.prod": _product,
     "numpy.prod": _numpy_scalar("numpy.prod", _product),
     **{f"math.{name}": _pure(f"math.{name}", getattr(math, name), abstract.FLOAT) for name in _TO_FLOAT.split()},

@@ -10,7 +10,7 @@ from audit.analysis.tracing.machine import At
 from audit.facts import Does, Effect
 
 _SETTING_UP = (Does.USES_VALUE, Does.USES_BUFFER, Does.STORES, Does.ACCUMULATES, Does.APPENDS, Does.KEYS)
-_FLAGGED = (Does.APPENDS, Does.KEEPS, Does.STORES, Does.CHANGES)
+_FLAGGED = (Does.APPENDS, Does.KEEPS, Does.STORES, Does.CHANGES, Does.RESTORES)
 
 
 def note(

@@ -15,6 +15,7 @@ from audit.analysis.tracing.heap.objects import (
     Function,
     Globals,
     Items,
+    Known,
     Tensor,
     Unknown,
     Value,
@@ -143,6 +144,8 @@ def _find_parameters(graph: Graph, cell: Cell, value: Value) -> None:
                 is_receiver = not position and frame.function.definition.node.kind == "method"
                 if frame.scope.cells.get(parameter.name) is value and not is_receiver:
                     graph.parameters.setdefault((frame.function.definition, parameter.name), cell)
+            if cell[0] is frame.scope and type(value) is Known:
+                graph.parameters.setdefault((frame.function.definition, cell[1]), cell)
 
 
 def _list_stores(graph: Graph) -> None:

@@ -39,8 +39,7 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
         yes, no = (keep(frame, each, node, is_result=is_result, is_listed=is_listed) for each in (value.yes, value.no))
         return value if yes is value.yes and no is value.no else Choice(value.token, yes, no)
     if type(value) is Items:
-        known = tuple([keep(frame, each, node, is_result=is_result, is_listed=is_listed) for each in value.known])
-        return value if known == value.known else Items(known, value.extra, value.names)
+        return keep_each(frame, value, node, is_result=is_result, is_listed=is_listed)
     if isinstance(value, Instance | Dict | List) and (is_result or is_listed):
         if value.born <= max(each.replayed for each in m.graphs):
             return _keep_contents(frame, value, node)
@@ -54,6 +53,14 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
         if type(value) is Instance and value.inner is not None:
             value.inner = keep(frame, value.inner, node, is_result=is_result, is_listed=is_listed)
     return value
+
+
+def keep_each(frame: Frame, items: Items, node: tree.Spanned, *, is_result: bool = False, is_listed: bool) -> Items:
+    known, extra = (
+        tuple([keep(frame, each, node, is_result=is_result, is_listed=is_listed) for each in part])
+        for part in (items.known, items.extra)
+    )
+    return items if (known, extra) == (items.known, items.extra) else Items(known, extra, items.names)
 
 
 def _keep_contents(frame: Frame, holder: Instance | Dict | List, node: tree.Spanned) -> Value:

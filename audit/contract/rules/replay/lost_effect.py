@@ -47,8 +47,8 @@ def _faults(life: Life) -> Iterator[Fault]:
         if change.other and following(life, change, replay, read, replay):
             continue  # It is the list of the graph's outputs.
         # The first replay makes up for the work that the capture did not run.
-        if found := following(life, change, read, replay, replay):
-            yield _fault(change, Step("used", found[0], f"recorded work depends on {change.name}"), found[2])
+        if found := following(life, change, read, does(Does.ENDS), replay, replay):
+            yield _fault(change, Step("used", found[0], f"recorded work depends on {change.name}"), found[3])
         elif (found := following(life, change, replay, replay, read)) and not _is_kept_up(life, found[0], subject):
             yield _fault(change, Step("read", found[2], f"{function_of(found[2])} relies on {change.name}"), found[1])
     for subject, store in by_subject(life, Does.STORES).items():
@@ -61,7 +61,10 @@ def _faults(life: Life) -> Iterator[Fault]:
 
 def _is_kept_up(life: Life, replay: Effect, subject: int) -> bool:
     """Whether the program itself makes the change beside each replay."""
-    return bool(following(life, replay, lambda each: does(Does.CHANGES, subject)(each) and bool(each.other)))
+    writes = Does.CHANGES, Does.RESTORES
+    return bool(
+        following(life, replay, lambda each: each.does in writes and each.subject == subject and each.other > 0)
+    )
 
 
 def _read_before_a_write(life: Life, replay: Effect, subject: int) -> Effect | None:

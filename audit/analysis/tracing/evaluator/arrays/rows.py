@@ -117,7 +117,9 @@ def _prepared(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree
     def prepare(value: Value) -> Value:
         if type(value) is Generator:
             return iteration.collect(frame, value, node)
-        return tensors.as_operand(frame, value, node) if type(value) is Choice else value
+        if type(value) is not Choice:
+            return value
+        return tensors.as_operand(frame, value, node, is_arithmetic="rank='broadcast'" in row.returns)
 
     positional = list(map(prepare, arguments.positional))
     keywords = {name: prepare(each) for name, each in arguments.keywords.items()}

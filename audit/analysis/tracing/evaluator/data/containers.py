@@ -169,7 +169,9 @@ def _change(frame: Frame, sequence: List, name: str, arguments: Arguments, node:
             items = iteration.appended(items, Items((first,)))
         case "extend" | "update" | "__init__" | "__iadd__":
             for other in arguments.positional[: None if name == "update" else 1]:
-                items = iteration.appended(items, iteration.collect(frame, other, node))
+                more = iteration.collect(frame, other, node)
+                more = outputs.keep_each(frame, more, node, is_listed=True) if m.graphs else more
+                items = iteration.appended(items, more)
         case "insert" | "appendleft":
             position, added = (0, first) if name == "appendleft" else (integer_of(first), arguments.at(1))
             is_exact_place = position is not None and (not extra or 0 <= position <= len(known))
@@ -182,7 +184,8 @@ def _change(frame: Frame, sequence: List, name: str, arguments: Arguments, node:
             position = 0 if name == "popleft" else -1 if is_none(first) else integer_of(first)
             if not known and not extra:
                 return exceptions.fail(m, "IndexError")
-            items, result = _without_position(frame, items, position)
+            _, result = _without_position(frame, iteration.contents(frame, sequence, node), position)
+            items, _ = _without_position(frame, items, position)
         case "remove" | "discard" | "difference_update":
             gone = iteration.collect(frame, first, node).known if name == "difference_update" else (first,)
             for key in map(key_of, gone):

@@ -70,6 +70,8 @@ def call_method(frame: Frame, receiver: Value, name: str, arguments: Arguments, 
         return unknowns.call_method(frame, receiver, name, arguments, node)
     if type(receiver) is Instance and type(receiver.cls) is External and name not in receiver.cells:
         return library.call_on_object(frame, receiver, name, arguments, node)
+    if name == "item" and type(receiver) is Known and type(receiver.value) in (int, float):
+        return receiver  # NumPy's scalars are kept as Python's.
     where = node.callee if type(node) is tree.Call and type(node.callee) is tree.Attribute else node
     return call(frame, attributes.load(frame, receiver, name, where), arguments, node)
 
