@@ -6,6 +6,13 @@ class FunctionCtx:
     def save_for_backward(self, *tensors):
         self.saved_tensors = tensors
 
+    save_for_forward = save_for_backward
+
+    def mark_dirty(self, *tensors):
+        return None
+
+    mark_non_differentiable = mark_dirty
+
     def __getattr__(self, name):
         return _tracing.unknown()
 

@@ -56,6 +56,8 @@ def at(m: Machine, location: str) -> Globals:
                     if _is_of_project(m, module, node):
                         find(m, module, node.module, node.level)
                 namespaces.run_in_order(m, module, side_effects.of(source, runs_calls=runs_calls))
+            elif not module.is_project and not module.is_model:
+                namespaces.run_in_order(m, module, side_effects.setting(source, m.index.words("sets_default")))
     return module
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from audit.analysis.program.modules import Module
 from audit.source import tree
@@ -41,6 +41,17 @@ def of(source: Module, *, runs_calls: bool) -> list[tree.Stmt]:
         return found
 
     return pick(body)
+
+
+def setting(source: Module, names: Container[str]) -> list[tree.Stmt]:
+    """The top-level statements that set or call an attribute of one of these names."""
+
+    def subject(statement: tree.Stmt) -> tree.Expr | None:
+        if type(statement) is tree.Evaluate and type(statement.value) is tree.Call:
+            return statement.value.callee
+        return statement.targets[0] if type(statement) is tree.Assign else None
+
+    return [each for each in source.summary.body if type(it := subject(each)) is tree.Attribute and it.name in names]
 
 
 def idle_imports(source: Module) -> list[tree.Import]:

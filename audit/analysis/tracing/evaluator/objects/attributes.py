@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain import values as abstract
-from audit.analysis.tracing.evaluator.arrays import tensors
+from audit.analysis.tracing.evaluator.arrays import rows, tensors
 from audit.analysis.tracing.evaluator.data import containers, scalars
 from audit.analysis.tracing.evaluator.lookup import imports, library, names, namespaces
 from audit.analysis.tracing.evaluator.objects import calls, classes, introspection, unknowns
@@ -38,7 +38,7 @@ from audit.analysis.tracing.heap.objects import (
     leaves,
 )
 from audit.analysis.tracing.heap.trail import Dead
-from audit.analysis.tracing.machine import Frame, Handler
+from audit.analysis.tracing.machine import Frame, Handler, Machine
 from audit.analysis.tracing.recording import host
 from audit.source import tree
 
@@ -142,10 +142,19 @@ def of_instance(frame: Frame, instance: Instance, name: str, node: tree.Spanned)
         return _not_its_own(frame, instance, member, name, node)
     own = _read(frame, instance, name, own, node)
     if type(own) is Choice and ABSENT in leaves(own):
+        if member is None and rows.is_layer(instance) and _has_no_other_attributes(m, instance):
+            return own
         return forking.split(
             m, own, lambda each: _not_its_own(frame, instance, member, name, node) if each is ABSENT else each
         )
     return own if own is not ABSENT else _not_its_own(frame, instance, member, name, node)
+
+
+def _has_no_other_attributes(m: Machine, layer: Instance) -> bool:
+    """PyTorch's own `__getattr__` finds only what was set."""
+    hook = classes.lookup(m, layer.cls, "__getattr__") if type(layer.cls) is Class else None
+    is_whole = not layer.is_open and classes.unread_base(layer.cls) is None
+    return is_whole and type(hook) is Function and hook.module.is_model
 
 
 def _has(frame: Frame, instance: Instance, name: str) -> bool:
@@ -288,6 +297,8 @@ def store_plainly(frame: Frame, base: Value, name: str, value: Value, node: tree
         if type(member) is Instance and _has(frame, member, "__set__"):
             calls.call_method(frame, member, "__set__", given(base, value), node)
             return
+    if type(base) is Class and base.api and (setter := classes.lookup(m, base, f"set_default{name}")) is not None:
+        calls.call(frame, setter, given(value), node)
     if type(base) is External:
         base = library.attributes_of(m, base)
     elif type(base) is Unknown:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from audit.analysis.program.modules import Definition
 from audit.analysis.tracing.evaluator.lookup import namespaces
@@ -26,6 +27,7 @@ from audit.analysis.tracing.heap.objects import (
     Unknown,
     Value,
     given,
+    is_none,
     leaves,
 )
 from audit.analysis.tracing.heap.trail import Dead
@@ -57,14 +59,28 @@ def define(frame: Frame, index: int) -> Value:
 
 def decorate(frame: Frame, value: Value, decorators: Sequence[tree.Expr]) -> Value:
     for node in reversed(decorators):
+        if _only_checks(frame, node):
+            continue
         decorator = expressions.evaluate(frame, node)
         if any(_is_unread(frame, each) for each in leaves(decorator)):
             _forget_defaults(frame, value)
         if not all(type(each) is Unknown for each in leaves(decorator)):
             result = calls.call(frame, decorator, given(value), node)
             # What can't be read is taken to leave the function as it is.
-            value = forking.mapped(frame.m, result, lambda each, plain=value: plain if type(each) is Unknown else each)  # type: ignore[misc]
+            value = forking.mapped(frame.m, result, partial(_unless_lost, plain=value))
     return value
+
+
+def _unless_lost(result: Value, plain: Value) -> Value:
+    return plain if type(result) is Unknown or is_none(result) else result
+
+
+def _only_checks(frame: Frame, decorator: tree.Expr) -> bool:
+    """Whether it is from a package that checks types. Those generate their wrappers, at great length."""
+    name = tree.root_name(decorator.callee if type(decorator) is tree.Call else decorator)
+    bindings = frame.module.source.bindings.get(name, ()) if frame.module.source else ()
+    packages = [each.module.partition(".")[0] for each in bindings if type(each) is tree.Import and not each.level]
+    return any(frame.m.index.is_word("type_checker", each) for each in packages)
 
 
 def _is_unread(frame: Frame, decorator: Value) -> bool:

@@ -97,7 +97,7 @@ def call_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments
         return calls.call(frame, forking.present(stored), arguments, node)
     if (hinted := as_hinted(frame, receiver, name)) is not None:
         return calls.call_method(frame, hinted, name, arguments, node)
-    if not may_be_array(receiver) or _is_plain_method(m, receiver, name, arguments):
+    if _is_plain_method(m, receiver, name, arguments) or not _may_do_work(m, receiver, name, arguments):
         m.escaped += arguments.values()
         doubt_if_given_arrays(frame, name, arguments)
         if name in ("get", "pop") and len(arguments.positional) == 2:
@@ -112,6 +112,14 @@ def call_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments
         )
     member = Unknown(m.tests.token(receiver.token, name), source=receiver.source, detail=receiver.detail)
     return call(frame, member, arguments, node)
+
+
+def _may_do_work(m: Machine, receiver: Unknown, name: str, arguments: Arguments) -> bool:
+    """What was taken for host data is some other object, if captured code hands it an array."""
+    if may_be_array(receiver):
+        return True
+    is_any = m.graph is not None and receiver.kind == abstract.UNKNOWN and not m.index.is_word("reports", name)
+    return is_any and any(each.array.place != abstract.HOST for each in abstraction.tensors_in(m, arguments.values()))
 
 
 def doubt_if_given_arrays(frame: Frame, name: str, arguments: Arguments) -> None:
