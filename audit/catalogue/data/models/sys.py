@@ -10,10 +10,10 @@ version_info = collections.namedtuple("version_info", "major minor micro")(
 
 
 class _Modules:
-    """Whatever is installed is taken to have been imported."""
+    """Whatever is installed is taken to have been imported, and a name that is made up at run time is not."""
 
     def __contains__(self, name):
-        return _tracing.is_installed(name)
+        return _tracing.is_known(name) and _tracing.is_installed(name)
 
     def __getitem__(self, name):
         return importlib.import_module(name)

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+from audit.analysis.tracing.evaluator.arrays import rows
 from audit.analysis.tracing.evaluator.objects import unknowns
 from audit.analysis.tracing.heap import merging
 from audit.analysis.tracing.heap.objects import (
+    Bound,
+    Function,
     Globals,
     Instance,
     Known,
@@ -20,6 +23,7 @@ from audit.analysis.tracing.heap.objects import (
     leaves,
 )
 from audit.analysis.tracing.machine import Detour, Frame
+from audit.source import tree
 
 Run = Callable[[Frame], Value]
 _WORTH_SKIPPING = 100
@@ -38,6 +42,8 @@ def run(callee: Frame, in_full: Run) -> Value:
         in_full = partial(_at_most_twice, in_full=in_full)
     if m.graph is not None:
         return in_full(callee)
+    if _generates_code(callee):
+        return m.unknown(source=Source.COMPILED)
     if _builds_layer(callee):
         return _outside_budget(callee, in_full)
     if m.detour_limit is None and _is_detour(callee):
@@ -45,6 +51,18 @@ def run(callee: Frame, in_full: Run) -> Value:
     elif m.detour_limit is None and _is_optional(callee):
         in_full = partial(_within_budget, in_full=in_full, is_own=True)
     return in_full(callee) if callee.module.is_project else _unless_inert(callee, in_full)
+
+
+def _generates_code(callee: Frame) -> bool:
+    """Whether a package builds a graph of operators, from no layer or function that could be read in its place."""
+    assert callee.function is not None and callee.scope is not None
+    returns = callee.function.definition.node.returns
+    if returns is None or callee.module.is_project:
+        return False
+    names = (getattr(each, "name", None) or getattr(each, "id", "") for each in tree.walk(returns))
+    return any(callee.m.index.is_word("generated_code", name) for name in names) and not any(
+        rows.is_layer(each) or isinstance(each, Function | Bound) for each in callee.scope.cells.values()
+    )
 
 
 def _is_detour(callee: Frame) -> bool:
