@@ -65,6 +65,16 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
         int, _cuts("Before a capture, a call that spends more steps than this on paths of unknown outcome is skipped.")
     ] = 30_000
     trace_turns: Annotated[int, _cuts("A trace leaves a loop whose state has not settled after this many turns.")] = 8
+    trace_users: Annotated[
+        int, _cuts("Calls are made up for an object that is made by using another, only down to this depth.")
+    ] = 4
+
+    unrolled_turns: Annotated[int, _widens("To a trace, a longer count or tensor has any number of items.")] = 128
+    unrolled_steps: Annotated[int, _widens("After this many steps, a loop has any number of further turns.")] = 150_000
+    unrolled_captures: Annotated[int, _widens("So has a counting loop that has made this many graphs.")] = 6
+    alternatives: Annotated[
+        int, _widens("A trace keeps more alternatives for one value without the tests that choose between them.")
+    ] = 12
 
 
 def consequences() -> dict[str, str]:

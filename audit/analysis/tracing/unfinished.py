@@ -16,11 +16,15 @@ from audit.analysis.tracing.machine import Machine
 _WARM_UP_CALLS = 5
 _LEAST_SHARE = 8
 """Each call gets one such share of the budget, however much the earlier ones took."""
-_DEEPEST = 4
-"""Of objects that are made by using another."""
 
 
-def use(m: Machine, capture_words: set[str], replay_words: set[str], wrappers: int = 0, instances: int = 0) -> None:
+def use(m: Machine, capture_words: set[str], replay_words: set[str]) -> None:
+    _use(m, capture_words, replay_words, 0, 0, 1)
+
+
+def _use(
+    m: Machine, capture_words: set[str], replay_words: set[str], wrappers: int, instances: int, depth: int
+) -> None:
     """The counts say how many of each kind were there before, and are left alone."""
     for wrapper, at in m.wrappers[wrappers:]:
         if not any(graph.wrapped is at for graph in m.graphs):
@@ -35,7 +39,7 @@ def use(m: Machine, capture_words: set[str], replay_words: set[str], wrappers: i
         is_unreplayed = graphs and not any(graph.replays for graph in graphs) and instance in m.escaped[-1:]
         if (captures and not graphs) or is_unreplayed:
             m.shorten_to_invented()
-            forking.in_sandbox(m, _User(m, instance, own_words, replay_words).run)
+            forking.in_sandbox(m, _User(m, instance, own_words, replay_words, depth).run)
 
 
 def _methods(instance: Instance) -> list[Definition]:
@@ -47,7 +51,10 @@ def _methods(instance: Instance) -> list[Definition]:
 class _User:
     """It has an object capture, and then calls each other public method between replays."""
 
-    def __init__(self, m: Machine, instance: Instance, capture_words: set[str], replay_words: set[str]) -> None:
+    def __init__(
+        self, m: Machine, instance: Instance, capture_words: set[str], replay_words: set[str], depth: int
+    ) -> None:
+        self._depth = depth
         self._m, self._instance, self._capture_words, self._replay_words = m, instance, capture_words, replay_words
         cls = next(each for each in getattr(instance.cls, "mro", ()) if type(each) is Class and each.definition)
         assert cls.definition is not None
@@ -74,8 +81,10 @@ class _User:
         for replay in replaying if self._has_captured() and not kept.isdisjoint(m.graphs) else ():
             for other in [replay, *(name for name in self._public if name not in setting_up and name not in replaying)]:
                 forking.in_sandbox(m, partial(self._call_each, (replay, other) * 2 + (replay,) * (other != replay)))
-        if m.trail.forks < _DEEPEST:
-            use(m, self._capture_words, self._replay_words, wrappers, instances)
+        if self._depth < m.limits.trace_users:
+            _use(m, self._capture_words, self._replay_words, wrappers, instances, self._depth + 1)
+        elif m.wrappers[wrappers:] or m.instances[instances:]:
+            m.cuts.add("trace_users")
 
     def _has_captured(self) -> bool:
         methods = _methods(self._instance)

@@ -39,7 +39,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import Reference
 from audit.analysis.engine.calling import forks, methods, unknown_calls
-from audit.analysis.engine.lookup import attributes, default_device
+from audit.analysis.engine.lookup import attributes, default_device, default_options
 from audit.analysis.engine.syntax import assignment
 from audit.analysis.inference import classes, guessing
 from audit.analysis.library import arrays
@@ -72,6 +72,7 @@ def apply(
     if library == "numpy" and (redirected := _numpy_on_gpu(frame, api, row, arguments, node)) is not None:
         return redirected
     place = default_device.place(frame) if library == "torch" and "'target'" in row.returns else HOST
+    arguments = default_options.filled_in(frame, row.params, arguments) if row.sites else arguments
     is_either = place == default_device.EITHER
     call = LibraryCall(row.params, arguments, library, UNPLACED if is_either else place, guess_certainty(frame))
     if frame.wants_sites:

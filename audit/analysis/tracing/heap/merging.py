@@ -22,9 +22,8 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.heap.tests import Tests
+from audit.limits import IN_FORCE
 
-_MOST_ALTERNATIVES = 12
-"""Past this, alternatives are kept without the tests that choose between them. None is dropped."""
 KINDS: dict[type, abstract.Value] = {bool: abstract.BOOL, int: abstract.INT, float: abstract.FLOAT, str: abstract.STR}
 
 
@@ -50,7 +49,7 @@ def merge(tests: Tests, token: int, yes: Value, no: Value) -> Value:
 
 
 def is_large(value: Value) -> bool:
-    return type(value) is Choice and value.size > _MOST_ALTERNATIVES
+    return type(value) is Choice and value.size > IN_FORCE.get().alternatives
 
 
 def any_of(tests: Tests, values: Sequence[Value]) -> Value:

@@ -52,8 +52,7 @@ class Tests:
         if known is not None:
             return known is True
         if token in self._formulas:
-            answers = {answer for _, answer in self._cases(self._formulas[token], path)}
-            return answers.pop() if len(answers) == 1 else None
+            return self._decided(self._formulas[token], path)
         if token in self._equalities:
             subject, constant = self._equalities[token]
             if type(found := path.get(-subject)) is Known:
@@ -61,6 +60,15 @@ class Tests:
             if path.get(subject) is True and not constant.value:
                 return False
         return None
+
+    def _decided(self, formula: Value, path: Path) -> bool | None:
+        """Where all the ways that are still open lead, if they agree."""
+        if type(formula) is not Choice:
+            return type(formula) is Known and bool(formula.value)
+        if (known := self.outcome(formula.token, path)) is not None:
+            return self._decided(formula.yes if known else formula.no, path)
+        yes = self._decided(formula.yes, path)
+        return yes if yes is not None and yes == self._decided(formula.no, path) else None
 
     def assuming(self, token: int, outcome: bool, path: Path) -> Path:
         path = {**path, token: outcome}

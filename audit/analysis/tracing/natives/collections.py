@@ -234,7 +234,7 @@ def _many(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """`itertools.repeat`, or for the models: any number of these."""
     count = integer_of(arguments.get(1, "times"))
     first = arguments.at(0)
-    is_exact_count = count is not None and count <= iteration.MOST_UNROLLED
+    is_exact_count = count is not None and count <= frame.m.limits.unrolled_turns
     return List(
         frame.m.trail.tick(), Items((first,) * (count or 0)) if is_exact_count else Items((), (first,)), "iterator"
     )

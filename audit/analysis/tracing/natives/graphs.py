@@ -86,7 +86,7 @@ def _wait_for(frame: Frame, stream: Value, event: Value, node: tree.Spanned) -> 
 def _swap(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """Set something that `with` blocks set, and return what it was."""
     m, key = frame.m, text_of(arguments.at(0))
-    before = m.context.cells.get(key, NONE)
+    before = m.context.cells.setdefault(key, NONE)
     m.trail.write(m.context, key, arguments.at(1))
     return before
 

@@ -108,10 +108,14 @@ def _in_order(m: Machine, container: Value) -> Items:
 
 
 def _convert(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
-    """Call a tensor method, such as `cuda`, on all of a layer's state. Parameters keep their identity."""
+    """Call a tensor method, such as `cuda`, on all of a layer's state. Parameters keep their identity.
+
+    Returns the layers that have an `_apply` of their own, which may hold more.
+    """
     m, method, rest = frame.m, text_of(arguments.at(1)) or "", arguments.rest().rest()
     casts = method not in ("cuda", "cpu", "to")
-    for _, layer in _descendants(m, arguments.at(0), "", set()):
+    layers = [layer for _, layer in _descendants(m, arguments.at(0), "", set())]
+    for layer in layers:
         for kind in ("parameters", "buffers"):
             for name, tensor in _members(m, layer, kind):
                 assert type(tensor) is Tensor and type(layer) is Instance
@@ -131,7 +135,12 @@ def _convert(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
                     after.cells.update({key: each for key, each in tensor.cells.items() if key == _IS_BUFFER})
                     holder, key = (tensor, "data") if kind == "parameters" else (layer, name)
                     host.write(frame, holder, key, after, node, name)
-    return NONE
+    return Items(tuple([layer for layer in layers if _overrides(m, layer, "_apply")]))
+
+
+def _overrides(m: Machine, layer: Value, name: str) -> bool:
+    method = classes.lookup(m, layer.cls, name) if type(layer) is Instance and type(layer.cls) is Class else None
+    return not (type(method) is Function and method.module.is_model)
 
 
 def _set_training(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -144,8 +153,7 @@ def _set_training(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Val
         for _, child in _members(m, layer, "modules"):
             if child not in seen and type(child) is Instance and type(child.cls) is Class:
                 seen.add(child)
-                method = classes.lookup(m, child.cls, "train")
-                (pending if type(method) is Function and method.module.is_model else left).append(child)
+                (left if _overrides(m, child, "train") else pending).append(child)
     return Items(tuple(left))
 
 

@@ -88,9 +88,30 @@ def write(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree.
         cell = holder, key
         if m.graph is not None and holder.born <= m.graph.born and m.is_recording():
             _store(m.graph, cell, value, At(frame, node), name or spelling(node, key))
+        if m.graph is None and type(holder) in (Dict, Instance):
+            _notice_other_name(m, cell, value, At(frame, node), name or spelling(node, key))
         for watcher in m.watched.get(cell, ()):
             compare(watcher, cell, value, At(frame, node), name or spelling(node, key))
     m.trail.write(holder, key, value)
+
+
+def _notice_other_name(m: Machine, cell: Cell, value: Value, at: At, name: str) -> None:
+    """An input may have been put in a table after the capture. If that entry is rebound, it counts as the graph's."""
+    before = cell[0].cells.get(cell[1])
+    is_an_input = type(value) is Tensor and not m.watched.keys().isdisjoint(value.buffers)
+    if type(before) is not Tensor or len(before.buffers) > 1 or is_an_input:
+        return
+    buffer = before.buffers[0]
+    for graph in m.watched.get(buffer, ()):
+        if (
+            buffer in graph.read
+            and buffer not in graph.written
+            and cell not in graph.loads
+            and cell not in graph.stores
+        ):
+            graph.loads[cell], graph.held[cell] = Load(before, name, at), frozenset([buffer])
+            m.watched.setdefault(cell, []).append(graph)
+            note(graph, Does.USES_BUFFER, graph.read[buffer], cell, name=name)
 
 
 def _store(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:

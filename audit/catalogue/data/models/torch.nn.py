@@ -77,6 +77,21 @@ class _Handle:
         self._hooks.pop(self.id, None)
 
 
+class _Conversion(str):
+    """What `_apply` is given. An override may tell which one it is from its text."""
+
+    @classmethod
+    def of(cls, method, args, kwargs):
+        made = cls("Module." + method)
+        made.call = method, args, kwargs
+        return made
+
+    def __call__(self, tensor):
+        method, args, kwargs = self.call
+        is_kept = method not in ("to", "cuda", "cpu") and not tensor.is_floating_point()
+        return tensor if is_kept else getattr(tensor, method)(*args, **kwargs)
+
+
 class Module:
     def __init__(self, *args, **kwargs):
         own = vars(self)
@@ -216,10 +231,17 @@ class Module:
 
     def _converter(method):
         def convert(self, *args, **kwargs):
-            _tracing.convert(self, method, *args, **kwargs)
+            for layer in _tracing.convert(self, method, *args, **kwargs):
+                layer._apply(_Conversion.of(method, args, kwargs))
             return self
 
         return convert
+
+    def _apply(self, function, recurse=True):
+        if not isinstance(function, _Conversion):
+            for tensor in [*self.parameters(recurse), *self.buffers(recurse)]:
+                tensor.data = function(tensor.data)
+        return self
 
     to = to_empty = _converter("to")
     cuda = _converter("cuda")

@@ -88,8 +88,22 @@ def _makes_graphs(mode, options):
     return mode in ("reduce-overhead", "max-autotune") or bool(options and options.get("triton.cudagraphs"))
 
 
+class _Compiled:
+    def __init__(self, function):
+        self.__wrapped__ = function
+
+    def __getattr__(self, name):
+        return getattr(self.__wrapped__, name)
+
+    def __call__(self, *args, **kwargs):
+        with _tracing.Setting("compiled", True):
+            return self.__wrapped__(*args, **kwargs)
+
+
 def _compiled(model):
-    return _tracing.Setting("compiled", True)(model) if isinstance(model, types.FunctionType) else model
+    if _tracing.is_object(model):
+        return _tracing.Setting("compiled", True)(model) if isinstance(model, types.FunctionType) else model
+    return _Compiled(model)
 
 
 def compile(model=None, *, mode=None, options=None, backend=None, disable=False, **rest):

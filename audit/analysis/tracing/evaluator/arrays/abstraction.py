@@ -30,7 +30,6 @@ from audit.analysis.tracing.heap.objects import (
 from audit.analysis.tracing.machine import Machine
 
 META = "meta"
-_DEEPEST = 4
 
 
 def as_recorded(m: Machine, value: Value) -> Value:
@@ -40,11 +39,11 @@ def as_recorded(m: Machine, value: Value) -> Value:
     return m.resolve(value)
 
 
-def of(m: Machine, value: Value, depth: int = 0) -> abstract.Value:
+def of(m: Machine, value: Value, within: tuple[Value, ...] = ()) -> abstract.Value:
     match value:
         case Tensor():
             data = value.cells.get("data")
-            return value.array if data is None else of(m, data, depth)
+            return value.array if data is None else of(m, data, within)
         case Known(value=None | bool() | int() | float() | str() as plain):
             return abstract.const(plain)
         case Known(value=range()):
@@ -59,31 +58,31 @@ def of(m: Machine, value: Value, depth: int = 0) -> abstract.Value:
             )
         case Choice():
             return lattice.join_all(
-                [of(m, each, depth) for each in leaves(as_recorded(m, value)) if each is not ABSENT]
+                [of(m, each, within) for each in leaves(as_recorded(m, value)) if each is not ABSENT]
             )
         case Items() if value.is_shape:
             return abstract.SHAPE
-        case Items() | List() if depth < _DEEPEST:
-            return _of_sequence(m, value, depth + 1)
+        case Items() | List() if value not in within:
+            return _of_sequence(m, value, (*within, value))
         case Slice():
-            return abstract.SliceValue(tuple([of(m, each, depth) for each in value.bounds]))
+            return abstract.SliceValue(tuple([of(m, each, within) for each in value.bounds]))
         case Device():
             return abstract.Device(abstract.HOST if value.place == META else value.place)
         case External():
             row = m.index.rows.get(value.name)
             is_dtype = row is not None and row.returns.startswith("dtype_of(")
             return abstract.DType(row.returns.split("'")[1]) if row and is_dtype else abstract.External(value.name)
-        case Dict() if depth < _DEEPEST:
-            held = [of(m, each, depth + 1) for each in value.cells.values()]
+        case Dict() if value not in within:
+            held = [of(m, each, (*within, value)) for each in value.cells.values()]
             return lattice.mapping({}, abstract.STR, lattice.join_all(held))
         case Instance(inner=None):
             return abstract.Object((value.cls.api if type(value.cls) is Class else value.cls.name) or "builtins.object")
         case Instance(inner=Value() as inner):
-            return of(m, inner, depth)
+            return of(m, inner, within)
     return abstract.HOST_OBJECT
 
 
-def _of_sequence(m: Machine, value: Items | List, depth: int) -> abstract.Value:
+def _of_sequence(m: Machine, value: Items | List, within: tuple[Value, ...]) -> abstract.Value:
     if isinstance(value, Items):
         kind, alternatives = "tuple", [value]
     else:
@@ -91,7 +90,7 @@ def _of_sequence(m: Machine, value: Items | List, depth: int) -> abstract.Value:
         alternatives = [each for each in leaves(m.resolve(value.cells[CONTENTS])) if type(each) is Items]
     described: list[abstract.Value] = []
     for items in alternatives:
-        parts = [of(m, each, depth) for each in items.known + items.extra]
+        parts = [of(m, each, within) for each in items.known + items.extra]
         exact = not items.extra
         described.append(
             lattice.sequence(kind, parts) if exact else lattice.many(kind, lattice.join_all(parts), bool(items.known))
@@ -99,27 +98,28 @@ def _of_sequence(m: Machine, value: Items | List, depth: int) -> abstract.Value:
     return lattice.join_all(described)
 
 
-def _flattened(m: Machine, values: Iterable[Value], depth: int = 0) -> Iterable[Value]:
+def _flattened(m: Machine, values: Iterable[Value], seen: set[Value]) -> Iterable[Value]:
     for value in values:
         if type(value) is Tensor or type(value) is Known:
             yield value
         elif type(value) is Choice:
-            yield from _flattened(m, leaves(as_recorded(m, value)), depth)
+            yield from _flattened(m, leaves(as_recorded(m, value)), seen)
         elif type(value) is Unknown:
             yield m.remembered.get(value.token, value)
         elif type(value) is Slice:
-            yield from _flattened(m, value.bounds, depth)
-        elif depth < _DEEPEST and type(value) is Items:
-            yield from _flattened(m, value.known + value.extra, depth + 1)
-        elif depth < _DEEPEST and isinstance(value, List | Dict):
-            yield from _flattened(m, value.cells.values(), depth + 1)
+            yield from _flattened(m, value.bounds, seen)
+        elif type(value) is Items:
+            yield from _flattened(m, value.known + value.extra, seen)
+        elif isinstance(value, List | Dict) and value not in seen:
+            seen.add(value)
+            yield from _flattened(m, value.cells.values(), seen)
         elif type(value) is Instance and value.inner is not None:
-            yield from _flattened(m, (value.inner,), depth)
+            yield from _flattened(m, (value.inner,), seen)
 
 
 def tensors_in(m: Machine, values: Iterable[Value]) -> list[Tensor]:
-    return [each for each in _flattened(m, values) if type(each) is Tensor]
+    return [each for each in _flattened(m, values, set()) if type(each) is Tensor]
 
 
 def origins_in(m: Machine, values: Iterable[Value]) -> Origins:
-    return frozenset().union(*map(origins_of, _flattened(m, values)))
+    return frozenset().union(*map(origins_of, _flattened(m, values, set())))

@@ -323,7 +323,7 @@ class _Results:
             kind = getattr(self._arguments.at(0), "array", abstract.UNKNOWN)
             return self._host(abstract.Host(getattr(kind, "dtype", "") or "object") if shape else leaf)
 
-        is_short = count is not None and count * 4 ** (len(shape or ()) - 1) <= iteration.MOST_UNROLLED
+        is_short = count is not None and count * 4 ** (len(shape or ()) - 1) <= m.limits.unrolled_turns
         return Items(tuple([item() for _ in range(count or 0)])) if is_short else Items((), (item(),))
 
     def _array(self, array: abstract.Array, shape: shapes.Shape | None = None) -> Tensor:

@@ -37,10 +37,6 @@ from audit.analysis.tracing.machine import Frame, Machine
 from audit.analysis.tracing.recording import host
 from audit.source import tree
 
-MOST_UNROLLED = 128
-UNROLLING_STEPS = 150_000
-_MOST_CAPTURES = 6
-"""Past any of these, the rest of a counting loop is any number of turns with any count. Nothing is left out."""
 _LAST_TURNS = 3
 """So few cost no more than any number of turns would."""
 _HAS_RUN = "<has run>"
@@ -105,10 +101,10 @@ def _unroll(frame: Frame, items: Items, node: tree.Spanned, take: Take, *, is_co
     start, graphs = m.steps, len(m.graphs)
     is_count = is_count or all(integer_of(item) is not None for item in items.known)
     # Exact counts are worth less where much else is unknown.
-    most_steps = UNROLLING_STEPS // (12 if m.hurries or m.trail.forks else 1)
+    most_steps = m.limits.unrolled_steps // (12 if m.hurries or m.trail.forks else 1)
     for position, item in enumerate(items.known):
         is_long = m.steps - start > most_steps and len(items.known) - position > _LAST_TURNS
-        if is_count and (is_long or len(m.graphs) - graphs >= _MOST_CAPTURES):
+        if is_count and (is_long or len(m.graphs) - graphs >= m.limits.unrolled_captures):
             extra = (*extra, m.unknown(abstract.INT, origins=origins_of(item)))
             break
         take(item)
@@ -158,13 +154,13 @@ def _listed(frame: Frame, value: Value, node: tree.Spanned) -> Items:
             return items
         case Generator():
             return remaining(frame, value, node)
-        case Known(value=range() as counts) if len(counts) > MOST_UNROLLED:
+        case Known(value=range() as counts) if len(counts) > m.limits.unrolled_turns:
             return Items((Known(counts[0], value.origins),), (m.unknown(abstract.INT, origins=value.origins),))
         case Known(value=range() | str() | bytes() | frozenset() as whole):
             return Items(tuple([scalars.from_python(m, part, value.origins) for part in whole]))
         case Tensor():
             count = integer_of(value.shape[0]) if value.shape else None
-            if count is not None and count <= MOST_UNROLLED:
+            if count is not None and count <= m.limits.unrolled_turns:
                 return Items(tuple([subscripts.row_of(frame, value, Known(row), node) for row in range(count)]))
             return Items((), (subscripts.row_of(frame, value, m.unknown(abstract.INT), node),))
         case Unknown():

@@ -28,6 +28,7 @@ from audit.analysis.tracing.heap.objects import (
     given,
     integer_of,
     is_none,
+    key_of,
     leaves,
     origins_of,
     with_origins,
@@ -105,6 +106,8 @@ def _of_dictionary(frame: Frame, table: Dict, key: Value, node: tree.Spanned, ho
     if found is ABSENT and hook is None:
         # The program works, so something has put the key there.
         registries.fill_table(m, table, key)
+        if table.home is not None and key_of(key) not in table.cells:
+            registries.fill_from_classes(m, key)
         found = dictionaries.lookup(frame, table, key, node)
     if ABSENT not in leaves(found):
         return found

@@ -19,6 +19,16 @@ def fill_table(m: Machine, table: Dict, key: Value) -> None:
             fill(m, table.home, spelling)
 
 
+def fill_from_classes(m: Machine, key: Value) -> None:
+    """A class may enter itself as it is defined, under a name that its body gives."""
+    text = text_of(key)
+    for module in [each for each in m.modules.values() if text and not each.is_model and each.location != m.script]:
+        for definition in module.source.classes if module.source else ():
+            values = [each.value for each in definition.node.body if type(each) is tree.Assign]
+            if any(type(each) is tree.Literal and each.value == text for each in values):
+                namespaces.find(m, module, definition.node.name)
+
+
 def fill(m: Machine, home: Globals, key: str) -> None:
     """Any table of the package that made this one may gain the key."""
     package = "" if home.is_project else home.name.partition(".")[0]

@@ -76,9 +76,9 @@ def _feeds_itself(statement: tree.Stmt) -> bool:
 
 def _while(frame: Frame, node: tree.Loop, loop: Loop) -> None:
     m, start = frame.m, frame.m.steps
-    for _ in range(iteration.MOST_UNROLLED):
+    for _ in range(m.limits.unrolled_turns):
         condition = conditions.test(frame, node.source)
-        if type(condition) is Choice or m.steps - start > iteration.UNROLLING_STEPS:
+        if type(condition) is Choice or m.steps - start > m.limits.unrolled_steps:
             break
         if not getattr(condition, "value", False):
             return

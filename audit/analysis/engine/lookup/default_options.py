@@ -1,0 +1,39 @@
+"""The options of library calls that a program turns off for good, such as a distribution's `validate_args`."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from audit.analysis.domain.arguments import Arguments
+from audit.analysis.domain.values import FALSE
+from audit.analysis.inference import usage
+from audit.analysis.program.modules import Module
+from audit.analysis.state.frame import Frame
+from audit.analysis.state.session import Session
+from audit.source import tree
+from audit.source.mentions import CALLED
+
+_SETTER = "set_default_"
+
+
+def filled_in(frame: Frame, params: str, arguments: Arguments) -> Arguments:
+    session, module = frame.session, frame.module
+    for setter in session.index.words("sets_default") if session.policy.trusts_constants else ():
+        option = setter.removeprefix(_SETTER)
+        is_left_out = setter != option and f"{option}=" in params and option not in arguments.keywords
+        if is_left_out and session.memo.ask((setter, module), False, _is_turned_off, session, module, setter):
+            return replace(arguments, keywords={**arguments.keywords, option: FALSE})
+    return arguments
+
+
+def _is_turned_off(session: Session, module: Module, setter: str) -> bool:
+    """By importing this file, while nothing in the project turns it on again."""
+    if not any(usage.calls_to([each for each in module.summary.body if type(each) is tree.Evaluate], setter)):
+        return False
+    files = filter(None, (session.project.module(path) for path, _ in session.project.mentioning(CALLED + setter)))
+    bodies = [body for file in files for body in (file.summary.body, *(each.body for each in file.spelling(setter)))]
+    return all(
+        [getattr(each, "value", None) for each in call.arguments] == [False]
+        for body in bodies
+        for call in usage.calls_to(body, setter)
+    )
