@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from audit.analysis.domain.conditions import ALWAYS
 from audit.analysis.domain.lattice import join_all, keep, loosen, stored, widen, with_fields
 from audit.analysis.domain.values import (
     ANY_FIELD,
@@ -15,7 +16,7 @@ from audit.analysis.domain.values import (
     Value,
 )
 from audit.analysis.engine.calling import abstraction, calls, functions
-from audit.analysis.engine.lookup import callers, namespaces, patches, registries, transplanting, writes
+from audit.analysis.engine.lookup import callers, capture_flags, namespaces, patches, registries, transplanting, writes
 from audit.analysis.engine.syntax import expressions
 from audit.analysis.inference import parameters, usage
 from audit.analysis.program.modules import Module
@@ -40,6 +41,8 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
         written = writes.to_global(session, module, name, is_mutable=is_variable)
         if written or (is_variable and _has_unlisted_writes(session, module, name, value)):
             value = loosen(join_all([value, *written]))
+        elif is_variable and capture_flags.is_true_while_capturing(session, module, name):
+            value = configured_guards.as_guard(session.logic, value, ALWAYS)
         if type(value) is Instance and _is_given_to_unread_code(session, module, name):
             value = with_fields(value, {ANY_FIELD: UNKNOWN})
     return None if value is None else configured_guards.designate(session, f"{module.name}::{name}", value)

@@ -8,6 +8,10 @@ import torch
 _LOOPING = ("Adadelta", "Adagrad", "RMSprop")
 
 
+def _is_group(first):
+    return _tracing.is_object(first) and isinstance(first, dict)
+
+
 class Optimizer:
     def __init__(self, params, defaults):
         self.defaults = defaults
@@ -15,7 +19,7 @@ class Optimizer:
         self.param_groups = []
         self._step_hooks = []
         params = list(params)
-        for group in params if params and isinstance(params[0], dict) else [{"params": params}]:
+        for group in params if params and _is_group(params[0]) else [{"params": params}]:
             self.add_param_group(group)
 
     def add_param_group(self, group):

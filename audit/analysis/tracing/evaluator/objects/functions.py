@@ -32,6 +32,7 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import RESULT, Frame, Gap
+from audit.analysis.tracing.recording import lifetime
 from audit.source import tree
 
 _MOST_ALIKE = 6
@@ -264,6 +265,9 @@ def _run(callee: Frame) -> Value:
             # Every path seems to raise, in a program that works eagerly.
             for event in m.events[events:]:
                 event.is_failing = False
+            if m.graph is not None and m.graph.born > callee.began:
+                m.is_doubted = True
+                lifetime.end(m.graph.start.frame, m.graph.start.node)
             return m.unknown(source=Source.UNSEEN)
     else:
         if trail.parked:
