@@ -25,6 +25,12 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     call_targets: Annotated[int, _cuts("A call with more targets gives only the result that they declare.")] = 8
     caller_files: Annotated[int, _cuts("What a setter is given is not looked for in more files than this.")] = 16
     caller_depth: Annotated[int, _cuts("What a setter is given is not traced through more callers than this.")] = 4
+    class_methods: Annotated[
+        int, _cuts("Only a trace follows the methods of an installed class that has more than this.")
+    ] = 300
+    subclass_files: Annotated[
+        int, _cuts("An installed class's overrides are not looked for, if more files of its package name it.")
+    ] = 40
     loop_passes: Annotated[int, _cuts("A variable that still changes after this many passes is given up.")] = 10
 
     options: Annotated[int, _widens("Among more options, the objects that one method is bound to are joined.")] = 256

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from audit.analysis.domain.values import Class, External
 from audit.analysis.inference import classes
 from audit.analysis.program.modules import ClassDefinition, Module
@@ -83,11 +85,22 @@ def _spellings(session: Session, parent: Class | External, name: str) -> dict[st
     for each in names:
         names += sorted({alias for _, alias in project.mentioning(ALIAS + each)}.difference(names))
     found = {each: [path for path, _ in project.mentioning(BASE + each)] for each in names}
-    if isinstance(parent, Class) and is_installed(parent.definition.module.path):
-        package = parent.definition.module.name.partition("/")[0].removesuffix(".py")
-        spelt = [f"{before}{name}{after}".encode() for before in "(. " for after in "),["]
-        found[name] += project.installed.files_with(package, *spelt)
+    if isinstance(parent, Class) and not has_too_many(session, parent):
+        found[name] += _files_in_package(session, parent)
     return found
+
+
+def has_too_many(session: Session, cls: Class) -> bool:
+    """If so, those in its own package are left out of the answers here."""
+    return len(_files_in_package(session, cls)) > session.limits.subclass_files
+
+
+def _files_in_package(session: Session, cls: Class) -> Sequence[str]:
+    module, name = cls.definition.module, cls.definition.short_name
+    if not is_installed(module.path):
+        return ()
+    spelt = [f"{before}{name}{after}".encode() for before in "(. " for after in "),["]
+    return session.project.installed.files_with(module.name.partition("/")[0].removesuffix(".py"), *spelt)
 
 
 def _by_base(module: Module) -> dict[str, list[ClassDefinition]]:

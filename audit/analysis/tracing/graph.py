@@ -77,7 +77,7 @@ class Graph(Holder):
         self.maker: Literal["capture", "compiler", "caller"] = "capture"
         self.ended: int | None = None
         self.is_doubted = False
-        """Captured code has used a value from a caller that is out of sight."""
+        """Captured code has used a value from a caller that is out of sight, or a call before it was skipped."""
         self.enters_package = False
         self.is_partly_hidden = False
         """Code that could not be followed has run under capture. It may fork or join any stream that it can get at."""

@@ -60,14 +60,10 @@ class Traced:
 def _is_settled(m: Machine, graph: Graph, events: list[Event], is_whole: bool) -> bool:
     """If not, function summaries decide, which hold for any caller."""
     gaps = [event for event in events if type(event.what) is Gap and event.at.own().frame is event.at.frame]
-    is_cut_in_package = graph is m.graph and graph.enters_package and m.steps > m.step_limit
-    if (
-        (graph.ended is None and not is_cut_in_package)
-        or m.passed_gate
-        or m.is_lost
-        or "trace_depth" in m.cuts
-        or (gaps and m.settings.edges)
-    ):
+    # What a trace can't get through, summaries get through only in outline and far more slowly. The cut is reported.
+    if m.graph is not None and m.graph.enters_package and m.steps > m.step_limit and not m.passed_gate:
+        return not m.is_lost
+    if graph.ended is None or m.passed_gate or m.is_lost or "trace_depth" in m.cuts or (gaps and m.settings.edges):
         return False
     if any(event.what.kind in ("outside", "limit") for event in gaps) and not graph.enters_package:
         return False

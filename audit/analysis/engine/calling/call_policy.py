@@ -42,6 +42,8 @@ from audit.analysis.library.index import MODULE
 from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
+from audit.analysis.state.session import Session
+from audit.names import is_installed
 from audit.source import tree
 
 
@@ -52,6 +54,15 @@ def purpose_of_call(frame: Frame, callee: Function, arguments: Arguments) -> Pur
         frame.policy.seeks_regions and not frame.scope.for_value and _may_lead_to_region(frame, callee, arguments)
     )
     return Purpose.REGIONS if is_seeking else Purpose.VALUE
+
+
+def is_of_huge_class(session: Session, callee: Function) -> bool:
+    """A package's own kind of array or table. Each of its methods leads to all the others, in all its subclasses."""
+    owner = callee.definition.owner
+    if owner is None or not is_installed(owner.module.path):
+        return False
+    lineage = classes.lineage(classes.class_of(session, owner))
+    return sum(len(each.definition.methods) for each in lineage) > session.limits.class_methods
 
 
 def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) -> bool:

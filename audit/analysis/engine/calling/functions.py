@@ -177,6 +177,9 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     # A library's decorator, which is taken to change nothing, may supply arguments.
     if frame.scope.polymorphic and not definition.node.decorators and not binding.fits(definition, arguments):
         return NOTHING
+    if call_policy.is_of_huge_class(frame.session, function):
+        frame.limit(node, "class_methods")
+        return origins.cut("class_methods")
     summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.

@@ -133,9 +133,11 @@ def _of_any_subclass(frame: Frame, traced: Value, instance: Instance, name: str,
     receivers = [(Instance(cls, False),) * 2 for cls in others]
     if not others or not classes.is_abstract(member):
         receivers.insert(0, (traced, instance))  # type: ignore[arg-type]
-    if len(receivers) == 1:
+    is_cut = member is not None and is_function(member) and subclasses.has_too_many(session, instance.cls)
+    if len(receivers) == 1 and not is_cut:
         return _own(frame, *receivers[0], name, node)
     lookups = [(partial(_own_or_nothing, frame, *each, name, node), ALWAYS) for each in receivers]
+    lookups += [(partial(origins.cut, "subclass_files"), ALWAYS)] if is_cut else []
     return forks.fork(frame, lookups)
 
 

@@ -33,6 +33,7 @@ from audit.source import tree
 def begin(frame: Frame, node: tree.Spanned, stream: Value) -> Graph:
     m = frame.m
     graph = Graph(m.trail.tick(), At(frame, node), m.tests.fresh(), stream)
+    graph.is_doubted = bool(m.skipped)
     m.release()
     if not m.graphs and m.is_driven and not m.is_shallow:
         # However long the way here was, the capture gets as many steps again.

@@ -26,6 +26,8 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
             return value
         if (value.kept and not is_listed) or (last.replayed <= frame.began and not is_listed):
             return value
+        if buffer in last.read and not frame.module.is_project:
+            return value  # A package that goes through a model's state means to see it change.
         is_stale = value.kept and value.kept.is_overwritten()
         others = () if buffer.is_partitioned else m.watched.get(buffer, ())
         graphs = tuple(dict.fromkeys([last, *(each for each in others if buffer in each.written)]))

@@ -142,7 +142,7 @@ def _skipped(callee: Frame) -> Value:
     assert callee.function is not None and callee.scope is not None
     m.escaped.append(callee.scope)
     if callee.module.is_project:
-        m.is_doubted = True
+        m.is_doubted |= not m.graphs or m.graph is not None
         m.skipped.add((callee.function.definition, bool(m.graphs)))
     return Unknown(m.tests.fresh(), source=Source.CUT, detail="trace_detour")
 
