@@ -209,24 +209,27 @@ class Function(Value, frozen=True):
     depth: int = 0
 
 
-class Class(Value, frozen=True):
-    definition: ClassDefinition
-    ancestors: tuple[Value, ...]
+class Ancestors(tuple[Value, ...]):
     """In resolution order. Each is a Class, an External or Unknown."""
-    closure: Fields = NO_FIELDS
 
-    __hash__ = Value.__hash__
+    __slots__ = ()
+    __hash__ = tuple.__hash__
 
     def __eq__(self, other: object) -> bool:
         """Each ancestor holds all the later ones, so comparing them in depth would take exponential time."""
-        return self is other or (type(other) is Class and hash(self) == hash(other) and _line(self) == _line(other))
+        return type(other) is Ancestors and hash(self) == hash(other) and self._line() == other._line()
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
+    def _line(self) -> list[object]:
+        return [(each.definition, each.closure) if type(each) is Class else each for each in self]
 
-def _line(cls: Class) -> list[object]:
-    return [(each.definition, each.closure) if type(each) is Class else each for each in (cls, *cls.ancestors)]
+
+class Class(Value, frozen=True):
+    definition: ClassDefinition
+    ancestors: Ancestors
+    closure: Fields = NO_FIELDS
 
 
 FRESH = "fresh"

@@ -9,6 +9,7 @@ from audit.analysis.domain.values import (
     NO_FIELDS,
     NONE,
     UNKNOWN,
+    Ancestors,
     Class,
     External,
     Fields,
@@ -30,12 +31,13 @@ from audit.catalogue import load
 from audit.source import tree
 from audit.source.mentions import STORED
 
+_UNKNOWN_BASE = Ancestors([UNKNOWN])
 _ENUMS = frozenset({"Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"})
 
 
 def class_of(session: Session, definition: ClassDefinition) -> Class:
     """The class, as seen from outside the code that defines it."""
-    return session.memo.ask(definition, Class(definition, (UNKNOWN,)), _at_module_level, session, definition)
+    return session.memo.ask(definition, Class(definition, _UNKNOWN_BASE), _at_module_level, session, definition)
 
 
 def _at_module_level(session: Session, definition: ClassDefinition) -> Class:
@@ -60,7 +62,7 @@ def build(frame: Frame, definition: ClassDefinition, closure: Fields) -> Class:
         # A base that is one of several classes counts as all of them.
         bases += [each for each in usable if type(each) is Class] or usable[:1] or [UNKNOWN]
     orders = [[base, *(base.ancestors if type(base) is Class else ())] for base in bases]
-    return Class(definition, _linearise(orders), closure)
+    return Class(definition, Ancestors(_linearise(orders)), closure)
 
 
 def _linearise(orders: list[list[Value]]) -> tuple[Value, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from audit.analysis.inference import classes
+from audit.analysis.program.inputs import table
 from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.source import tree
 from audit.source.mentions import HOOK_METHOD, NAMED_SETTERS
@@ -21,12 +22,12 @@ BY_COMPUTED_NAME = ("setattr", "exec", *tree.NAMESPACE_FIELDS, *_NAMESPACES, *NA
 def storing(module: Module, name: str) -> list[Code]:
     """The code that sets or changes an attribute of that name. A method's stores to its own fields are left out."""
     words = BY_COMPUTED_NAME if name == COMPUTED else (name,)
-    return [code for code, body in _spelling(module, *words) if _stores(code, body, name)]
+    return [code for code in _spelling(module, *words) if _stores(code, name)]
 
 
-def _stores(code: Code, body: list[tree.Stmt], name: str) -> bool:
+def _stores(code: Code, name: str) -> bool:
     is_method = isinstance(code, Definition) and code.owner is not None and not code.node.nested
-    for target in _targets(body):
+    for target in code.from_body(_changed):
         while type(target) is tree.Attribute or type(target) is tree.Subscript:
             is_own = name and is_method and tree.dotted(target.value) == "self"
             if (
@@ -39,6 +40,10 @@ def _stores(code: Code, body: list[tree.Stmt], name: str) -> bool:
         if name == COMPUTED and type(target) is tree.Call and tree.dotted(target.callee) in (*_NAMESPACES, "exec"):
             return True
     return False
+
+
+def _changed(body: list[tree.Stmt]) -> list[tree.Expr]:
+    return [each for each in _targets(body) if type(each) is not tree.Name]
 
 
 def _targets(body: list[tree.Stmt]) -> Iterator[tree.Expr]:
@@ -71,11 +76,7 @@ _CHANGES = tree.MUTATORS | {"add_module"}
 
 def changing(module: Module, name: str) -> list[Code]:
     """The code that changes in place what a variable of that name holds."""
-    return [
-        code
-        for code, body in _spelling(module, name)
-        if any(type(target) is not tree.Name and tree.root_name(target) == name for target in _targets(body))
-    ]
+    return [code for code in _spelling(module, name) if name in map(tree.root_name, code.from_body(_changed))]
 
 
 _ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "set", "sorted", "str", "tuple"})
@@ -84,8 +85,8 @@ _ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "se
 
 def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether it passes on, returns or renames a variable of that name, so that any code may change its value."""
-    for _, body in _spelling(module, name):
-        for node in tree.walk(body):
+    for code in _spelling(module, name):
+        for node in tree.walk(_body(code)):
             if type(node) is tree.Call and not in_part and tree.dotted(node.callee) in _ONLY_READ:
                 continue
             if type(node) is tree.Call:
@@ -108,9 +109,9 @@ def is_filled_by(module: Module, name: str, fillers: list[str]) -> bool:
     """Whether it hands a variable of that name to a function or a method of one of those names."""
     return any(
         name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()])
-        for _, body in _spelling(module, *fillers)
-        for filler in fillers
-        for call in calls_to(body, filler)
+        for code in _spelling(module, *fillers)
+        for filler in code.from_body(_called).intersection(fillers)
+        for call in calls_to(_body(code), filler)
     )
 
 
@@ -120,10 +121,18 @@ def rebinds(function: Definition, name: str) -> bool:
 
 def calling(module: Module, name: str) -> list[Code]:
     """The code that calls a function or a method of that name, or decorates with it."""
-    found = [code for code, body in _spelling(module, name) if any(calls_to(body, name))]
+    found = [code for code in _spelling(module, name) if name in code.from_body(_called)]
+    return [*found, module] if name in _decorators(module) and module not in found else found
+
+
+def _called(body: list[tree.Stmt]) -> set[str]:
+    return {_last_name(node.callee) for node in tree.walk(body) if type(node) is tree.Call}
+
+
+@table
+def _decorators(module: Module) -> set[str]:
     decorated: list[Definition | ClassDefinition] = [*module.functions, *module.classes]
-    decorates = any(name in classes.decorator_names(each.node.decorators) for each in decorated)
-    return [*found, module] if decorates and module not in found else found
+    return {name for each in decorated for name in classes.decorator_names(each.node.decorators)}
 
 
 def calls_to(body: list[tree.Stmt], name: str) -> Iterator[tree.Call]:
@@ -131,21 +140,21 @@ def calls_to(body: list[tree.Stmt], name: str) -> Iterator[tree.Call]:
 
 
 def registering_hooks(module: Module) -> list[Code]:
-    return [
-        code
-        for code, body in _spelling(module, "register_")
-        if any(type(node) is tree.Call and HOOK_METHOD.fullmatch(_last_name(node.callee)) for node in tree.walk(body))
-    ]
+    return [code for code in _spelling(module, "register_") if any(map(HOOK_METHOD.fullmatch, code.from_body(_called)))]
 
 
 def _last_name(callee: tree.Expr) -> str:
     return callee.name if type(callee) is tree.Attribute else tree.dotted(callee)
 
 
-def _spelling(module: Module, *words: str) -> Iterator[tuple[Code, list[tree.Stmt]]]:
+def _spelling(module: Module, *words: str) -> Iterator[Code]:
     if module.top_level_spells(*words):
-        yield module, module.summary.body
-    yield from ((each, each.body) for each in module.spelling(*words))
+        yield module
+    yield from module.spelling(*words)
+
+
+def _body(code: Code) -> list[tree.Stmt]:
+    return code.summary.body if isinstance(code, Module) else code.body
 
 
 def stores_parameter(method: Definition, name: str) -> bool:

@@ -60,6 +60,9 @@ class table(Generic[R, T]):
         found: T = value[0]
         return found
 
+    __call__ = __get__
+    """For one that is a function of another module."""
+
 
 def query(method: Callable[Concatenate[R, P], T]) -> Callable[Concatenate[R, P], T]:
     """A question about the whole project. Its answer is an input, which a later run checks by asking again."""

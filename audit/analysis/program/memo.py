@@ -46,6 +46,14 @@ class Work(msgspec.Struct):
     reads: tuple[Hashable, ...]
 
 
+class _Step(msgspec.Struct, gc=False):
+    result: Any
+    reads: tuple[Hashable, ...]
+    notes: tuple[Note, ...]
+    cycles: set[Hashable] | None
+    """Those of the entries that it read."""
+
+
 class Reads:
     """What all the memos of one run share."""
 
@@ -71,6 +79,8 @@ class Memo:
         self._fallbacks: dict[Hashable, Any] = {}
         """What each open question that has met itself was told."""
         self._derived: dict[Hashable, tuple[Any, list[Hashable], list[Note]]] = {}
+        self._steps: dict[Hashable, _Step] = {}
+        self._misses = 0
         self._asked = 0
         self._oldest_met = _NO_CYCLE
 
@@ -96,6 +106,7 @@ class Memo:
                 self._notes += entry.notes
             answer = entry.answer
             return answer
+        self._misses += 1
         if key in self._open:
             self._oldest_met = min(self._oldest_met, self._open[key])
             answer = self._fallbacks.setdefault(key, fallback)
@@ -105,6 +116,24 @@ class Memo:
             self._oldest_met = min(self._oldest_met, number)
             return answer
         return self._compute(key, improve, compute, arguments)
+
+    def repeat(self, key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
+        """For a step that is too small to store, and is taken very often. It goes just as calling `compute` would."""
+        log, notes = self._log, self._notes
+        step = self._steps.get(key)
+        if step is not None and (not step.cycles or step.cycles.isdisjoint(self._open)):
+            log += step.reads
+            notes += step.notes
+            known: T = step.result
+            return known
+        first_read, first_note, misses = len(log), len(notes), self._misses
+        result = compute(*arguments)
+        # Only a step that was given final answers is sure to be given the same ones again.
+        if self._misses == misses:
+            reads = tuple(dict.fromkeys(log[first_read:]))
+            cycles = {asked for each in reads if type(each) is Entry for asked in each.cycle or ()}
+            self._steps[key] = _Step(result, reads, tuple(notes[first_note:]), cycles or None)
+        return result
 
     def derived(self, key: Hashable, compute: Callable[..., T], *arguments: object) -> T:
         """For what is cheap to work out from final answers, and so is not stored. Not for use inside a question."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, TypeVar
 
 from audit.analysis.program import inputs
 from audit.analysis.program.inputs import Input, table
@@ -13,6 +15,7 @@ from audit.names import from_import_root
 from audit.source import tree
 from audit.source.cache import digest
 
+T = TypeVar("T")
 Bindings = dict[str, list[tree.Stmt]]
 Position = tuple[int, int]
 """A line and a column."""
@@ -75,6 +78,15 @@ class Module:
         return writers
 
     @table
+    def methods(self) -> dict[int, list[Definition]]:
+        """By the index of their class."""
+        methods: dict[int, list[Definition]] = {}
+        for function in self.functions:
+            if function.node.kind == "method":
+                methods.setdefault(function.node.owner, []).append(function)
+        return methods
+
+    @table
     def array_places(self) -> tuple[bool, bool]:
         """Whether it imports a library of GPU arrays, and one of host arrays."""
         imported = self.summary.libraries
@@ -85,9 +97,29 @@ class Module:
         self.log += [self, *((inputs.SPELLING, self.path, word) for word in words)]
         found = self.cached.get(words)
         if found is None:
-            encoded = [word.encode() for word in words]
-            pairs = zip(self._functions, self._bodies, strict=True)
-            found = self.cached[words] = [each for each, body in pairs if any(map(body.__contains__, encoded))]
+            positions = {position for word in words for position in self._bodies_with(word.encode())}
+            found = self.cached[words] = [self._functions[position] for position in sorted(positions)]
+        return found
+
+    def _bodies_with(self, word: bytes) -> Iterator[int]:
+        joined, ends = self._joined_bodies
+        start = 0
+        while start < len(joined) and (start := joined.find(word, start)) >= 0:
+            position = bisect_right(ends, start)
+            if word in self._bodies[position]:
+                yield position
+            start = ends[position]
+
+    @cached_property
+    def _joined_bodies(self) -> tuple[bytes, list[int]]:
+        return b"".join(self._bodies), list(accumulate(map(len, self._bodies)))
+
+    def from_body(self, find: Callable[[list[tree.Stmt]], T]) -> T:
+        """What a search of the top level gives. It is made once."""
+        self.log.append(self)
+        if find not in self.cached:
+            self.cached[find] = find(self._summary.body)
+        found: T = self.cached[find]
         return found
 
     def top_level_spells(self, *words: str) -> bool:
@@ -166,6 +198,15 @@ class Definition:
         self._note_body_read()
         return tree.decode_usage(self._usage)
 
+    def from_body(self, find: Callable[[list[tree.Stmt]], T]) -> T:
+        """What a search of its body gives. It is made once."""
+        self._note_body_read()
+        cached = self.module.cached
+        if (find, self) not in cached:
+            cached[find, self] = find(tree.decode_body(self._body))
+        found: T = cached[find, self]
+        return found
+
     def _note_body_read(self) -> None:
         self.module.log.append((inputs.BODY, self.module.path, self._node.start, self._node.name))
 
@@ -225,7 +266,7 @@ class ClassDefinition:
 
     @table
     def methods(self) -> list[Definition]:
-        return [each for each in self.module.functions if each.node.owner == self.index and each.node.kind == "method"]
+        return self.module.methods.get(self.index, [])
 
     @table
     def writers(self) -> dict[str, list[Definition]]:

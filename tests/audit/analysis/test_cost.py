@@ -2,7 +2,7 @@
 
 import pytest
 
-from audit.analysis.domain.values import Class
+from audit.analysis.domain.values import Ancestors, Class
 from audit.analysis.driver.job import Job
 from audit.analysis.driver.runner import Runner
 from audit.analysis.engine.calling import functions
@@ -86,7 +86,7 @@ def test_equal_classes_of_a_deep_lineage_are_compared_in_one_pass():
     def lineage():
         classes = []
         for number in range(200):
-            classes.insert(0, Class(number, tuple(classes)))
+            classes.insert(0, Class(number, Ancestors(classes)))
         return classes
 
     ours, theirs = lineage(), lineage()

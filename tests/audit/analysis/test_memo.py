@@ -19,6 +19,14 @@ def unfolded(memo, graph, node):
     return memo.ask(node, "again", _unfold, memo, graph, node)
 
 
+def unfolded_in_steps(memo, graph, node):
+    return memo.repeat(node, memo.ask, node, "again", _unfold_in_steps, memo, graph, node)
+
+
+def _unfold_in_steps(memo, graph, node):
+    return node, tuple(unfolded_in_steps(memo, graph, each) for each in graph[node])
+
+
 def _unfold(memo, graph, node):
     return node, tuple(unfolded(memo, graph, each) for each in graph[node])
 
@@ -44,6 +52,17 @@ def test_the_order_of_questions_changes_no_answer(seed, question):
     for _ in range(10):
         memo, order = Memo(Reads(Event())), chance.sample(range(len(graph)), len(graph))
         assert {node: question(memo, graph, node) for node in order} == alone
+
+
+@each_seed
+def test_a_repeated_step_gives_and_reads_what_it_would_if_taken_again(seed):
+    chance = random.Random(seed)
+    graph, reads = some_graph(chance), [Reads(Event()), Reads(Event())]
+    plain, stepped = map(Memo, reads)
+    for node in chance.choices(range(len(graph)), k=40):
+        assert unfolded_in_steps(stepped, graph, node) == unfolded(plain, graph, node)
+    first, second = ([each.answer for each in own.log] for own in reads)
+    assert first == second
 
 
 def distance(memo, graph, node):

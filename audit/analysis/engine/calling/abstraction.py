@@ -59,18 +59,17 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import outlines
 from audit.analysis.inference import declared_types, subclasses
 from audit.analysis.program.modules import Definition
-from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
 from audit.limits import IN_FORCE
 
 _CALLABLES = (Function, Partial, Class, Wrapped)
 
 
-def crossing(frame: Frame, value: Value) -> Value:
+def crossing(value: Value, *, keeps_text: bool) -> Value:
     """A constant goes into a callee only if it is the kind that chooses a branch."""
     if type(value) is Either and not value.conditions:
         return Either(tuple(outlines.in_order(value.options)), (), value.depth)
-    if type(value) is not Const or frame.symbolic:
+    if type(value) is not Const or keeps_text:
         return UNKNOWN if value is NOTHING else value
     return value if value.value in (None, -1, 0, 1) or is_word(value) else widen(value)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import msgspec
+
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.lattice import join, join_all, many, mapping, outdated, sequence, widen
@@ -37,7 +39,20 @@ from audit.source import tree
 
 DEFAULT = "="
 """The prefix under which a nested function's closure holds its defaults."""
-"""The prefix under which a nested function's closure holds its defaults."""
+
+
+class _Passing(msgspec.Struct, frozen=True, gc=False):
+    """An argument, and all that decides how much of it a callee is told."""
+
+    value: Value
+    declared: Value
+    is_written: bool
+    is_receiver: bool
+    purpose: Purpose
+    is_recursive: bool
+    is_distant: bool
+    outlines_arrays: bool
+    keeps_text: bool
 
 
 def _default(session: Session, function: Function, parameter: tree.Parameter) -> Value:
@@ -73,6 +88,7 @@ def bind(
     session, definition = frame.session, function.definition
     is_method = definition.node.kind == "method"
     is_forward = is_method and definition.short_name == "forward" and frame.policy.presumes_gpu
+    manner = purpose, definition is frame.definition, in_outline, frame.scope.outlining, frame.symbolic
     values: list[Value] = []
     nodes = {}
     for (parameter, value, node), declared in zip(
@@ -96,21 +112,25 @@ def bind(
                 value = abstraction.for_survey(session, definition, value, declared, is_receiver=not values)
             values.append(value)
             continue
-        value = abstraction.trimmed(session, value, declared, is_receiver=is_receiver)
-        if definition is frame.definition:
-            value = declared_types.refine(widen(value), declared)
-        elif in_outline and not (is_receiver and type(value) is Instance and value.age == FRESH):
-            value = abstraction.least(session, value, declared)
-        elif purpose is Purpose.MEGAMORPHIC:
-            value = abstraction.broadly(session, value, declared, is_written=is_written, is_receiver=is_receiver)
-        else:
-            if frame.scope.outlining:
-                value = abstraction.with_outlined_arrays(session, value, declared)
-            value = declared_types.refine(abstraction.crossing(frame, value), declared)
-            if purpose is Purpose.VALUE and not frame.symbolic:
-                value = abstraction.for_value(session, value, declared)
-        values.append(value)
+        passing = _Passing(value, declared, is_written, is_receiver, *manner)
+        values.append(session.memo.repeat(passing, _as_told, session, passing))
     return tuple(values), nodes
+
+
+def _as_told(session: Session, passing: _Passing) -> Value:
+    declared, is_receiver = passing.declared, passing.is_receiver
+    value = abstraction.trimmed(session, passing.value, declared, is_receiver=is_receiver)
+    if passing.is_recursive:
+        return declared_types.refine(widen(value), declared)
+    if passing.is_distant and not (is_receiver and type(value) is Instance and value.age == FRESH):
+        return abstraction.least(session, value, declared)
+    if passing.purpose is Purpose.MEGAMORPHIC:
+        return abstraction.broadly(session, value, declared, is_written=passing.is_written, is_receiver=is_receiver)
+    if passing.outlines_arrays:
+        value = abstraction.with_outlined_arrays(session, value, declared)
+    value = declared_types.refine(abstraction.crossing(value, keeps_text=passing.keeps_text), declared)
+    is_for_value = passing.purpose is Purpose.VALUE and not passing.keeps_text
+    return abstraction.for_value(session, value, declared) if is_for_value else value
 
 
 def as_given(frame: Frame, function: Function, arguments: Arguments) -> tuple[Value, ...]:
@@ -148,7 +168,10 @@ def _match(
             yield parameter, positional[used], arguments.nodes[used]
             used += 1
         elif kind == "*":
-            extra, more = [abstraction.crossing(frame, each) for each in positional[used:]], arguments.more
+            extra, more = (
+                [abstraction.crossing(each, keeps_text=frame.symbolic) for each in positional[used:]],
+                arguments.more,
+            )
             written = [each or tree.Opaque(0, 0, "unknown") for each in arguments.nodes[used:]]
             value = sequence("tuple", extra) if more is None else many("tuple", join_all([*extra, more]))
             yield parameter, value, tree.Display(0, 0, "tuple", written)
@@ -170,7 +193,7 @@ def _collected(frame: Frame, keywords: dict[str, Value], arguments: Arguments) -
     entries: dict[Value, Value] = {
         const(name): widen(each)
         if is_growing and name not in written and type(each) is Const
-        else abstraction.crossing(frame, each)
+        else abstraction.crossing(each, keeps_text=frame.symbolic)
         for name, each in keywords.items()
     }
     return mapping(entries) if arguments.more_keywords is None else mapping(entries, STR, arguments.more_keywords)

@@ -79,8 +79,8 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
     else:
         value = _own(frame, traced, instance, name, node)
     if frame.policy.follows_writes and instance.age == AGED:
-        for cls in options(patches.of_field(frame.session, instance.cls, "__class__", NOTHING)):
-            if type(cls) is Class and name in cls.definition.bindings:
+        for cls in frame.session.memo.repeat(instance.cls, _later_classes, frame.session, instance.cls):
+            if name in cls.definition.bindings:
                 other = Instance(cls, True)
                 value = join(plain(value or NOTHING), _own_or_nothing(frame, other, other, name, node))
     if written is not None:
@@ -93,13 +93,12 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
 
 def _own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value | None:
     session = frame.session
-    member = classes.member(session, instance.cls, name)
-    if type(member) is Property:
+    asked = instance, name, frame.policy.is_on_route, frame.policy.follows_writes
+    # One that has been written to on this path is seldom seen again.
+    held = _held(session, *asked) if instance.fields else session.memo.repeat(asked, _held, session, *asked)
+    is_property, member, value, always_set, stable = held
+    if is_property and member is not None:
         return bind(frame, member, traced, instance.cls, node)
-    value, always_set, stable = fields.value_of(session, instance, name, on_route=frame.policy.is_on_route)
-    stable = stable and ANY_FIELD not in instance.fields
-    if frame.policy.follows_writes and (patch := patches.of_class(session, instance.cls, name)) is not NOTHING:
-        member = join(plain(member or NOTHING), patch)
     if member is not None and not always_set:
         if not stable and value is None and member != NONE and not is_callable(member):
             member = loosen(member)
@@ -113,6 +112,24 @@ def _own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.
         return value
     is_derived = type(value) is Symbol or (type(value) is Either and bool(value.conditions))
     return value if stable and is_derived else _field_symbol(frame, traced, name, value)
+
+
+def _held(
+    session: Session, instance: Instance, name: str, on_route: bool, follows_writes: bool
+) -> tuple[bool, Value | None, Value | None, bool, bool]:
+    """Whether it is a property, the class's member, and what `fields.value_of` says."""
+    member = classes.member(session, instance.cls, name)
+    if type(member) is Property:
+        return True, member, None, False, False
+    value, always_set, stable = fields.value_of(session, instance, name, on_route=on_route)
+    if follows_writes and (patch := patches.of_class(session, instance.cls, name)) is not NOTHING:
+        member = join(plain(member or NOTHING), patch)
+    return False, member, value, always_set, stable and ANY_FIELD not in instance.fields
+
+
+def _later_classes(session: Session, cls: Class) -> list[Class]:
+    """Those that are assigned to the `__class__` of such an object."""
+    return [each for each in options(patches.of_field(session, cls, "__class__", NOTHING)) if type(each) is Class]
 
 
 def _field_symbol(frame: Frame, holder: Symbol, name: str, value: Value) -> Value:
