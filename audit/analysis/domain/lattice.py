@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 
 from msgspec.structs import astuple, replace
 
@@ -48,7 +49,9 @@ from audit.analysis.domain.values import (
     options,
     plain,
 )
-from audit.limits import IN_FORCE
+from audit.limits import IN_FORCE, Limits
+
+_FEW = 4
 
 
 def depth_of(value: Value) -> int:
@@ -78,7 +81,13 @@ def bounded(value: Value) -> Value:
     depth = getattr(value, "depth", 0)
     if not depth or depth < IN_FORCE.get().value_nesting:
         return value
-    return _pruned(value, IN_FORCE.get().value_nesting // 3)
+    return _cut_down(value, IN_FORCE.get())
+
+
+@lru_cache(maxsize=64)
+def _cut_down(value: Value, limits: Limits) -> Value:
+    """Each target of a call stores the same large value again."""
+    return _pruned(value, limits.value_nesting // 3)
 
 
 def flattened(container: Value) -> Value:
@@ -333,7 +342,8 @@ def join_all(values: Sequence[Value]) -> Value:
     if len(values) == 2 and values[0] is values[1]:
         return plain(values[0])
     groups: dict[Hashable, Value] = {}
-    for value in values:
+    # The many targets of one call mostly give the same few values.
+    for value in dict.fromkeys(values) if len(values) > _FEW else values:
         if type(value) is Symbol or type(value) is Gated:
             value = plain(value)
         for option in value.options if type(value) is Either else (value,):

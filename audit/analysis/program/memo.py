@@ -78,6 +78,8 @@ class Memo:
         self._provisional: dict[Hashable, tuple[Any, int]] = {}
         self._fallbacks: dict[Hashable, Any] = {}
         """What each open question that has met itself was told."""
+        self._improved: dict[Hashable, tuple[Any, int]] = {}
+        """The last fallbacks of provisional answers. Without them, the rounds of nested cycles would multiply."""
         self._derived: dict[Hashable, tuple[Any, list[Hashable], list[Note]]] = {}
         self._steps: dict[Hashable, _Step] = {}
         self._misses = 0
@@ -167,6 +169,7 @@ class Memo:
     def supposing_open(self, key: Hashable) -> Iterator[None]:
         """Let what is asked inside go as it would below `key`, and keep nothing of it but the final answers."""
         met, marks = self._oldest_met, (len(self._provisional), len(self._log), len(self._notes))
+        improved = len(self._improved)
         was_open = key in self._open
         self._asked += 1
         self._open.setdefault(key, self._asked)
@@ -178,6 +181,7 @@ class Memo:
                 self._fallbacks.pop(key, None)
             self._oldest_met = met
             self._drop_provisional(marks[0])
+            self._forget_improved(improved)
             del self._log[marks[1] :], self._notes[marks[2] :]
 
     def _is_unsettled(self, key: Hashable) -> bool:
@@ -185,6 +189,10 @@ class Memo:
 
     def _drop_provisional(self, mark: int) -> list[Hashable]:
         return [self._provisional.popitem()[0] for _ in range(len(self._provisional) - mark)]
+
+    def _forget_improved(self, mark: int) -> None:
+        while len(self._improved) > mark:
+            self._improved.popitem()
 
     def _compute(
         self, key: Hashable, improve: Improve | None, compute: Callable[..., T], arguments: tuple[object, ...]
@@ -197,16 +205,20 @@ class Memo:
         number = self._open[key] = self._asked
         self._oldest_met = _NO_CYCLE
         members: list[Hashable] = []
+        improved, better = len(self._improved), None
+        if improved and key in self._improved:
+            self._fallbacks[key], self._oldest_met = self._improved[key]
         try:
             answer = compute(*arguments)
             while improve and self._fallbacks and key in self._fallbacks:
-                if (better := improve(self._fallbacks[key], answer)) is None:
+                if (wider := improve(self._fallbacks[key], answer)) is None:
                     break
                 members += self._drop_provisional(mark)
-                self._fallbacks[key] = better
+                self._fallbacks[key] = better = wider
                 answer = compute(*arguments)
         except BaseException:
             self._drop_provisional(mark)
+            self._forget_improved(improved)
             raise
         finally:
             del self._open[key]
@@ -216,7 +228,10 @@ class Memo:
             self._oldest_met = min(outer_met, met) if met < number else outer_met
         if met < number:
             provisional[key] = answer, number
+            if better is not None:
+                self._improved[key] = better, self._improved.get(key, (None, number))[1]
             return answer
+        self._forget_improved(improved)
         if len(provisional) > mark:
             members += self._drop_provisional(mark)
         entry = Entry(answer, frozenset(members) if members else None, ())

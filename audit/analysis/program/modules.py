@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -110,7 +109,7 @@ class Module:
                 yield position
             start = ends[position]
 
-    @cached_property
+    @table
     def _joined_bodies(self) -> tuple[bytes, list[int]]:
         return b"".join(self._bodies), list(accumulate(map(len, self._bodies)))
 

@@ -115,3 +115,19 @@ def test_a_function_below_many_large_owners_is_traced_once(tmp_path, monkeypatch
     facts = facts_of(tmp_path, source, "step*")
     assert sorted(lead.function for lead in traced) == ["noisy", "shared"]
     assert {life.owner for life in facts.lives} == {f"m.py::step{n}" for n in range(3)}
+
+
+def wrapped_backends(wrappers):
+    source = "class Backend:\n    def run(self, x): return x\n"
+    source += "".join(f"class B{n}(Backend):\n    def run(self, x): return x + {n}\n" for n in range(10))
+    for n in range(wrappers):
+        source += f"class W{n}(Backend):\n    inner: Backend\n    def run(self, x): return self.inner.run(x)\n"
+    source += "class Layer:\n    def __init__(self, backend: Backend):\n"
+    source += "        self.out = backend.run(torch.ones(2, device='cuda'))\n"
+    return f"{source}    def step(self): return self.out.item()\n"
+
+
+def test_wrappers_of_an_interface_are_not_run_through_each_other_for_a_value(tmp_path, runs):
+    (owner,) = facts_of(tmp_path, wrapped_backends(12), "Layer.step").owners
+    assert [reach.site.api for reach in owner.reaches] == ["torch.Tensor.item"]
+    assert len(runs) < 150

@@ -82,3 +82,17 @@ def test_recursion_comes_to_the_least_fixed_point(seed):
         expected = [min(20, max((expected[each] + 1 for each in targets), default=0)) for targets in graph]
     memo = Memo(Reads(Event()))
     assert [distance(memo, graph, node) for node in range(len(graph))] == expected
+
+
+def test_cycles_within_cycles_take_few_rounds():
+    memo, runs = Memo(Reads(Event())), []
+
+    def ask(node):
+        return memo.ask(node, frozenset(), run, node, improve=_if_larger)
+
+    def run(node):
+        runs.append(node)
+        return frozenset({node}).union(*map(ask, range(min(node + 2, 16))))
+
+    assert ask(0) == frozenset(range(16))
+    assert len(runs) < 16**3

@@ -128,6 +128,18 @@ def may_run_distant(frame: Frame, arguments: Arguments, node: tree.Spanned) -> b
     )
 
 
+def is_distant_delegation(frame: Frame, callee: Function, arguments: Arguments) -> bool:
+    """Far from the value, a wrapper of an interface calls the same method of all its many implementations.
+
+    The other wrappers are among those, so running them would make one cycle, to be worked out anew from each way in.
+    """
+    if not frame.scope.megamorphic or frame.value_depth <= frame.session.limits.value_calls or frame.definition is None:
+        return False
+    first = arguments.traced(0)
+    is_building = type(first) is Instance and first.age == FRESH
+    return frame.definition.short_name == callee.definition.short_name and not is_building
+
+
 def is_told_by_annotations(frame: Frame, callee: Function, values: tuple[Value, ...], node: tree.Spanned) -> bool:
     """Whether a distant call need not be run: it declares its result, and is given nothing that could change that."""
     session = frame.session
@@ -176,7 +188,7 @@ def _declared_result(frame: Frame, callee: Value) -> Value:
 
 
 def likely_result(frame: Frame, callee: Function) -> Value:
-    """Of a late call: its annotation, or else what the survey saw it return."""
+    """Of a call that is not run now: its annotation, or else what the survey saw it return."""
     declared = functions.declared_result(frame.session, callee.definition)
     if declared != UNKNOWN:
         return declared

@@ -180,6 +180,9 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     if call_policy.is_of_huge_class(frame.session, function):
         frame.limit(node, "class_methods")
         return origins.cut("class_methods")
+    if call_policy.is_distant_delegation(frame, function, arguments):
+        unknown_calls.forget_contents(frame, arguments)
+        return call_policy.likely_result(frame, function)
     summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.
