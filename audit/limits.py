@@ -30,7 +30,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     ] = 300
     subclass_files: Annotated[
         int, _cuts("An installed class's overrides are not looked for, if more files of its package name it.")
-    ] = 40
+    ] = 16
     loop_passes: Annotated[int, _cuts("A variable that still changes after this many passes is given up.")] = 10
 
     options: Annotated[int, _widens("Among more options, the objects that one method is bound to are joined.")] = 256

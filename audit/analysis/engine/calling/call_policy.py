@@ -90,7 +90,14 @@ def value_depth_of_call(frame: Frame, callee: Function, arguments: Arguments) ->
     is_own = type(first) is Instance and first.age == FRESH and not _is_new(arguments)
     is_near = is_own or callee.closure or any(type(each) is Symbol and each.owner for each in arguments.values())
     distant = frame.session.limits.value_calls + 1
+    if _is_inside_package(frame, callee):
+        return distant if frame.value_depth else max(distant - 1, 1)
     return distant if frame.scope.megamorphic else min(frame.value_depth + (not is_near), distant)
+
+
+def _is_inside_package(frame: Frame, callee: Function) -> bool:
+    """Of an installed package's own calls, only constructors are followed far: they make what a route will call."""
+    return is_installed(frame.module.path) and callee.definition.short_name != "__init__"
 
 
 def _is_new(arguments: Arguments) -> bool:
@@ -113,9 +120,9 @@ def _is_open(value: Value) -> bool:
     return value.kind != "tuple" if type(value) is Seq else type(value) in (Mapping, Class) or is_function(value)
 
 
-def may_run_distant(frame: Frame, arguments: Arguments, node: tree.Spanned) -> bool:
+def may_run_distant(frame: Frame, callee: Function, arguments: Arguments, node: tree.Spanned) -> bool:
     """One whose result is dropped matters only for what it fills. What it stores in attributes is found on demand."""
-    if not frame.policy.passes_details:
+    if not frame.policy.passes_details or _is_inside_package(frame, callee):
         return False
     if node is not frame.discarded:
         return True

@@ -226,7 +226,7 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         return None
     value_depth = call_policy.value_depth_of_call(frame, function, arguments) if purpose is Purpose.VALUE else 0
     is_distant = value_depth > frame.session.limits.value_calls
-    if is_distant and not call_policy.may_run_distant(frame, arguments, node):
+    if is_distant and not call_policy.may_run_distant(frame, function, arguments, node):
         unknown_calls.forget_contents(frame, arguments)
         return None
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)
