@@ -15,6 +15,7 @@ from audit.analysis.domain.values import (
     NAMED_HOST,
     NONE,
     UNKNOWN,
+    UNPLACED,
     Array,
     Class,
     Const,
@@ -152,6 +153,8 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         return construction.replaced(receiver, arguments)
     if type(receiver) is Instance and name == "_asdict" and classes.inherits(receiver.cls, "NamedTuple"):
         return construction.as_dictionary(frame, receiver, node)
+    if type(receiver) is Instance and (meant := _mistaken_for(frame, receiver, name)) is not None:
+        return call_method(frame, meant, name, arguments, node)
     callee_node = node.callee if type(node) is tree.Call and type(node.callee) is tree.Attribute else node
     callee = attributes.attribute(frame, traced, name, callee_node)
     if (
@@ -173,6 +176,17 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         arguments.receiver = written
         return result
     return calls.call(frame, callee, arguments, node, name)
+
+
+def _mistaken_for(frame: Frame, receiver: Instance, name: str) -> Value | None:
+    """An object that lacks the method never gets here, so what does is the tensor or container that has it."""
+    session = frame.session
+    if not frame.policy.follows_unknown_calls or not frame.wants_sites or name.startswith("_") or frame.edges:
+        return None
+    is_plain, is_of_tensor = name in _PLAIN_METHODS, session.index.arrays_have("torch", name)
+    if not (is_plain or is_of_tensor) or not instances.surely_lacks(session, receiver, name):
+        return None
+    return UNKNOWN if is_plain else Array("torch", UNPLACED)
 
 
 def _only_layers_have(frame: Frame, name: str) -> bool:
