@@ -86,6 +86,7 @@ class UnresolvedCall(msgspec.Struct, frozen=True, order=True, array_like=True):
     package: str = ""
     """The top-level package that it leads into, if that is not installed."""
     route: tuple[Place, ...] = ()
+    only_if: tuple[str, ...] = ()
 
 
 class LimitHit(msgspec.Struct, frozen=True, order=True, array_like=True):

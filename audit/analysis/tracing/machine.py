@@ -259,7 +259,7 @@ class Machine:
         self.settings_tested: dict[int, tuple[str, str]] = {}
         """For a test of a setting: how to say that it is true, and that it is false."""
         self.spellings: dict[int, tree.Expr] = {}
-        """The attribute or item that each unknown value was last read from."""
+        """The longest chain of attributes and items that each unknown value was read from. It says most."""
         self.ran: set[Definition] = set()
         self.finished: set[Definition] = set()
         """Those that have run to their end."""

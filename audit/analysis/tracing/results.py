@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from audit.analysis.tracing.first_calls import fills_cache
 from audit.analysis.tracing.graph import Graph
 from audit.analysis.tracing.machine import At, Event, Gap, Hazard, Machine
@@ -109,6 +111,7 @@ def _owners(m: Machine, graph: Graph, events: list[Event], is_settled: bool) -> 
 def _owner(m: Machine, graph: Graph, place: Place, hits: list[_Hit], is_settled: bool) -> Owner:
     is_compiled = graph.maker == "compiler"
     sites: dict[Place, list[_Hit]] = {}
+    unfollowed: dict[Place, list[_Hit]] = {}
     unresolved, limits, guarded = set(), set(), set()
     for hit in hits:
         what, where = hit.event.what, hit.route[-1]
@@ -122,6 +125,8 @@ def _owner(m: Machine, graph: Graph, place: Place, hits: list[_Hit], is_settled:
         else:
             kind = "unknown" if what.kind == "outside" else what.kind
             unresolved.add(UnresolvedCall(where, what.callee, kind, what.detail, hit.route))
+            unfollowed.setdefault(where, []).append(hit)
+    unresolved = {replace(each, only_if=_only_if(m, graph, unfollowed[each.place])) for each in unresolved}
     if not is_settled:
         unresolved, limits = set(), set()
     return Owner(
@@ -141,6 +146,14 @@ def _owner(m: Machine, graph: Graph, place: Place, hits: list[_Hit], is_settled:
 def _reach(m: Machine, graph: Graph, place: Place, hits: list[_Hit]) -> Reach:
     hazards = [(hit.event.what, hit) for hit in hits if isinstance(hit.event.what, Hazard)]
     hazard, hit = min(hazards, key=lambda pair: (-pair[0].certainty, len(pair[1].route), pair[1].route))
+    site = Site(place, hazard.kind, hazard.api, Certainty(hazard.certainty), False, hazard.fix, hazard.value)
+    return Reach(
+        site, hit.route, all(fills_cache(graph, each.event.at) for each in hits), only_if=_only_if(m, graph, hits)
+    )
+
+
+def _only_if(m: Machine, graph: Graph, hits: list[_Hit]) -> tuple[str, ...]:
+    """The tests of settings that all these share. Where a setting has to have some value, the rest say little."""
     conditions = [
         [
             text
@@ -150,6 +163,11 @@ def _reach(m: Machine, graph: Graph, place: Place, hits: list[_Hit]) -> Reach:
         ]
         for each in hits
     ]
-    only_if = tuple(dict.fromkeys(text for text in conditions[0] if all(text in others for others in conditions)))
-    site = Site(place, hazard.kind, hazard.api, Certainty(hazard.certainty), False, hazard.fix, hazard.value)
-    return Reach(site, hit.route, all(fills_cache(graph, each.event.at) for each in hits), only_if=only_if)
+    chosen = [dict(text.split(" == ", 1) for text in each if " == '" in text) for each in conditions]
+    settings = {
+        name: sorted({each[name] for each in chosen}) for name in chosen[0] if all(name in each for each in chosen)
+    }
+    return tuple(
+        f"{name} == {values[0]}" if len(values) == 1 else f"{name} in ({', '.join(values)})"
+        for name, values in settings.items()
+    ) or tuple(dict.fromkeys(text for text in conditions[0] if all(text in others for others in conditions)))

@@ -16,7 +16,8 @@ RULE = Rule(
     name="analysis-limit",
     summary="A budget of the analysis cut a route, or cut a value that captured code then uses.",
     why="What lies past the cut was not checked, so a clean result would not mean that capture works.",
-    fix="Simplify the code or annotate the value. Or review what lies past this line, and dismiss the finding.",
+    fix="Annotate the value, state unknown settings with `assume`, or simplify the code. Or review what lies past this "
+    "line, and dismiss the finding.",
     details="""\
 The finding names the budget, and [the limits](limits.md) list them all. It is reported for every owner, since a site
 past the cut would need an entry even in a kernel that declines. It can be dismissed or baselined, with the budget's

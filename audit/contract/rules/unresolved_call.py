@@ -66,6 +66,7 @@ def check(review: Review) -> Iterator[Finding]:
                 label="is not followed",
                 captured=True,
                 api=call.callee,
+                only_if=tuple(test for test in call.only_if if all(test in each.only_if for _, each in failing)),
                 missing_package=call.package if call.kind == "unknown" else "",
             )
 
@@ -86,6 +87,7 @@ def one_per_package(findings: Iterable[Finding]) -> Iterator[Finding]:
             message=f"captured code makes {counted(len(calls), 'call')} into {package}, which is not installed",
             label=f"leads into {package}",
             api=package,
+            only_if=tuple(test for test in first.only_if if all(test in call.only_if for call in others)),
             owners=tuple(sorted({owner for call in calls for owner in call.owners})),
             notes=(*first.notes, *([Note("also", f"at {listed(places)}")] if others else [])),
             fix=f"Install {package}, or name the environment that has it with --python PATH or [scan] python. "

@@ -9,8 +9,10 @@ from audit.analysis.domain.lattice import join
 from audit.analysis.tracing.heap.objects import (
     NO_ORIGINS,
     Choice,
+    Class,
     Device,
     External,
+    Function,
     Items,
     Known,
     Source,
@@ -50,6 +52,12 @@ def merge(tests: Tests, token: int, yes: Value, no: Value) -> Value:
 
 def is_large(value: Value) -> bool:
     return type(value) is Choice and value.size > IN_FORCE.get().alternatives
+
+
+def is_table_of_code(value: Value) -> bool:
+    """Whether joining would gain little, and lose the tests that say which function is called."""
+    code = {each for each in leaves(value) if type(each) is Function or type(each) is Class}
+    return 2 * len(code) >= getattr(value, "size", 0)
 
 
 def any_of(tests: Tests, values: Sequence[Value]) -> Value:

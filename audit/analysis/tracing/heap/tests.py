@@ -22,6 +22,7 @@ class Tests:
         self._tokens: dict[Hashable, int] = {}
         self._formulas: dict[int, Choice] = {}
         self._equalities: dict[int, tuple[int, Known]] = {}
+        self._substrings: dict[int, dict[int, str]] = {}
 
     def fresh(self) -> int:
         self._count += 1
@@ -38,6 +39,20 @@ class Tests:
         token = self.token("==", subject.token, constant.value)
         self._equalities[token] = subject.token, Known(constant.value)
         return token
+
+    def substring(self, subject: Unknown, text: str) -> int:
+        token = self.token("has", subject.token, text)
+        self._substrings.setdefault(subject.token, {})[token] = text
+        return token
+
+    def rules_out(self, subject: Unknown, whole: str) -> bool:
+        """Whether this path has found the subject to be another string, or to differ from this in a part."""
+        parts, path = self._substrings.get(subject.token, {}).items(), self.path
+        for token in sorted(self._formulas.keys() & path) if parts else ():
+            path = self.assuming(token, path[token] is True, path)
+        if type(found := path.get(-subject.token)) is Known:
+            return bool(found.value != whole)
+        return any(path.get(token) is (text not in whole) for token, text in parts)
 
     def name(self, formula: Choice) -> tuple[int, bool]:
         """A token for a tree of tests whose leaves are booleans, and its outcome where the tree is true."""

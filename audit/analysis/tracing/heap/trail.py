@@ -148,7 +148,7 @@ class Trail:
 
     def choose(self, token: int, yes: Value, no: Value) -> Value:
         value = merging.merge(self.tests, token, yes, no)
-        if not merging.is_large(value):
+        if not merging.is_large(value) or merging.is_table_of_code(value):
             return value
         tests, leading = self.tests, self.leading
         tests.work += 2 * getattr(value, "size", 0)

@@ -107,6 +107,12 @@ def _in_order(m: Machine, container: Value) -> Items:
     return Items(tuple(known), tuple(extra))
 
 
+def _by_count(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """The items that are there once, and then those that may be there any number of times."""
+    items = iteration.collect(frame, arguments.at(0), node)
+    return Items((Items(items.known), Items(items.extra)))
+
+
 def _convert(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """Call a tensor method, such as `cuda`, on all of a layer's state. Parameters keep their identity.
 
@@ -224,6 +230,7 @@ def _note_parameter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> V
 
 NATIVES: dict[str, Native] = {
     "_tracing.named": _named,
+    "_tracing.by_count": _by_count,
     "_tracing.convert": _convert,
     "_tracing.set_training": _set_training,
     "_tracing.load_unknown_state": _load_unknown_state,

@@ -296,8 +296,11 @@ class ModuleList(Module):
         return self
 
     def extend(self, modules):
-        for module in modules:
+        listed, repeated = _tracing.by_count(modules)
+        for module in listed:
             self.append(module)
+        for module in repeated:
+            self.add_module(_tracing.unknown(), module)
         return self
 
     __iadd__ = extend

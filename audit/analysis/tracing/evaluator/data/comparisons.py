@@ -36,6 +36,7 @@ from audit.analysis.tracing.heap.objects import (
     key_of,
     leaves,
     origins_of,
+    text_of,
     with_origins,
 )
 from audit.analysis.tracing.machine import Frame, Machine
@@ -132,10 +133,12 @@ def _equal_to_unknown(m: Machine, subject: Unknown, other: Value) -> Value:
         is_typed = subject.kind in (abstract.INT, abstract.FLOAT, abstract.STR, abstract.BOOL)
         if is_typed and (is_none(other) or (len(kinds) == 2 and abstract.STR in kinds)):
             return FALSE
+        if type(other.value) is str and m.tests.rules_out(subject, other.value):
+            return FALSE
         token = m.tests.equality(subject, other)
         # Only the value that is chosen is worth saying, not each one that it is not.
         if type(other.value) is str and subject.source in SETTING_SOURCES and subject.token in m.spellings:
-            m.settings_tested.setdefault(token, (f"{spell(m.spellings[subject.token])} == {other.value!r}", ""))
+            m.settings_tested[token] = f"{_setting_name(m, subject)} == {other.value!r}", ""
         return conditions.undecided(m, token, subject, other)
     if isinstance(other, Class | Tensor) and subject.source in HOST_SOURCES:
         return FALSE
@@ -143,6 +146,11 @@ def _equal_to_unknown(m: Machine, subject: Unknown, other: Value) -> Value:
         return FALSE
     operands = sorted((subject, other), key=lambda each: getattr(each, "token", 0))
     return conditions.undecided(m, m.token_of("same", *operands), subject, other)
+
+
+def _setting_name(m: Machine, setting: Unknown) -> str:
+    """As an `assume` can spell it."""
+    return spell(m.spellings[setting.token]).removeprefix("self.")
 
 
 def equal(frame: Frame, a: Value, b: Value, node: tree.Spanned) -> Value:
@@ -226,6 +234,8 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned) ->
             return conditions.truth(
                 frame, scalars.fold(frame, "in", python.contains, (container, item), node, abstract.BOOL), node
             )
+        case Unknown() if (text := text_of(item)) is not None:
+            return conditions.undecided(m, m.tests.substring(container, text), container, item)
         case Unknown() | External():
             return conditions.undecided(m, m.token_of("has", container, item), container, item)
     items = iteration.collect(frame, container, node)

@@ -13,6 +13,7 @@ from audit.analysis.tracing.heap.objects import (
     ABSENT,
     NONE,
     OTHER_KEYS,
+    SETTING_SOURCES,
     Bound,
     Choice,
     Class,
@@ -33,7 +34,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
     with_origins,
 )
-from audit.analysis.tracing.machine import At, Frame
+from audit.analysis.tracing.machine import At, Frame, Machine
 from audit.analysis.tracing.recording import host, work
 from audit.source import tree
 
@@ -61,6 +62,8 @@ def _hashed(frame: Frame, key: Value, node: tree.Spanned) -> Hashable:
 def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
     """ABSENT, or a choice that has it, where there may be no such key."""
     m = frame.m
+    if type(key) is Choice and (setting := _as_one_setting(m, key)) is not None and _is_by_name(table):
+        return _by_other_keys(frame, table, setting, key_of(setting), node, key)
     if type(key) is Choice:
         return forking.mapped(m, key, lambda each: lookup(frame, table, each, node))
     spelled = _hashed(frame, key, node)
@@ -80,13 +83,31 @@ def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
     )
 
 
+def _as_one_setting(m: Machine, key: Choice) -> Unknown | None:
+    """With one test for each entry, a finding can say which entry leads to it."""
+    unknown = [each for each in leaves(m.resolve(key)) if type(each) is Unknown and _is_name(each)]
+    spelt = [m.spellings[each.token] for each in unknown if each.token in m.spellings]
+    if not spelt or not any(each.source in SETTING_SOURCES for each in unknown):
+        return None
+    setting = Unknown(m.token_of("setting", key), source=Source.SETTING, origins=origins_of(key))
+    m.spellings[setting.token] = spelt[0]
+    return setting
+
+
+def _is_by_name(table: Dict) -> bool:
+    return table.born < 0 and bool(table.cells) and all(type(key) is str for key in table.cells)
+
+
 def in_place_of(frame: Frame, table: Dict, key: Value, default: Value) -> Value:
     """What stands in for a missing entry counts as having come from it."""
     is_older = frame.m.graph is not None and table.born < frame.m.graph.born
     return with_origins(default, frozenset([(_holder(table), key_of(key))])) if is_older else default
 
 
-def _by_other_keys(frame: Frame, table: Dict, key: Value, spelled: Hashable, node: tree.Spanned) -> Value:
+def _by_other_keys(
+    frame: Frame, table: Dict, key: Value, spelled: Hashable, node: tree.Spanned, among: Choice | None = None
+) -> Value:
+    """The key is one of `among`, if that is given."""
     m = frame.m
     found, is_known = ABSENT, is_exact(spelled)
     if (rest := table.cells.get(OTHER_KEYS)) is not None:
@@ -101,7 +122,11 @@ def _by_other_keys(frame: Frame, table: Dict, key: Value, spelled: Hashable, nod
         found = Choice(m.tests.fresh(), m.unknown(source=Source.OUTSIDE if is_own else Source.UNSEEN), ABSENT)
     for other, value in reversed(list(table.cells.items())):
         if other != OTHER_KEYS and not (is_known and is_exact(other)):
-            same = comparisons.equal(frame, key, table.keys.get(other) or Known(other), node)
+            listed = table.keys.get(other) or Known(other)
+            answers = leaves(comparisons.equal(frame, among, listed, node)) if among else ()
+            if answers and not any(getattr(each, "value", False) for each in answers):
+                continue
+            same = comparisons.equal(frame, key, listed, node)
             found = forking.mapped(m, same, lambda each, a=value, b=found: a if getattr(each, "value", False) else b)  # type: ignore[misc]
     return found
 
@@ -173,6 +198,8 @@ def update(frame: Frame, table: Dict, source: Value, node: tree.Spanned) -> None
     is_mapping = isinstance(source, Dict | Unknown | Choice) or (
         type(source) is Instance and attributes.find_or_catch(frame, source, "keys", node) is not ABSENT
     )
+    if type(source) is Dict and source.cells and not table.cells:
+        table.is_registry &= source.is_registry  # It is a table that is written out, in another type.
     if not is_mapping:
         iteration.each(frame, source, node, lambda pair: store_pair(frame, table, pair, node))
         return

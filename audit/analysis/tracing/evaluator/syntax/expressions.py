@@ -57,7 +57,13 @@ def as_assumed(frame: Frame, node: tree.Expr, value: Value) -> Value:
 
 def _remember_spelling(frame: Frame, value: Value, node: tree.Expr) -> None:
     if (type(value) is Unknown or type(value) is Choice) and not frame.module.is_model:
-        frame.m.spellings.update({each.token: node for each in leaves(value) if type(each) is Unknown})
+        spellings, links = frame.m.spellings, _links(node)
+        tokens = [each.token for each in leaves(value) if type(each) is Unknown]
+        spellings.update({token: node for token in tokens if links >= _links(spellings.get(token))})
+
+
+def _links(node: tree.Expr | None) -> int:
+    return 1 + _links(node.value) if type(node) is tree.Attribute or type(node) is tree.Subscript else 0
 
 
 def _name(frame: Frame, node: tree.Name) -> Value:
