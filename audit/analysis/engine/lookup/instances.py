@@ -154,8 +154,8 @@ def _of_any_subclass(frame: Frame, traced: Value, instance: Instance, name: str,
     if len(receivers) == 1 and not is_cut:
         return _own(frame, *receivers[0], name, node)
     lookups = [(partial(_own_or_nothing, frame, *each, name, node), ALWAYS) for each in receivers]
-    lookups += [(partial(origins.cut, "subclass_files"), ALWAYS)] if is_cut else []
-    return forks.fork(frame, lookups)
+    unseen = [(partial(origins.cut, "subclass_files"), ALWAYS)] if is_cut else []
+    return forks.fork(frame, [*lookups, *unseen])
 
 
 def _own_or_nothing(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value:
