@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from audit.analysis.tracing.graph import Graph
-from audit.analysis.tracing.heap.objects import ABSENT, Known, leaves
+from audit.analysis.tracing.heap.objects import ABSENT, Known, Tensor, leaves
 from audit.analysis.tracing.machine import At
 from audit.source import tree
 
 
 def fills_cache(graph: Graph, site: At) -> bool:
     """It is under a test, beside a write to something older than the capture that was not set."""
-    for store in graph.stores.values():
+    for (holder, _), store in graph.stores.items():
+        # A variable of the call that sets it is gone by the next, and a backward pass sets gradients every time.
+        if holder is store.at.frame.scope or type(holder) is Tensor:
+            continue
         if any(each is ABSENT or (type(each) is Known and not each.value) for each in leaves(store.before)):
             writes = {step.frame: step.node for step in store.at.calls()}
             for frame, node in site.calls():
-                body = frame.function.definition.body if frame.function and frame in writes else []
+                is_shared = frame in writes and (frame.began > graph.born or not frame.module.is_model)
+                body = frame.function.definition.body if frame.function and is_shared else []
                 for block in _under_tests(body):
                     inside = {id(each) for each in tree.walk(list(block))}
                     if id(node) in inside and id(writes[frame]) in inside:

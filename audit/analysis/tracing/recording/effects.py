@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from audit.analysis.tracing.graph import Graph, Noted
 from audit.analysis.tracing.heap.tests import Path
 from audit.analysis.tracing.machine import At
-from audit.facts import Does, Effect
+from audit.facts import Does, Effect, Place
 
 _SETTING_UP = (Does.USES_VALUE, Does.USES_BUFFER, Does.STORES, Does.ACCUMULATES, Does.APPENDS, Does.KEYS)
 _FLAGGED = (Does.APPENDS, Does.KEEPS, Does.STORES, Does.CHANGES, Does.RESTORES)
@@ -35,8 +35,8 @@ def as_facts(graph: Graph) -> tuple[Effect, ...]:
     eventful = {each.subject for each in graph.effects if each.does not in _SETTING_UP}
     noted = [each for each in graph.effects if each.subject in eventful]
     paths = {
-        id(each.path): {(test, outcome) for test, outcome in each.path.items() if test > 0 and test != graph.token}
-        for each in noted
+        key: {(test, outcome) for test, outcome in path.items() if test > 0 and test != graph.token}
+        for key, path in {id(each.path): each.path for each in noted}.items()
     }
     shared = set.intersection(*paths.values()) if paths else set()
     tests: dict[int, int] = {}
@@ -51,10 +51,16 @@ def as_facts(graph: Graph) -> tuple[Effect, ...]:
     def number(subject: Hashable) -> int:
         return subjects.setdefault(subject, len(subjects))
 
+    places: dict[int, Place] = {}
+
+    def place(at: At) -> Place:
+        """Many effects are of one expression, in one call."""
+        return places.get(id(at)) or places.setdefault(id(at), at.own().place())
+
     return tuple(
         Effect(
             each.does,
-            each.at.own().place(),
+            place(each.at),
             number(each.subject),
             int(bool(each.other)) if each.does in _FLAGGED else number(each.other),
             each.name,
