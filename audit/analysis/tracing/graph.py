@@ -109,6 +109,8 @@ class Graph(Holder):
         self.parameters: dict[tuple[object, str], Cell] = {}
         """Variables of the calls that led to the capture, by function and name, and the cell that each fed."""
         self.effects: list[Noted] = []
+        self.refilled: set[tuple[Buffer, int]] = set()
+        """Since the last replay, each with the `id` of its path. Once is enough to note."""
         self.replays = 0
         self.replayed = born
         """When it last was."""

@@ -244,6 +244,7 @@ def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
         graph.checked.add(key)
         _find_freed(graph, at)
     graph.replays += 1
+    graph.refilled.clear()
     graph.replayed = m.trail.tick()
     note(graph, Does.REPLAYS, at)
     for buffer in graph.written:

@@ -113,7 +113,9 @@ def write_on_host(frame: Frame, node: tree.Spanned, tensor: Tensor, origins: Ori
 
 def refill(at: At, buffer: Buffer, *, is_sure: bool = True) -> None:
     for graph in at.frame.m.watched.get(buffer, ()):
-        if is_sure and (buffer in graph.read or buffer in graph.written):
+        again = buffer, id(at.frame.m.tests.path)
+        if is_sure and (buffer in graph.read or buffer in graph.written) and again not in graph.refilled:
+            graph.refilled.add(again)
             for subject in [buffer, *(cell for cell, buffers in graph.held.items() if buffer in buffers)]:
                 note(graph, Does.REFILLS, at, subject)
         for copy in (each for each in graph.read if each.converted and each.parents[:1] == (buffer,)):
