@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import (
     aged,
@@ -20,6 +21,7 @@ from audit.analysis.domain.values import (
     Array,
     Instance,
     Partial,
+    Seq,
     SliceValue,
     Value,
     Wrapped,
@@ -111,7 +113,9 @@ def _named_tuple(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Valu
     spelled = arguments.at(1)
     text = string_of(spelled)
     names = [const(name) for name in text.replace(",", " ").split()] if text else iteration.items(frame, spelled)
-    return wrap(NamedTupleType, sequence("tuple", names)) if names else UNKNOWN
+    # As a tuple with names, it keeps its items however many there are.
+    fields = tuple(str(string_of(each)) for each in names or ())
+    return wrap(NamedTupleType, sequence("tuple", names, fields)) if names else UNKNOWN
 
 
 def _namespace(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -179,7 +183,8 @@ def _item_getter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Valu
 
 
 def _make_named_tuple(frame: Frame, kind: NamedTupleType, arguments: Arguments, node: tree.Spanned) -> Value:
-    names = tuple(str(string_of(each)) for each in iteration.items(frame, kind.inner) or ())
+    if type(kind.inner) is not Seq or not (names := kind.inner.names):
+        return origins.cut("value_nesting")
     return sequence("tuple", [stored(arguments.at(position, name)) for position, name in enumerate(names)], names)
 
 

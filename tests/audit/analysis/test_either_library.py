@@ -15,7 +15,10 @@ import audit
         ("xp = module_of(array); xp.asarray(array)", []),
     ],
 )
-def test_an_array_that_is_annotated_as_numpy_is_uploaded_only_where_the_code_moves_it(tmp_path, statement, expected):
+def test_an_array_that_is_annotated_as_numpy_is_uploaded_only_where_the_code_moves_it(
+    tmp_path, monkeypatch, statement, expected
+):
+    monkeypatch.chdir(tmp_path)
     source = f"""
 import cupy
 import numpy as np

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, anything, given
 from audit.analysis.domain.lattice import aged, join, keep, loosen, mapping, stored, surely, widen, with_fields
 from audit.analysis.domain.values import (
+    ANY_FIELD,
     CONTENTS,
     FRESH,
     NO_FIELDS,
@@ -122,8 +124,11 @@ def _of_named_tuple(frame: Frame, cls: Class, arguments: Arguments, node: tree.S
     for each in classes.lineage(cls) if UNKNOWN in cls.ancestors else ():
         for written in each.definition.node.bases:
             base = expressions.evaluate(Frame(frame.session, each.definition.module, "<module>"), written)
-            if type(base) is NamedTupleType and type(made := calls.call(frame, base, arguments, node)) is Seq:
+            made = calls.call(frame, base, arguments, node) if type(base) is NamedTupleType else base
+            if type(made) is Seq:
                 return dict(zip(made.names, made.items or (), strict=False))
+            if origins.is_cut(made):
+                return {ANY_FIELD: made}
     return {}
 
 

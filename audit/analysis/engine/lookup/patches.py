@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, anything, given
 from audit.analysis.domain.lattice import is_hazard, join, join_all, keep, known, mapping
 from audit.analysis.domain.values import (
@@ -119,6 +120,7 @@ def _find_computed(session: Session, cls: Class) -> Value:
 def has_computed_globals(session: Session, module: Module) -> bool:
     return any(
         store.holder is module
+        or any(map(origins.is_cut, _holders(store)))
         or (writer is module and type(store.holder) in (Unknown, Generic) and "sys" in module.bindings)
         for store, writer in writes.by_computed_name(session, module)
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import (
     aged,
@@ -381,6 +382,8 @@ def _update_items(frame: Frame, name: str, container: Value) -> None:
         for item in (each for each in options(found) if type(each) is type(before) and each != stored(before)):
             if getattr(item, "cls", None) == getattr(before, "cls", None):
                 frame.state.locals[variable] = join(before, item)
+        if origins.is_cut(lost := origins.strongest(*options(found))) and variable in frame.state.locals:
+            frame.state.locals[variable] = lost
 
 
 def _note_alias(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> None:

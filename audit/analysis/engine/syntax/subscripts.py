@@ -114,6 +114,8 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
         for factory in (each.inner for each in options(base.key) if type(each) is Factory):
             with frame.only_when(warm_up.condition(frame, is_keyed=True)):
                 unknown_calls.call_aside(frame, factory, given(), node)
+        for lost in (each for each in options(base.key) if type(each) is Unknown and origins.is_cut(each)):
+            frame.limit(node, lost.source)
         return containers.lookup(base, index)
     if type(base) is Either:
         return forks.for_each_option(frame, base, lambda option: _load(frame, option, index, node))
@@ -230,6 +232,8 @@ def store(frame: Frame, base: Value, index: Value, value: Value, node: tree.Subs
     arguments = Arguments([index, value], [node.index, None], receiver=node.value)
 
     def store_into(target: Value) -> Value:
+        if type(target) is Unknown and origins.is_cut(target):
+            frame.limit(node, target.source)
         target = _guess(frame, target, index, node) if type(target) is Unknown else target
         if type(target) is Array and not strings.is_string(index):
             library_calls.call_array_method(frame, target, "__setitem__", arguments, node)
@@ -252,3 +256,9 @@ def store(frame: Frame, base: Value, index: Value, value: Value, node: tree.Subs
         if type(value) is Array and string_of(index) and tree.dotted(node.value) in frame.state.locals:
             # Only a dictionary takes such an index.
             assignment.narrow(frame, node.value, join(base, mapping({index: value}, STR, UNKNOWN)))
+        elif type(value) is Array and string_of(index) and _is_item_of_local(frame, node.value):
+            assignment.update(frame, node.value, join(base, mapping({index: value}, STR, UNKNOWN)))
+
+
+def _is_item_of_local(frame: Frame, node: tree.Expr) -> bool:
+    return type(node) is tree.Subscript and tree.dotted(node.value) in frame.state.locals

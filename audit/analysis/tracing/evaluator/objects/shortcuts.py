@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+from audit.analysis.tracing import words
 from audit.analysis.tracing.evaluator.arrays import rows
 from audit.analysis.tracing.evaluator.objects import unknowns
 from audit.analysis.tracing.heap import merging
@@ -67,11 +68,18 @@ def _generates_code(callee: Frame) -> bool:
 
 def _is_detour(callee: Frame) -> bool:
     m, caller = callee.m, callee.caller
-    if callee.name in m.leads or caller is None:
+    if callee.name in m.leads or caller is None or _captures_in_package(callee):
         return False
     is_in_the_dark = len(m.abandoned) >= _FEW_DETOURS and not caller.module.is_project
     is_hurried = is_in_the_dark or (m.hurries and caller.depth > 1)
     return is_hurried or m.trail.forks > callee.forks or _enters_utility(caller, callee.module)
+
+
+def _captures_in_package(callee: Frame) -> bool:
+    """Whether the project calls a package's function that spells a capture. Its own are among the leads."""
+    is_entry = callee.caller is not None and callee.caller.module.is_project and not callee.module.is_project
+    spelt = words.words_of(callee.function.definition) if is_entry and callee.function else set()
+    return not spelt.isdisjoint(callee.m.index.words("capture_name"))
 
 
 def _is_optional(callee: Frame) -> bool:
