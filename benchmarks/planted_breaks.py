@@ -28,7 +28,9 @@ OUTSIDE_CAPTURE = ("stale-entry", "unreviewed-sync")
 
 def check(folder: Path) -> list[Finding]:
     done = subprocess.run([*AUDIT, "check", "--format", "json"], cwd=folder, stdout=subprocess.PIPE)
-    findings: list[Finding] = json.loads(done.stdout or "{}").get("findings", [])
+    if done.returncode not in (0, 1):
+        sys.exit(f"the check ended with {done.returncode}")
+    findings: list[Finding] = json.loads(done.stdout)["findings"]
     return findings
 
 

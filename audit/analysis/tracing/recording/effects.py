@@ -27,6 +27,8 @@ def note(
     last = graph.effects[-1] if graph.effects else None
     is_repeat = last and (last.does, last.subject, last.other) == (does, subject, other) and last.path is path
     if not is_repeat or does is Does.REPLAYS:
+        # It is stored with its path, and the rules compare those.
+        at.frame.m.steps += len(path) // 4
         graph.effects.append(Noted(does, at, subject, other, name, path))
 
 

@@ -113,6 +113,7 @@ def write_on_host(frame: Frame, node: tree.Spanned, tensor: Tensor, origins: Ori
 
 def refill(at: At, buffer: Buffer, *, is_sure: bool = True) -> None:
     for graph in at.frame.m.watched.get(buffer, ()):
+        at.frame.m.steps += (len(graph.held) + len(graph.read)) // 64
         again = buffer, id(at.frame.m.tests.path)
         if is_sure and (buffer in graph.read or buffer in graph.written) and again not in graph.refilled:
             graph.refilled.add(again)
