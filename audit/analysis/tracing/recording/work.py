@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 
 from audit.analysis.domain import values as abstract
 from audit.analysis.tracing.graph import Draw, Graph
@@ -20,7 +20,7 @@ from audit.analysis.tracing.heap.objects import (
     leaves,
     origins_of,
 )
-from audit.analysis.tracing.machine import At, Frame, Machine
+from audit.analysis.tracing.machine import At, Frame
 from audit.analysis.tracing.recording import host, outputs, streams
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
@@ -128,10 +128,10 @@ def notice_skipped(frame: Frame, node: tree.Spanned, value: Choice, is_arithmeti
     m, graph = frame.m, frame.m.graph
     if graph is None or graph.asked is None or not m.is_recording():
         return
-    sides = [m.tests.resolve(value, {graph.token: outcome}) for outcome in (True, False)]
-    for other, captured in _counterparts(m, *sides):
+    captured, eager = (leaves(m.tests.resolve(value, {graph.token: outcome})) for outcome in (True, False))
+    for other in (each for each in eager if each not in captured):
         skipped = next(filter(None, (_extra_work(graph, each, other, is_arithmetic) for each in captured)), None)
-        if skipped is not None and other not in graph.checked:
+        if skipped is not None and other not in graph.checked and not _is_done_in_other_call(graph, skipped, captured):
             graph.checked.add(other)
             guard = graph.guards.get(other.buffers[0]) if type(other) is Tensor else None
             note(graph, Does.ASKS, guard or graph.asked, other)
@@ -139,15 +139,11 @@ def notice_skipped(frame: Frame, node: tree.Spanned, value: Choice, is_arithmeti
             note(graph, Does.USES_VALUE, At(frame, node), other)
 
 
-def _counterparts(m: Machine, captured: Value, eager: Value) -> Iterator[tuple[Value, list[Value]]]:
-    """Each eager alternative that is new, with the captured ones for which the other tests come out the same."""
-    ours = leaves(captured)
-    # Sides that share an alternative have been through one loop, whose tests do not say how often each went round.
-    if type(eager) is Choice and set(ours).isdisjoint(leaves(eager)):
-        for outcome, side in ((True, eager.yes), (False, eager.no)):
-            yield from _counterparts(m, m.tests.resolve(captured, {eager.token: outcome}), side)
-    else:
-        yield from ((each, ours) for each in leaves(eager) if each not in ours)
+def _is_done_in_other_call(graph: Graph, skipped: At, captured: list[Value]) -> bool:
+    """Whether the captured side calls the same function, and may come to the same work there."""
+    buffers = [buffer for each in captured if type(each) is Tensor for buffer in each.buffers]
+    made = [each.made for each in _lineage(graph, buffers) if each.born > graph.born and each.made]
+    return any(each.node is skipped.node and each.frame.caller is not skipped.frame.caller for each in made)
 
 
 def _extra_work(graph: Graph, captured: Value, eager: Value, is_arithmetic: bool) -> At | None:
