@@ -126,8 +126,10 @@ def _owner(m: Machine, graph: Graph, place: Place, hits: list[_Hit], is_settled:
             kind = "unknown" if what.kind == "outside" else what.kind
             unresolved.add(UnresolvedCall(where, what.callee, kind, what.detail, hit.route))
             unfollowed.setdefault(where, []).append(hit)
-    unresolved = {replace(each, only_if=_only_if(m, graph, unfollowed[each.place])) for each in unresolved}
-    if not is_settled:
+    if is_settled:
+        conditions = {where: _only_if(m, graph, found) for where, found in unfollowed.items()}
+        unresolved = {replace(each, only_if=conditions[each.place]) for each in unresolved}
+    else:
         unresolved, limits = set(), set()
     return Owner(
         place.name,
