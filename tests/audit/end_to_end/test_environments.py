@@ -92,3 +92,15 @@ def test_init_records_an_environment_inside_the_project(installed):
     assert installed.run("init", "--python", "env", "--root", "model.py::forward").code == 0
     assert tomllib.loads(installed.read("allowlist.toml"))["scan"]["python"] == "env"
     assert installed.check().rules == []
+
+
+@pytest.mark.parametrize(("decorator", "use"), [("@property", "base.size"), ("", "base.size()")])
+@pytest.mark.parametrize(("files", "rule"), [(3, "sync-in-capture"), (20, "analysis-limit")])
+def test_overrides_in_a_package_are_followed_or_reported_as_cut(installed, decorator, use, files, rule):
+    size = f"    {decorator}\n    def size(self):\n        return"
+    installed.write(f"{PACKAGES}/pooling/__init__.py", f"class Base:\n{size} 1\n")
+    for index in range(files):
+        child = f"class Child(Base):\n{size} torch.ones(1, device='cuda').item()\n"
+        installed.write(f"{PACKAGES}/pooling/child_{index}.py", f"import torch\nfrom pooling import Base\n{child}")
+    installed.write("model.py", f"from pooling import Base\n\ndef forward(base: Base):\n    return {use}\n")
+    assert set(installed.check(OPTION).rules) == {rule}

@@ -154,8 +154,14 @@ def _of_any_subclass(frame: Frame, traced: Value, instance: Instance, name: str,
     if len(receivers) == 1 and not is_cut:
         return _own(frame, *receivers[0], name, node)
     lookups = [(partial(_own_or_nothing, frame, *each, name, node), ALWAYS) for each in receivers]
-    unseen = [(partial(origins.cut, "subclass_files"), ALWAYS)] if is_cut else []
+    unseen = [(partial(_unseen_override, frame, member, traced, node), ALWAYS)] if is_cut else []
     return forks.fork(frame, [*lookups, *unseen])
+
+
+def _unseen_override(frame: Frame, member: Value | None, receiver: Value, node: tree.Spanned) -> Value:
+    """A cut is reported where it is called, and reading a property is the call."""
+    unseen = origins.cut("subclass_files")
+    return calls.call(frame, unseen, given(receiver), node) if type(member) is Property else unseen
 
 
 def _own_or_nothing(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value:
