@@ -13,7 +13,7 @@ from audit.analysis.engine.syntax import statements
 from audit.analysis.inference import parameters
 from audit.analysis.program.modules import ClassDefinition, Definition
 from audit.analysis.state import configured_guards
-from audit.analysis.state.events import CallEvent, FunctionSummary
+from audit.analysis.state.events import CallEvent, Event, FunctionSummary, LateRegionEvent
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
@@ -74,7 +74,7 @@ def of_function(session: Session, function: Function, purpose: Purpose) -> Itera
         and not definition.node.nested
     ):
         outside = call_from_outside(session, function, callee, purpose)
-        is_wrapped = any(each.definition is definition for each in reachable(outside))
+        is_wrapped = any(each.definition is definition for each in reachable(session, outside))
         yield Entry(outside)
     summary = functions.summarise_generic(session, function, purpose)
     if summary is not None:
@@ -112,7 +112,18 @@ def of_class_body(session: Session, definition: ClassDefinition, purpose: Purpos
         yield from nested_in(session, frame.summary, purpose)
 
 
-def reachable(*starts: FunctionSummary) -> list[FunctionSummary]:
+def calls_of(session: Session, summary: FunctionSummary) -> Iterator[tuple[Event, FunctionSummary]]:
+    """With those that were put off on the way to a region."""
+    for event in summary.events:
+        if type(event) is CallEvent:
+            yield event, event.callee
+        elif type(event) is LateRegionEvent:
+            context = functions.CallContext(event.function, event.values, Purpose.REGIONS)
+            if (callee := functions.summarise(session, context)) is not None:
+                yield event, callee
+
+
+def reachable(session: Session, *starts: FunctionSummary) -> list[FunctionSummary]:
     """Each outcome below these once, callers before their callees."""
     seen, finished = set(), []
     stack = [(each, False) for each in starts]
@@ -123,5 +134,5 @@ def reachable(*starts: FunctionSummary) -> list[FunctionSummary]:
         elif summary not in seen:
             seen.add(summary)
             stack.append((summary, True))
-            stack += [(event.callee, False) for event in summary.events if type(event) is CallEvent]
+            stack += [(callee, False) for _, callee in calls_of(session, summary)]
     return finished[::-1]

@@ -180,8 +180,8 @@ def regions(session: Session, module: Module, region_leads: set[str], mode: Mode
         if name in region_leads
         for entry in run()
     ]
-    summaries = entry_points.reachable(*tops)
-    called = {event.callee for summary in summaries for event in summary.events if type(event) is CallEvent}
+    summaries = entry_points.reachable(session, *tops)
+    called = {callee for summary in summaries for _, callee in entry_points.calls_of(session, summary)}
     for summary in summaries:
         for is_compiled in (False, True) if summary.has_region and not summary.is_caller else ():
             if owner := _region_owner(session, summary, mode, is_compiled):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from audit.analysis.domain.conditions import NEVER
+from audit.analysis.domain.conditions import NEVER, Conditions
 from audit.analysis.domain.values import Function
 from audit.analysis.engine.lookup import registries
 from audit.analysis.owners import entry_points
 from audit.analysis.owners.entry_points import Entry
 from audit.analysis.owners.units import Unit
 from audit.analysis.program.modules import Definition, Module
-from audit.analysis.state.events import CLOSED, BeginEvent, CallEvent, FunctionSummary, SiteEvent
+from audit.analysis.state.events import CLOSED, BeginEvent, Event, FunctionSummary, SiteEvent
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.facts import CaptureStart, Certainty, Guard, Site
@@ -47,7 +47,7 @@ def survey(session: Session, module: Module, unit: Unit, purpose: Purpose, only:
             found += ran
             if any(entry.summary.begins for entry in ran):
                 region_leads.add(name)
-    below = entry_points.reachable(*(entry.summary for entry in found))
+    below = entry_points.reachable(session, *(entry.summary for entry in found))
     called = {definition for summary in below if summary.module is module for definition in summary.called}
     inner = [
         entry.is_wrapped or (entry.summary.definition in called and _is_private(entry.summary.definition))
@@ -66,6 +66,11 @@ def _is_private(definition: Definition | None) -> bool:
     return definition is not None and definition.is_private
 
 
+def _is_exposed(logic: Conditions, event: Event, may_capture: bool) -> bool:
+    in_region = event.region is not None and event.region is not CLOSED
+    return (may_capture or in_region) and logic.both(event.may, logic.capturing) != NEVER
+
+
 def _collect(session: Session, module: Module, starts: list[FunctionSummary], unit: Unit, is_inner: bool) -> None:
     logic = session.logic
     pending = [(summary, True, False) for summary in starts]
@@ -75,17 +80,15 @@ def _collect(session: Session, module: Module, starts: list[FunctionSummary], un
         summary, may_capture, gated = pending.pop()
         # Another file's own survey covers its public functions.
         is_covered = summary.generic and summary.module is not module and not _is_private(summary.definition)
-        for event in summary.events:
-            in_region = event.region is not None and event.region is not CLOSED
-            exposed = (may_capture or in_region) and logic.both(event.may, logic.capturing) != NEVER
-            if type(event) is CallEvent:
-                if (callee := (event.callee, exposed, gated or logic.implies(event.may, logic.gated))) not in seen:
-                    seen.add(callee)
-                    pending.append(callee)
-            elif is_covered:
-                continue
-            elif type(event) is SiteEvent:
+        for event, callee in entry_points.calls_of(session, summary):
+            below = callee, _is_exposed(logic, event, may_capture), gated or logic.implies(event.may, logic.gated)
+            if below not in seen:
+                seen.add(below)
+                pending.append(below)
+        for event in () if is_covered else summary.events:
+            if type(event) is SiteEvent:
                 place, certainty = summary.place(event.node), Certainty(event.certainty)
+                exposed = _is_exposed(logic, event, may_capture)
                 sites.add(Site(place, event.kind, event.api, certainty, not exposed, event.fix, event.described))
             elif type(event) is BeginEvent and event.real:
                 begins.add(CaptureStart(summary.place(event.node), gated or logic.implies(event.may, logic.gated)))

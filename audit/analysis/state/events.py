@@ -73,6 +73,13 @@ class LateCallEvent(Call):
     values: tuple[Value, ...]
 
 
+class LateRegionEvent(Event):
+    """The same, on the way to a capture region."""
+
+    function: Function
+    values: tuple[Value, ...]
+
+
 class UnresolvedEvent(Event):
     kind: UnresolvedKind
     package: str

@@ -72,6 +72,14 @@ def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) ->
     return surveyed is None or surveyed.touches_capture
 
 
+def may_seek_regions_later(frame: Frame, callee: Function) -> bool:
+    """One of many targets, unless it leaves a capture open or ends one, which its caller has to know at once."""
+    if not frame.scope.megamorphic or not frame.state.path:
+        return False
+    surveyed = functions.summarise_generic(frame.session.survey, Function(callee.definition), Purpose.SITES)
+    return surveyed is not None and surveyed.region is None and surveyed.yield_region is None
+
+
 def is_surveyed_elsewhere(frame: Frame, callee: Function, values: tuple[Value, ...]) -> bool:
     """Another file's public function, of whose arguments the call says nothing. Only its value is still needed.
 

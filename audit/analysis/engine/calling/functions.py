@@ -40,7 +40,15 @@ from audit.analysis.engine.lookup import global_variables
 from audit.analysis.engine.syntax import assignment, statements
 from audit.analysis.inference import declared_types, guessing, parameters, slicing
 from audit.analysis.program.modules import Definition
-from audit.analysis.state.events import CLOSED, TOO_DEEP, CallEvent, FunctionSummary, LateCallEvent, LimitEvent
+from audit.analysis.state.events import (
+    CLOSED,
+    TOO_DEEP,
+    CallEvent,
+    FunctionSummary,
+    LateCallEvent,
+    LateRegionEvent,
+    LimitEvent,
+)
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
@@ -218,6 +226,10 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     purpose = call_policy.purpose_of_call(frame, function, arguments)
     if frame.policy.lists_stores and frame.state.path:
         own.invocations.append((function, binding.as_given(frame, function, arguments)))
+    if purpose is Purpose.REGIONS and call_policy.may_seek_regions_later(frame, function):
+        outlined, _ = binding.bind(frame, function, arguments, Purpose.MEGAMORPHIC)
+        own.events.append(LateRegionEvent(node, *frame.when(), function, outlined))
+        purpose = Purpose.VALUE
     if (
         purpose is Purpose.VALUE
         and node is frame.discarded
