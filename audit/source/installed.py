@@ -16,7 +16,7 @@ import msgspec
 from audit.facts import Distribution
 from audit.names import IMPORT_ROOT, from_import_root
 from audit.source.cache import Cache
-from audit.source.mentions import registered_names
+from audit.source.mentions import changed_imports, registered_names
 
 Stamps = dict[str, tuple[int, int]]
 """The time of the last change, and the size, of each file and folder that was looked at."""
@@ -102,6 +102,10 @@ class Installed:
     def files_defining(self, package: str, name: str) -> list[str]:
         """Those that may define a name at their top level, or register something under it."""
         return self._paths(package, self._index(package, "definitions", _defined_names).get(name, []))
+
+    def is_changed_elsewhere(self, package: str, name: str) -> bool:
+        """Whether a file may change a global of that name in another file."""
+        return name in self._index(package, "changes", lambda text: changed_imports(text.decode(errors="replace")))
 
     def names_near(self, package: str, *words: bytes) -> list[str]:
         """The functions and classes whose text has any of the words."""

@@ -92,6 +92,17 @@ def registered_names(text: str) -> set[str]:
     return {name for _, name in decorated}.union(word.rpartition("::")[2] for word in _QUOTED.findall(spelled))
 
 
+def changed_imports(text: str) -> set[str]:
+    """The imported names that it changes in place, and the attributes that it sets on what it imports."""
+    changes = _CHANGED.findall(text)
+    imported = _imported_names(text) if changes else set()
+    return {name or root for root, name in changes if {root, "*"} & imported}
+
+
+def _imported_names(text: str) -> set[str]:
+    return {name for names in _IMPORT.findall(text) for name in re.findall(r"\w+|\*", names)}
+
+
 def find_mentions(text: str) -> list[tuple[str, str]]:
     """Pairs of a key and its detail. An alias's detail is the other name."""
     text = f"\n{text}\n"
@@ -102,7 +113,7 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     keys = {STORED + name for name in stored}
     keys.update([STORED] if any(each.search(text) for each in _BY_COMPUTED_NAME) else ())
     keys.update(key for key, found in ((HOOK, HOOK_METHOD), (DEVICE_BLOCK, _DEVICE_BLOCK)) if found.search(text))
-    imported = {name for names in _IMPORT.findall(text) for name in re.findall(r"\w+|\*", names)}
+    imported = _imported_names(text)
     keys.update(IMPORTED + name for name in imported)
     for module in (*_IMPORT_BY_NAME.findall(text), *_LOADED_MODULE.findall(text)):
         keys.add(IMPORTED + module)

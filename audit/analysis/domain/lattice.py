@@ -316,7 +316,8 @@ def aged(value: Value) -> Value:
         if value.age != FRESH and not value.fields:
             return value
         if value.age == FRESH:
-            return Instance(value.cls, value.exact, AGED, NO_FIELDS, value.fields, value.depth)
+            exact = value.exact and not value.stands_for_subclasses
+            return Instance(value.cls, exact, AGED, NO_FIELDS, value.fields, value.depth)
         return replace(value, fields=Fields({name: maybe(each) for name, each in value.fields.items()}))
     if not depth_of(value):
         return value
@@ -465,7 +466,7 @@ def _merge_instances(a: Instance, b: Instance) -> Value:
     # On the other path the field keeps its earlier value, or the class's.
     fields = _merge_fields(a.fields, b.fields, maybe)
     depth = max(deepest(fields.values()) + 1, a.depth, b.depth)
-    return Instance(a.cls, a.exact and b.exact, a.age, fields, born, depth, is_outline)
+    return Instance(a.cls, a.exact and b.exact, a.age, fields, born, depth, is_outline, a.stands_for_subclasses)
 
 
 def choose(logic: Conditions, alternatives: Sequence[tuple[Value, int]]) -> Value:

@@ -260,6 +260,8 @@ class Instance(Value, frozen=True):
     depth: int = 1
     is_outline: bool = False
     """`born` holds only the fields in which it differs from an instance that is built from unknown arguments."""
+    stands_for_subclasses: bool = False
+    """It is being built to learn what any instance holds, so a field that leads back to it is not exact."""
 
 
 class Member(Value, frozen=True):

@@ -31,6 +31,7 @@ from audit.catalogue import load
 from audit.source import tree
 from audit.source.mentions import STORED
 
+CONSTRUCTORS = ("__init__", "__post_init__")
 _UNKNOWN_BASE = Ancestors([UNKNOWN])
 _ENUMS = frozenset({"Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"})
 

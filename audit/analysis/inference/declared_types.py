@@ -138,9 +138,7 @@ def _of_typing(frame: Frame, word: str, parameters: tuple[Value, ...], unfolded:
     if word == "type" and parameters:
         if type(base := parameters[0]) is not Class:
             return UNKNOWN
-        return (
-            join_all([base, *subclasses.descendants(frame.session, base)]) if frame.policy.follows_overrides else base
-        )
+        return subclasses.class_of_instance(frame.session, Instance(base, False))
     inner = [instance_of(frame, each, unfolded) for each in parameters[: 1 if word in _LOOKED_THROUGH else None]]
     if word in _MAPPINGS:
         return mapping({}, *(inner if len(inner) == 2 else (UNKNOWN, UNKNOWN)))

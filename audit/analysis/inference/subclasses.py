@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from audit.analysis.domain.values import Class, External
-from audit.analysis.inference import classes
-from audit.analysis.program.modules import ClassDefinition, Module
+from audit.analysis.domain import origins
+from audit.analysis.domain.lattice import join, join_all
+from audit.analysis.domain.values import CONTENTS, NOTHING, Class, External, Instance, Value, options
+from audit.analysis.inference import classes, usage
+from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
@@ -30,6 +32,91 @@ def _overriding(session: Session, cls: Class, name: str) -> list[Class]:
             seen.add(definer)
             chosen.append(each)
     return chosen
+
+
+def defining(session: Session, cls: Class, name: str) -> list[Class]:
+    """Of those, the ones that have it as a member, and not only as a field."""
+    return [each for each in overriding(session, cls, name) if classes.defines(each, name)]
+
+
+def reordering(session: Session, cls: Class, name: str, after: ClassDefinition) -> list[Class]:
+    """One subclass for each other meaning of `super().name` in that class."""
+    return session.memo.ask(("reordering", cls, name, after), _NONE_YET, _reordering, session, cls, name, after)
+
+
+def _reordering(session: Session, cls: Class, name: str, after: ClassDefinition) -> list[Class]:
+    firsts = {classes.definer(cls, name, after): cls}
+    for each in descendants(session, cls):
+        firsts.setdefault(classes.definer(each, name, after), each)
+    return list(firsts.values())[1:]
+
+
+def setting(session: Session, cls: Class, name: str) -> list[Class]:
+    """Those whose instances may hold something else in a field: they set it, or override what its setters use."""
+    found = []
+    for heir in descendants(session, cls):
+        added = [each.definition for each in classes.lineage(heir) if each is heir or not _is_related(each, cls)]
+        owners = [each for each in classes.lineage(heir) if name in each.definition.writers]
+        is_set = any(name in each.writers or (name == CONTENTS and each.methods) for each in added)
+        if is_set or any(_builds_otherwise(session, heir, each) for each in owners):
+            found.append(heir)
+    return found
+
+
+def _builds_otherwise(session: Session, heir: Class, base: Class) -> bool:
+    return session.memo.ask(("builds otherwise", heir, base), False, _overrides_for_constructors, heir, base)
+
+
+def _overrides_for_constructors(heir: Class, base: Class) -> bool:
+    constructors = [each for each in base.definition.methods if each.short_name in classes.CONSTRUCTORS]
+    used = _used_by(heir, constructors).difference(classes.CONSTRUCTORS)
+    return _overrides_any(heir, base, used)
+
+
+def affecting(session: Session, cls: Class, method: Definition) -> list[Class]:
+    """Those that inherit a class method, and override something that it uses."""
+    return session.memo.ask(("affecting", cls, method), _NONE_YET, _affecting, session, cls, method)
+
+
+def _affecting(session: Session, cls: Class, method: Definition) -> list[Class]:
+    name, used = method.short_name, _used_by(cls, [method])
+    heirs = [each for each in descendants(session, cls) if classes.definer(each, name) == classes.definer(cls, name)]
+    return [each for each in heirs if usage.ITSELF in used or _overrides_any(each, cls, used)]
+
+
+def _used_by(cls: Class, methods: list[Definition]) -> set[str]:
+    """The attributes that these name on their object or its class, and those that the methods among them name."""
+    lineage = [each.definition for each in classes.lineage(cls)]
+    used: set[str] = set()
+    pending = list(methods)
+    for method in pending:
+        new = usage.own_attributes(method) - used
+        used |= new
+        pending += [each for owner in lineage for each in owner.methods if each.short_name in new]
+    return used
+
+
+def _overrides_any(heir: Class, base: Class, names: set[str]) -> bool:
+    """In its own body or a mixin's. What a class between them overrides counts for that class."""
+    added = [each.definition for each in classes.lineage(heir) if each is heir or not _is_related(each, base)]
+    defaults = {name for name in names if classes.defines(base, name)}
+    return any(not names.isdisjoint(each.bindings) or not defaults.isdisjoint(each.writers) for each in added)
+
+
+def possible_owners(session: Session, instance: Instance) -> list[ClassDefinition]:
+    """The classes from which it may have an attribute."""
+    own = [each for each in options(class_of_instance(session, instance)) if type(each) is Class]
+    return list(dict.fromkeys(each.definition for cls in own for each in classes.lineage(cls)))
+
+
+def class_of_instance(session: Session, instance: Instance) -> Value:
+    is_own = instance.exact or not session.policy.follows_overrides
+    return instance.cls if is_own else join(instance.cls, any_below(session, instance.cls))
+
+
+def any_below(session: Session, cls: Class) -> Value:
+    unseen = origins.cut("subclass_files") if has_too_many(session, cls) else NOTHING
+    return join_all([*descendants(session, cls), unseen])
 
 
 def _is_related(one: Class, other: Class) -> bool:
@@ -100,7 +187,7 @@ def _files_in_package(session: Session, cls: Class) -> Sequence[str]:
     if not is_installed(module.path):
         return ()
     spelt = [f"{before}{name}{after}".encode() for before in "(. " for after in "),["]
-    return session.project.installed.files_with(module.name.partition("/")[0].removesuffix(".py"), *spelt)
+    return session.project.installed.files_with(module.package, *spelt)
 
 
 def _by_base(module: Module) -> dict[str, list[ClassDefinition]]:

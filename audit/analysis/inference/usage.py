@@ -15,6 +15,7 @@ Code = Definition | Module
 
 COMPUTED = ""
 """In place of an attribute's name."""
+ITSELF = "()"
 _NAMESPACES = ("vars", "globals")
 BY_COMPUTED_NAME = ("setattr", "exec", *tree.NAMESPACE_FIELDS, *_NAMESPACES, *NAMED_SETTERS)
 
@@ -113,6 +114,29 @@ def is_filled_by(module: Module, name: str, fillers: list[str]) -> bool:
         for filler in code.from_body(_called).intersection(fillers)
         for call in calls_to(_body(code), filler)
     )
+
+
+def own_attributes(method: Definition) -> set[str]:
+    """Those that it names on `self`, `cls`, `type(self)` or `super()`. ITSELF is among them if it calls `cls`."""
+    return method.from_body(_own_attributes)
+
+
+def _own_attributes(body: list[tree.Stmt]) -> set[str]:
+    found = set()
+    for node in tree.walk(body):
+        if type(node) is tree.Attribute and _is_own(node.value):
+            found.add(node.name)
+        elif type(node) is tree.Call and tree.dotted(node.callee) == "cls":
+            found.add(ITSELF)
+        elif type(node) is tree.Call and tree.dotted(node.callee) in ("getattr", "hasattr") and node.arguments[1:]:
+            found.add(str(getattr(node.arguments[1], "value", "")))
+    return found
+
+
+def _is_own(holder: tree.Expr) -> bool:
+    if type(holder) is tree.Call:
+        return tree.dotted(holder.callee) in ("type", "super")
+    return tree.dotted(holder) in ("self", "cls", "self.__class__")
 
 
 def rebinds(function: Definition, name: str) -> bool:

@@ -25,7 +25,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import closures, construction, unknown_calls
 from audit.analysis.engine.lookup import attributes, instances, namespaces
 from audit.analysis.engine.syntax import assignment, branching
-from audit.analysis.inference import declared_types, type_tests
+from audit.analysis.inference import declared_types, subclasses, type_tests
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
@@ -113,7 +113,9 @@ def _type(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     for made in frame.module.classes if len(arguments.positional) == 3 else ():
         if made.node.start == node.start:
             return closures.create_class(frame, made)
-    return value.cls if type(value) is Instance and len(arguments.positional) == 1 else UNKNOWN
+    if type(value) is Instance and len(arguments.positional) == 1:
+        return subclasses.class_of_instance(frame.session, value)
+    return UNKNOWN
 
 
 def _cast(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:

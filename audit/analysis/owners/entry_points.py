@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from audit.analysis.domain.arguments import anything, from_outside
-from audit.analysis.domain.values import Function, Value, Wrapped
+from audit.analysis.domain.lattice import join_all
+from audit.analysis.domain.values import Class, Function, Value, Wrapped
 from audit.analysis.domain.wrappers import KERNEL, Descriptor, Property
 from audit.analysis.engine.calling import calls, closures, functions
 from audit.analysis.engine.syntax import statements
-from audit.analysis.inference import parameters
+from audit.analysis.inference import parameters, subclasses
 from audit.analysis.program.modules import ClassDefinition, Definition
 from audit.analysis.state import configured_guards
 from audit.analysis.state.events import CallEvent, Event, FunctionSummary, LateRegionEvent
@@ -53,8 +54,10 @@ def decorated(session: Session, function: Function) -> Value:
 def call_from_outside(session: Session, function: Function, callee: Value, purpose: Purpose) -> FunctionSummary:
     frame, node = caller_frame(session, function.definition, purpose)
     hand = from_outside if frame.policy.presumes_gpu and frame.policy.lists_sites else anything
-    is_method = function.definition.node.kind == "method"
-    calls.call(frame, callee, hand(*parameters.generic(session, function)[: int(is_method)]), node)
+    receiver = parameters.generic(session, function)[: int(function.definition.node.kind == "method")]
+    if receiver and type(cls := receiver[0]) is Class and frame.policy.follows_overrides:
+        receiver = (join_all([cls, *subclasses.affecting(session, cls, function.definition)]),)
+    calls.call(frame, callee, hand(*receiver), node)
     frame.summary.returns = frame.logic.may(frame.state.path)
     return frame.summary
 

@@ -25,6 +25,7 @@ class Module:
         self.path = path
         self.name = from_import_root(path)
         """The path as names spell it."""
+        self.package = self.name.partition("/")[0].removesuffix(".py")
         self.input: Input = inputs.MODULE, path
         self.log = log
         self.cached: dict[Hashable, Any] = {}

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import is_hazard, join_all
+from audit.analysis.domain.lattice import join_all
 from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import (
     DEVICE,
@@ -98,7 +98,7 @@ def value_depth_of_call(frame: Frame, callee: Function, arguments: Arguments) ->
     is_own = type(first) is Instance and first.age == FRESH and not _is_new(arguments)
     is_near = is_own or callee.closure or any(type(each) is Symbol and each.owner for each in arguments.values())
     distant = frame.session.limits.value_calls + 1
-    if _is_inside_package(frame, callee):
+    if _is_inside_package(frame, callee) and not _is_handed_over(callee, arguments):
         return distant if frame.value_depth else max(distant - 1, 1)
     return distant if frame.scope.megamorphic else min(frame.value_depth + (not is_near), distant)
 
@@ -106,6 +106,12 @@ def value_depth_of_call(frame: Frame, callee: Function, arguments: Arguments) ->
 def _is_inside_package(frame: Frame, callee: Function) -> bool:
     """Of an installed package's own calls, only constructors are followed far: they make what a route will call."""
     return is_installed(frame.module.path) and callee.definition.short_name != "__init__"
+
+
+def _is_handed_over(callee: Function, arguments: Arguments) -> bool:
+    """An object that is being built, or a layer. No index says what an installed helper stores in it."""
+    given = arguments.values()[callee.definition.node.kind == "method" :]
+    return any(type(each) is Instance and (each.age == FRESH or classes.defines(each.cls, "forward")) for each in given)
 
 
 def _is_new(arguments: Arguments) -> bool:
@@ -116,6 +122,8 @@ def _is_new(arguments: Arguments) -> bool:
 def may_change_something(callee: Function, arguments: Arguments) -> bool:
     """Whether a call whose result is dropped can matter to a value."""
     if callee.closure or callee.definition.node.global_writes:
+        return True
+    if is_installed(callee.definition.module.path) and _is_handed_over(callee, arguments):
         return True
     return any(_is_open(each) for value in arguments.values() for each in (value, *options(plain(value))))
 
@@ -130,16 +138,16 @@ def _is_open(value: Value) -> bool:
 
 def may_run_distant(frame: Frame, callee: Function, arguments: Arguments, node: tree.Spanned) -> bool:
     """One whose result is dropped matters only for what it fills. What it stores in attributes is found on demand."""
-    if not frame.policy.passes_details or _is_inside_package(frame, callee):
+    if not frame.policy.passes_details:
         return False
     if node is not frame.discarded:
-        return True
+        return not _is_inside_package(frame, callee)
     first = arguments.traced(0)
     is_building = type(first) is Instance and first.age == FRESH and not frame.scope.megamorphic
     return is_building or any(
         type(written) is tree.Name and (type(value) is Mapping or (type(value) is Seq and value.kind != "tuple"))
         for value, written in zip(arguments.positional, arguments.nodes, strict=True)
-        if not frame.scope.megamorphic and not is_hazard(value)
+        if not frame.scope.megamorphic
     )
 
 

@@ -43,7 +43,7 @@ from audit.analysis.engine.calling import (
 )
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.lookup import fields, patches, registries
-from audit.analysis.inference import classes
+from audit.analysis.inference import classes, subclasses
 from audit.analysis.library.index import LOSS, MODULE, is_standard
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
@@ -126,6 +126,9 @@ def _call_instance(
     result = methods.call_method(
         frame, traced, method, arguments, tree.Opaque(node.start, node.end, tree.sketch(getattr(node, "callee", None)))
     )
+    if method == "forward" and not callee.exact and frame.policy.follows_overrides:
+        for heir in subclasses.defining(session, callee.cls, "__call__"):
+            unknown_calls.call_aside(frame, Instance(heir, False), arguments, node)
     hooks = callee.fields.get(HOOKS) or (
         fields.value_of(session, callee, HOOKS)[0] if frame.policy.follows_registrations else None
     )

@@ -24,7 +24,7 @@ from audit.analysis.domain.wrappers import Descriptor, NamedTupleType, is_callab
 from audit.analysis.engine.calling import abstraction, call_policy, calls, methods, outlines, unknown_calls
 from audit.analysis.engine.lookup import attributes, default_device, inherited_containers, library_bases, patches
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import classes, declared_types, guessing, parameters
+from audit.analysis.inference import classes, declared_types, guessing, parameters, subclasses
 from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
@@ -91,7 +91,11 @@ def as_dictionary(frame: Frame, record: Value, node: tree.Spanned) -> Value:
 
 
 def construct(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned) -> Value:
-    instance = Instance(cls, True, FRESH)
+    return _construct(frame, Instance(cls, True, FRESH), arguments, node)
+
+
+def _construct(frame: Frame, instance: Instance, arguments: Arguments, node: tree.Spanned) -> Value:
+    cls = instance.cls
     builder = next(
         (each for each in classes.lineage(cls) if classes.is_record(each) or "__init__" in each.definition.bindings),
         None,
@@ -172,7 +176,10 @@ def _generic_fields(session: Session, cls: Class) -> Fields:
     frame = Frame(session, cls.definition.module, cls.definition.node.name)
     if session.policy.trusts_constants and default_device.may_surround(session, cls.definition.module):
         frame.scoped(default_place=default_device.EITHER)
-    built = construct(frame, cls, anything(), tree.Opaque(0, 0, "unknown"))
+    has_heirs = session.policy.follows_overrides and bool(subclasses.descendants(session, cls))
+    built = _construct(
+        frame, Instance(cls, True, FRESH, stands_for_subclasses=has_heirs), anything(), tree.Opaque(0, 0, "unknown")
+    )
     return _fields_at_birth(built) if type(built) is Instance else NO_FIELDS
 
 

@@ -40,7 +40,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.domain.wrappers import Reference
 from audit.analysis.engine.calling import forks, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, default_device, default_options
-from audit.analysis.engine.syntax import assignment
+from audit.analysis.engine.syntax import assignment, special_methods
 from audit.analysis.inference import classes, guessing
 from audit.analysis.library import arrays
 from audit.analysis.library.index import library_of
@@ -243,7 +243,8 @@ def read(frame: Frame, value: Value, reading: str, node: tree.Spanned, operand: 
                     read(frame, leaf, reading, node, operand)
     elif type(value) is Instance:
         spellings = ("__format__", "__str__", "__repr__") if reading == "str" else (_READERS[reading],)
-        if name := next((each for each in spellings if classes.defines(value.cls, each)), None):
+        special_methods.call_in_subclasses(frame, value, spellings, node)
+        if name := special_methods.first_defined(value, spellings):
             methods.call_method(frame, value, name, given(receiver=operand), node)
         elif reading == "str" and classes.record_fields(frame.session, value.cls):
             for field in classes.record_fields(frame.session, value.cls):

@@ -187,8 +187,8 @@ def _of_class(frame: Frame, cls: Class, name: str) -> Value:
     if name in ("__name__", "__qualname__"):
         return const(cls.definition.short_name)
     if name == "__subclasses__" and frame.policy.follows_overrides:
-        heirs = subclasses.descendants(frame.session, cls)
-        return wrap(Reference, many("list", join_all(heirs))) if heirs else UNKNOWN
+        heirs = subclasses.any_below(frame.session, cls)
+        return UNKNOWN if heirs is NOTHING else wrap(Reference, many("list", heirs))
     if name == "__dict__":
         return mapping({const(each.short_name): Function(each) for each in cls.definition.methods})
     found = classes.member(frame.session, cls, name)
@@ -241,7 +241,7 @@ def matching(frame: Frame, traced: Value, name: Value, node: tree.Spanned) -> Va
     if type(base) is not Instance or type(name) is not Const or name.type != "text":
         return UNKNOWN
     pattern = _pattern(name)
-    known_names = [each for cls in classes.lineage(base.cls) for each in cls.definition.bindings]
+    known_names = [each for owner in subclasses.possible_owners(frame.session, base) for each in owner.bindings]
     known_names += fields.names(frame.session, base) if frame.policy.passes_details else []
     names = [each for each in dict.fromkeys(known_names) if pattern.fullmatch(each) and each != ANY_FIELD]
     found = [plain(attribute(frame, traced, each, node)) for each in names]

@@ -17,6 +17,9 @@ def is_true_while_capturing(session: Session, module: Module, name: str) -> bool
         or session.settings.declarations
     ):
         return False
+    # Whoever captures a kernel does not hold the flag.
+    if any(session.project.spelling("**", name) for name in session.declaration_names):
+        return False
     starts = session.index.words("capture_start")
     others = [word for word in session.index.words("capture_name") if f"{word}(" not in starts]
     if any(session.project.spelling("**", word) for word in others):

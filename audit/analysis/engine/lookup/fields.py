@@ -44,8 +44,6 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.source.mentions import DECORATOR, STORED
 
-CONSTRUCTORS = ("__init__", "__post_init__")
-
 
 class _Field(NamedTuple):
     writers: tuple[Definition, ...]
@@ -167,7 +165,7 @@ def names(session: Session, instance: Instance) -> list[str]:
     if instance.age == FRESH:
         return [name for name in instance.fields if name != "__dict__"]
     usual = construction.generic_fields(session, instance.cls) if instance.born is None or instance.is_outline else ()
-    later = [name for each in classes.lineage(instance.cls) for name in each.definition.writers]
+    later = [name for each in subclasses.possible_owners(session, instance) for name in each.writers]
     return [
         name for name in dict.fromkeys([*usual, *(instance.born or ()), *instance.fields, *later]) if name != "__dict__"
     ]
@@ -192,7 +190,7 @@ def _describe(session: Session, cls: Class, name: str) -> _Field:
     writers = [
         method for method in writers if method.short_name != "__init_subclass__" or not classes.defines(cls, name)
     ]
-    later = tuple([method for method in writers if method.short_name not in CONSTRUCTORS])
+    later = tuple([method for method in writers if method.short_name not in classes.CONSTRUCTORS])
     annotated: Value = UNKNOWN
     declaring = next((definition for definition in lineage if name in definition.annotated), None)
     if declaring is not None and (annotation := declaring.annotated[name].annotation) is not None:

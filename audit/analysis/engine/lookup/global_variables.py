@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain.conditions import ALWAYS
-from audit.analysis.domain.lattice import join_all, keep, loosen, stored, widen, with_fields
+from audit.analysis.domain.lattice import join, join_all, keep, loosen, many, mapping, stored, widen, with_fields
 from audit.analysis.domain.values import (
     ANY_FIELD,
     UNKNOWN,
@@ -13,7 +13,9 @@ from audit.analysis.domain.values import (
     Instance,
     Mapping,
     Package,
+    Seq,
     Value,
+    plain,
 )
 from audit.analysis.engine.calling import abstraction, calls, functions
 from audit.analysis.engine.lookup import callers, capture_flags, namespaces, patches, registries, transplanting, writes
@@ -24,6 +26,7 @@ from audit.analysis.state import configured_guards
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
+from audit.names import is_installed
 from audit.source import tree
 
 _NO_RUNS: tuple[functions.CallContext, ...] = ()
@@ -43,23 +46,39 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
             value = loosen(join_all([value, *written]))
         elif is_variable and capture_flags.is_true_while_capturing(session, module, name):
             value = configured_guards.as_guard(session.logic, value, ALWAYS)
-        if type(value) is Instance and _is_given_to_unread_code(session, module, name):
-            value = with_fields(value, {ANY_FIELD: UNKNOWN})
+        if is_variable and is_installed(module.path):
+            value = _with_writes_of_its_package(session, module, name, value)
+        if type(value) is Instance:
+            value = _after_foreign_calls(session, module, name, value)
     return None if value is None else configured_guards.designate(session, f"{module.name}::{name}", value)
 
 
-def _is_given_to_unread_code(session: Session, module: Module, name: str) -> bool:
-    """At the top of its own file, as in `loader.fill(options)`."""
-    if usage.is_filled_by(module, name, session.index.words("fills_argument")):
-        return True
+def _with_writes_of_its_package(session: Session, module: Module, name: str, value: Value) -> Value:
+    """The other files of a package are not run for this, so what they put there is unknown."""
+    if type(value) not in (Const, Mapping, Seq, Function, Instance):
+        return value
+    if not session.project.installed.is_changed_elsewhere(module.package, name):
+        return value
+    if type(value) is Mapping:
+        return join(widen(value), mapping({}, UNKNOWN, UNKNOWN))
+    return join(value, many(value.kind, UNKNOWN) if type(value) is Seq else UNKNOWN)
+
+
+def _after_foreign_calls(session: Session, module: Module, name: str, value: Value) -> Value:
+    """Those at the top of its own file, as in `loader.fill(options)`. No index says what they store in it."""
+    is_unread = usage.is_filled_by(module, name, session.index.words("fills_argument"))
     for call in tree.walk([each for each in module.summary.body if type(each) in (tree.Evaluate, tree.Assign)]):
         if type(call) is tree.Call and name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()]):
             source = module.bindings.get(tree.root_name(call.callee), [])
             if any(type(each) is tree.Import and not each.level for each in source):
-                callee = expressions.evaluate(Frame(session, module, "<module>"), call.callee)
-                if type(callee) is External and not calls.is_known(session, callee.name):
-                    return True
-    return False
+                frame = Frame(session, module, "<module>")
+                callee = expressions.evaluate(frame, call.callee)
+                is_unread |= type(callee) is External and not calls.is_known(session, callee.name)
+                if type(callee) is Function and is_installed(callee.definition.module.path):
+                    frame.state.locals[name] = value
+                    expressions.evaluate(frame, call)
+                    value = stored(plain(frame.state.locals[name]))
+    return with_fields(value, {ANY_FIELD: UNKNOWN}) if is_unread and type(value) is Instance else value
 
 
 def own_writes(session: Session, module: Module, name: str) -> OwnWrites:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, given
-from audit.analysis.domain.conditions import ALWAYS
 from audit.analysis.domain.lattice import bound, is_hazard, join, join_all, keep, loosen, mapping, surely, symbol
 from audit.analysis.domain.values import (
     AGED,
@@ -19,7 +16,6 @@ from audit.analysis.domain.values import (
     UNKNOWN,
     Array,
     Class,
-    Const,
     Either,
     External,
     Function,
@@ -46,9 +42,9 @@ from audit.analysis.domain.wrappers import (
     is_callable,
     is_function,
 )
-from audit.analysis.engine.calling import calls, forks, library_calls, methods, unknown_calls
-from audit.analysis.engine.lookup import fields, inherited_containers, library_bases, patches
-from audit.analysis.engine.syntax import assignment, containers, with_blocks
+from audit.analysis.engine.calling import calls, library_calls, methods, unknown_calls
+from audit.analysis.engine.lookup import fields, inherited_containers, library_bases, overrides, patches
+from audit.analysis.engine.syntax import assignment, containers, special_methods, with_blocks
 from audit.analysis.inference import classes, declared_types, guessing, subclasses
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.frame import Frame
@@ -67,7 +63,7 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
         matched = list(classes.record_fields(frame.session, instance.cls))[int(name.removeprefix(tree.POSITION)) :]
         return attribute(frame, traced, instance, matched[0], node) if matched else UNKNOWN
     if name == "__class__":
-        return instance.cls
+        return subclasses.class_of_instance(frame.session, instance)
     if name == "__dict__":
         assignment.note_write(frame, traced, "", node)
         held = [attribute(frame, instance, instance, each, node) for each in fields.names(frame.session, instance)]
@@ -75,14 +71,14 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
             {}, STR, join_all([UNKNOWN, *(each for value in held for each in options(value) if type(each) is Array)])
         )
     if frame.policy.follows_overrides and not instance.exact:
-        value = _of_any_subclass(frame, traced, instance, name, node)
+        value = overrides.attribute(frame, traced, instance, name, node)
     else:
-        value = _own(frame, traced, instance, name, node)
+        value = own(frame, traced, instance, name, node)
     if frame.policy.follows_writes and instance.age == AGED:
         for cls in frame.session.memo.repeat(instance.cls, _later_classes, frame.session, instance.cls):
             if name in cls.definition.bindings:
                 other = Instance(cls, True)
-                value = join(plain(value or NOTHING), _own_or_nothing(frame, other, other, name, node))
+                value = join(plain(value or NOTHING), own(frame, other, other, name, node) or NOTHING)
     if written is not None:
         return surely(written) if value is None else join(surely(written), plain(value))
     if value is None:
@@ -91,7 +87,7 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
     return guessing.named(hint, value) if hint else value
 
 
-def _own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value | None:
+def own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value | None:
     session = frame.session
     asked = instance, name, frame.policy.is_on_route, frame.policy.follows_writes
     # One that has been written to on this path is seldom seen again.
@@ -139,35 +135,6 @@ def _field_symbol(frame: Frame, holder: Symbol, name: str, value: Value) -> Valu
     return symbol(holder.owner, path, value)
 
 
-def _of_any_subclass(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value | None:
-    session = frame.session
-    member = classes.member(session, instance.cls, name)
-    if member is None:
-        value = _own(frame, traced, instance, name, node)
-        if value is not None and not any(type(option) is Const for option in options(value)):
-            return value
-    others = subclasses.overriding(session, instance.cls, name)
-    receivers = [(Instance(cls, False),) * 2 for cls in others]
-    if not others or not classes.is_abstract(member):
-        receivers.insert(0, (traced, instance))  # type: ignore[arg-type]
-    is_cut = member is not None and is_function(member) and subclasses.has_too_many(session, instance.cls)
-    if len(receivers) == 1 and not is_cut:
-        return _own(frame, *receivers[0], name, node)
-    lookups = [(partial(_own_or_nothing, frame, *each, name, node), ALWAYS) for each in receivers]
-    unseen = [(partial(_unseen_override, frame, member, traced, node), ALWAYS)] if is_cut else []
-    return forks.fork(frame, [*lookups, *unseen])
-
-
-def _unseen_override(frame: Frame, member: Value | None, receiver: Value, node: tree.Spanned) -> Value:
-    """A cut is reported where it is called, and reading a property is the call."""
-    unseen = origins.cut("subclass_files")
-    return calls.call(frame, unseen, given(receiver), node) if type(member) is Property else unseen
-
-
-def _own_or_nothing(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value:
-    return _own(frame, traced, instance, name, node) or NOTHING
-
-
 def _undeclared(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value:
     """What a library's base class or `__getattr__` provides."""
     found = _from_library(frame, traced, instance.cls, name, node)
@@ -178,6 +145,7 @@ def _undeclared(frame: Frame, traced: Value, instance: Instance, name: str, node
         return join(UNKNOWN, computed)
     if name == CONTENTS:
         return UNKNOWN
+    special_methods.call_in_subclasses(frame, instance, ("__getattr__",), node, const(name))
     provider = classes.member(frame.session, instance.cls, "__getattr__")
     if provider is not None and not is_function(provider):
         # As in `__getattr__ = dict.__getitem__`.
@@ -234,6 +202,16 @@ def inherited(frame: Frame, base: Super, name: str, node: tree.Spanned) -> Value
     cls = receiver.cls if type(receiver) is Instance else receiver if type(receiver) is Class else None
     if cls is None or all(each.definition is not base.after for each in classes.lineage(cls)):
         cls = classes.class_of(frame.session, base.after)
+    value = _next_in_line(frame, base, cls, name, node)
+    if type(receiver) is not Instance or receiver.exact or receiver.age != AGED or not frame.policy.follows_overrides:
+        return value
+    heirs = subclasses.reordering(frame.session, cls, name, base.after)
+    others = [_next_in_line(frame, Super(base.after, Instance(each, False)), each, name, node) for each in heirs]
+    return join_all([value, *others]) if others else value
+
+
+def _next_in_line(frame: Frame, base: Super, cls: Class, name: str, node: tree.Spanned) -> Value:
+    receiver = plain(base.receiver)
     member = classes.member(frame.session, cls, name, after=base.after)
     if member is not None:
         return bind(frame, member, base.receiver, cls, node)

@@ -91,7 +91,7 @@ def _stars_that_may_bind(session: Session, module: Module, name: str) -> list[tr
     stars = star_imports(module)
     if len(stars) <= 1 or not is_installed(module.path):
         return stars
-    installed, package = session.project.installed, module.name.partition("/")[0].removesuffix(".py")
+    installed, package = session.project.installed, module.package
     homes = installed.files_defining(package, name)
     relays = installed.files_with(package, b"import *") if homes else []
 

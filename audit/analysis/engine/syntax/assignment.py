@@ -51,8 +51,8 @@ from audit.analysis.domain.values import (
 from audit.analysis.domain.wrappers import Composite, Property, wrap
 from audit.analysis.engine.calling import calls, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, namespaces, submodules
-from audit.analysis.engine.syntax import containers, expressions, iteration, subscripts
-from audit.analysis.inference import classes, guessing
+from audit.analysis.engine.syntax import containers, expressions, iteration, special_methods, subscripts
+from audit.analysis.inference import classes, guessing, subclasses
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.events import WriteEvent
 from audit.analysis.state.frame import Frame
@@ -69,6 +69,8 @@ def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | No
         base = expressions.trace(frame, target.value)
         instance = plain(base)
         member = classes.member(frame.session, instance.cls, target.name) if type(instance) is Instance else None
+        if type(instance) is Instance and not instance.exact and frame.wants_sites and frame.policy.follows_overrides:
+            _store_in_subclasses(frame, instance, target, value)
         if type(member) is Property and member.setter is not None:
             calls.call(frame, member.setter, Arguments([base, value], [target.value, source]), target)
         elif type(member) is Instance and classes.defines(member.cls, "__set__"):
@@ -84,6 +86,14 @@ def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | No
     elif type(target) is tree.Display:
         for item, part in zip(target.items, _unpack(frame, target, value), strict=True):
             assign(frame, item.value if type(item) is tree.Starred else item, part)
+
+
+def _store_in_subclasses(frame: Frame, instance: Instance, target: tree.Attribute, value: Value) -> None:
+    special_methods.call_in_subclasses(frame, instance, ("__setattr__",), target, const(target.name), value)
+    for heir in subclasses.overriding(frame.session, instance.cls, target.name):
+        member = classes.member(frame.session, heir, target.name)
+        if type(member) is Property and member.setter is not None:
+            unknown_calls.call_aside(frame, member.setter, given(Instance(heir, False), value), target)
 
 
 def _intercepts_stores(frame: Frame, instance: Instance) -> bool:

@@ -104,6 +104,7 @@ def truth(frame: Frame, traced: Value, node: tree.Expr) -> int:
     logic = frame.logic
     if type(value) is Instance and (method := _truth_method(value)):
         return truth(frame, methods.call_method(frame, traced, method, given(receiver=node), node), node)
+    special_methods.call_in_subclasses(frame, value, ("__bool__", "__len__"), node)
     if type(value) is not Instance and any(map(library_calls.may_be_read, options(value))):
         with frame.at_most(Certainty.POSSIBLE if _is_a_setting(frame, value, node) else Certainty.CERTAIN):
             library_calls.read(

@@ -163,10 +163,12 @@ def _is_named_host(a: Value, b: Value) -> bool:
 
 
 def _overloaded(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spanned) -> Value | None:
-    if type(a) is Instance and classes.defines(a.cls, name := f"__{tree.OPERATOR_METHODS[operator]}__"):
-        return methods.call_method(frame, a, name, given(b), node)
-    if type(b) is Instance and classes.defines(b.cls, name := f"__r{tree.OPERATOR_METHODS[operator]}__"):
-        return methods.call_method(frame, b, name, given(a), node)
+    if type(a) is not Instance and type(b) is not Instance:
+        return None
+    word = tree.OPERATOR_METHODS[operator]
+    own = special_methods.call(frame, a, (f"__{word}__",), node, b)
+    if (direct := own or special_methods.call(frame, b, (f"__r{word}__",), node, a)) is not None:
+        return direct
     if operator in _COMPARISONS:
         # Python, or `total_ordering`, derives one comparison from another.
         names = _COMPARISONS[operator]
@@ -365,6 +367,7 @@ def _equal(x: Value, y: Value, trusting: bool, identity: bool) -> bool | None:
 
 def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned, nodes: list[tree.Expr]) -> Value:
     special_methods.use_as_key(frame, item, node)
+    special_methods.call_in_subclasses(frame, container, ("__contains__",), node, item)
     for option in options(container):
         if type(option) is Unknown and option.hint == "mask" and option.origin >= Origin.ARGUMENT:
             option = guessing.as_array(option, frame.session.libraries_of(frame.module)[0], GUESSED)

@@ -120,6 +120,7 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
     if type(base) is Either:
         return forks.for_each_option(frame, base, lambda option: _load(frame, option, index, node))
     if type(base) is Instance or type(base) is Object:
+        special_methods.call_in_subclasses(frame, base, ("__getitem__",), node, index)
         if _has_method(frame, base, "__getitem__"):
             item = methods.call_method(
                 frame, base, "__getitem__", Arguments([index], [node.index], receiver=node.value), node
@@ -225,6 +226,7 @@ def _of_sequence(frame: Frame, base: Seq, index: Value, node: tree.Subscript) ->
 
 
 def store(frame: Frame, base: Value, index: Value, value: Value, node: tree.Subscript) -> None:
+    special_methods.call_in_subclasses(frame, base, ("__setitem__",), node, index, value)
     is_inherited = type(base) is Instance and not classes.defines(base.cls, "__setitem__")
     if is_inherited and type(base) is Instance and (contents := inherited_containers.contents(frame, base, node)):
         base, node = contents, replace(node, value=inherited_containers.field_of(node.value))
