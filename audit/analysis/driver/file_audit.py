@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from audit.analysis.driver.totals import named_definitions
 from audit.analysis.engine.calling import configured_calls
-from audit.analysis.owners import kernels, roots, survey
+from audit.analysis.owners import kernels, roots, survey, units
 from audit.analysis.owners.sessions import Sessions
 from audit.analysis.owners.units import Unit
 from audit.analysis.program.inputs import Input
@@ -108,10 +108,10 @@ class Analyser:
         return unit
 
     def _trace_entry_points(self, module: Module, unit: Unit) -> None:
-        """For the replay rules. The sites of roots and kernels are the summaries' to find."""
+        """For the replay rules, and for the sites that depend on two names being one object."""
         for position, owner in enumerate(unit.owners):
             declines = owner.promise is not None and (owner.promise.always_declines or not owner.entry_points)
-            if not owner.replay_leads or declines:
+            if declines or not (owner.replay_leads or (owner.captured and not owner.is_large)):
                 continue
             self._parts.expect_owner()
             mode = self._modes.get(owner.roots[0], PLAIN) if owner.roots else PLAIN
@@ -122,7 +122,8 @@ class Analyser:
                 given = module.path, owner.name, position, owner.roots, entry_points, owner.replay_leads
                 traced = self._parts.part(given, partial(self._entry_points, module, owner, mode))
             unit.lives += traced.lives
-            unit.owners[position] = replace(owner, limits=tuple(sorted({*owner.limits, *traced.trace_limits})))
+            limits = tuple(sorted({*owner.limits, *traced.trace_limits}))
+            unit.owners[position] = replace(units.with_reaches(owner, traced.trace_reaches), limits=limits)
 
     def _trace_leads(self, module: Module, owner: Owner, mode: Mode) -> Unit:
         """Large owners lead into the same functions, and the trace of one alone is the same for all of them."""
@@ -144,7 +145,7 @@ class Analyser:
         if owner.place.path == module.path:
             # A limit may be put at the owner's place, which has to move with the file's lines.
             module.place(0, 0, "<module>")
-        return Unit(lives=traced.lives, trace_limits=traced.limits)
+        return Unit(lives=traced.lives, trace_limits=traced.limits, trace_reaches=traced.sure_reaches)
 
     def _find_ungated(self, module: Module, region_leads: set[str], unit: Unit) -> None:
         """An override may leave out the call of the gate, and only a thorough run looks for overrides."""

@@ -111,6 +111,11 @@ def is_metaclass(cls: Class) -> bool:
     return inherits(cls, "type") or inherits(cls, "ABCMeta")
 
 
+def is_protocol(cls: Class) -> bool:
+    """A class that only derives from one is not."""
+    return "Protocol" in decorator_names(cls.definition.node.bases)
+
+
 def is_enum(cls: Class) -> bool:
     return any(type(each) is External and each.name.rpartition(".")[2] in _ENUMS for each in cls.ancestors)
 

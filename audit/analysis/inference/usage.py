@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from audit.analysis.inference import classes
 from audit.analysis.program.inputs import table
@@ -23,12 +23,12 @@ BY_COMPUTED_NAME = ("setattr", "exec", *tree.NAMESPACE_FIELDS, *_NAMESPACES, *NA
 def storing(module: Module, name: str) -> list[Code]:
     """The code that sets or changes an attribute of that name. A method's stores to its own fields are left out."""
     words = BY_COMPUTED_NAME if name == COMPUTED else (name,)
-    return [code for code in _spelling(module, *words) if _stores(code, name)]
+    return [code for code in spelling(module, *words) if _stores(code, name)]
 
 
 def _stores(code: Code, name: str) -> bool:
     is_method = isinstance(code, Definition) and code.owner is not None and not code.node.nested
-    for target in code.from_body(_changed):
+    for target in code.from_body(changed_in_place):
         while type(target) is tree.Attribute or type(target) is tree.Subscript:
             is_own = name and is_method and tree.dotted(target.value) == "self"
             if (
@@ -43,7 +43,7 @@ def _stores(code: Code, name: str) -> bool:
     return False
 
 
-def _changed(body: list[tree.Stmt]) -> list[tree.Expr]:
+def changed_in_place(body: list[tree.Stmt]) -> list[tree.Expr]:
     return [each for each in _targets(body) if type(each) is not tree.Name]
 
 
@@ -77,7 +77,7 @@ _CHANGES = tree.MUTATORS | {"add_module"}
 
 def changing(module: Module, name: str) -> list[Code]:
     """The code that changes in place what a variable of that name holds."""
-    return [code for code in _spelling(module, name) if name in map(tree.root_name, code.from_body(_changed))]
+    return [code for code in spelling(module, name) if name in map(tree.root_name, code.from_body(changed_in_place))]
 
 
 _ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "set", "sorted", "str", "tuple"})
@@ -86,7 +86,7 @@ _ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "se
 
 def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether it passes on, returns or renames a variable of that name, so that any code may change its value."""
-    for code in _spelling(module, name):
+    for code in spelling(module, name):
         for node in tree.walk(_body(code)):
             if type(node) is tree.Call and not in_part and tree.dotted(node.callee) in _ONLY_READ:
                 continue
@@ -110,7 +110,7 @@ def is_filled_by(module: Module, name: str, fillers: list[str]) -> bool:
     """Whether it hands a variable of that name to a function or a method of one of those names."""
     return any(
         name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()])
-        for code in _spelling(module, *fillers)
+        for code in spelling(module, *fillers)
         for filler in code.from_body(_called).intersection(fillers)
         for call in calls_to(_body(code), filler)
     )
@@ -139,13 +139,29 @@ def _is_own(holder: tree.Expr) -> bool:
     return tree.dotted(holder) in ("self", "cls", "self.__class__")
 
 
+def copied_into(method: Definition, name: str) -> set[str]:
+    """The other fields whose values it may assign to that one."""
+    return {source for target, source in method.from_body(_copies) if target == name != source}
+
+
+def _copies(body: list[tree.Stmt]) -> set[tuple[str, str]]:
+    def fields(nodes: Iterable[tree.Expr | None]) -> list[str]:
+        parts = [part for node in nodes for part in getattr(node, "items", [node])]
+        return [each.name for each in parts if type(each) is tree.Attribute and _is_own(each.value)]
+
+    assignments = [node for node in tree.walk(body) if type(node) is tree.Assign]
+    return {
+        (target, source) for node in assignments for target in fields(node.targets) for source in fields([node.value])
+    }
+
+
 def rebinds(function: Definition, name: str) -> bool:
     return any(type(each) is tree.Name and each.id == name for each in _targets(function.body))
 
 
 def calling(module: Module, name: str) -> list[Code]:
     """The code that calls a function or a method of that name, or decorates with it."""
-    found = [code for code in _spelling(module, name) if name in code.from_body(_called)]
+    found = [code for code in spelling(module, name) if name in code.from_body(_called)]
     return [*found, module] if name in _decorators(module) and module not in found else found
 
 
@@ -164,14 +180,14 @@ def calls_to(body: list[tree.Stmt], name: str) -> Iterator[tree.Call]:
 
 
 def registering_hooks(module: Module) -> list[Code]:
-    return [code for code in _spelling(module, "register_") if any(map(HOOK_METHOD.fullmatch, code.from_body(_called)))]
+    return [code for code in spelling(module, "register_") if any(map(HOOK_METHOD.fullmatch, code.from_body(_called)))]
 
 
 def _last_name(callee: tree.Expr) -> str:
     return callee.name if type(callee) is tree.Attribute else tree.dotted(callee)
 
 
-def _spelling(module: Module, *words: str) -> Iterator[Code]:
+def spelling(module: Module, *words: str) -> Iterator[Code]:
     if module.top_level_spells(*words):
         yield module
     yield from module.spelling(*words)

@@ -47,6 +47,8 @@ class Unit(msgspec.Struct):
     unsettled: list[str] = []
     trace_limits: list[LimitHit] = []
     """In the part for the trace of one root or kernel: where it was cut."""
+    trace_reaches: list[Reach] = []
+    """And the sites that it surely ran."""
     matched: list[str] = []
     problems: list[Problem] = []
 
@@ -94,6 +96,15 @@ def merge_starts(units: Sequence[Unit], audited: set[str]) -> tuple[CaptureStart
         ungated = {start.place for start in starts if not start.gated}
         gated.update({start.place: start.place not in ungated for start in starts})
     return tuple(CaptureStart(place, gated[place]) for place in sorted(gated) if place.path in audited)
+
+
+def with_reaches(owner: Owner, traced: Iterable[Reach]) -> Owner:
+    """A trace adds only the sites on lines of which the summaries have nothing to say."""
+    judged: list[Site | UnresolvedCall | LimitHit] = [*owner.cleared, *owner.unresolved, *owner.limits]
+    judged += [each.site for each in owner.reaches]
+    lines = {(place.path, place.line) for place in (*owner.guarded, *(each.place for each in judged))}
+    new = {each.site.place: each for each in traced if (each.site.place.path, each.site.place.line) not in lines}
+    return replace(owner, reaches=tuple(sorted([*owner.reaches, *new.values()], key=lambda each: each.site.place)))
 
 
 def settled_functions(units: Sequence[Unit]) -> set[str]:

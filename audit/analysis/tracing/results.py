@@ -32,6 +32,8 @@ class Traced:
         self.unsettled: set[str] = set()
         self.limits: list[LimitHit] = []
         """Of a root or a kernel."""
+        self.sure_reaches: list[Reach] = []
+        """Also theirs: the sites that run whatever they are given."""
 
     def note_cuts(self, m: Machine, entry: Place) -> None:
         """The replay rules have not seen all of a program that was cut, so it fails the check."""
@@ -55,6 +57,8 @@ class Traced:
                 owners += (
                     [] if m.passed_gate or m.is_lost or "trace_depth" in m.cuts else _owners(m, graph, own, is_settled)
                 )
+            if graph.maker == "caller" and not m.is_shallow and not m.is_lost:
+                self.sure_reaches += _sure_reaches(m, graph, own)
             if graph.ended is not None and (life := _life(m, graph)).effects:
                 self.lives.append(life)
 
@@ -73,6 +77,16 @@ def _is_settled(m: Machine, graph: Graph, events: list[Event], is_whole: bool) -
     if graph.enters_package:
         return not any(event.what.kind == "outside" for event in gaps)
     return is_whole and not graph.is_doubted and not m.is_doubted and not m.has_unread_importers()
+
+
+def _sure_reaches(m: Machine, graph: Graph, events: list[Event]) -> list[Reach]:
+    sites: dict[Place, list[_Hit]] = {}
+    for event in events:
+        is_sure = type(event.what) is Hazard and event.path.keys() <= {*graph.path, graph.token}
+        if is_sure and m.tests.outcome(graph.token, event.path) is not False and (steps := event.at.steps()):
+            route = tuple([step.place() for step in steps])
+            sites.setdefault(route[-1], []).append(_Hit(event, route))
+    return [_reach(m, graph, place, sites[place]) for place in sorted(sites)]
 
 
 def _life(m: Machine, graph: Graph) -> Life:

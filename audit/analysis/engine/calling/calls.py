@@ -204,7 +204,8 @@ def _call_external(frame: Frame, name: str, arguments: Arguments, node: tree.Spa
         frame.counts.fallible += 1
         if session.index.can_fault_replay(name):
             frame.note_for_replay(node)
-        return Object(name) if name.rpartition(".")[2][:1].isupper() else UNKNOWN
+        is_class = name.rpartition(".")[2][:1].isupper() or session.index.is_word("plain_holder", name)
+        return Object(name) if is_class else UNKNOWN
     if gate.is_gate(frame, name):
         gate.after_call(frame, name, arguments, node)
         return UNKNOWN

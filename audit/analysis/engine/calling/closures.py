@@ -5,7 +5,9 @@ from __future__ import annotations
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import given
 from audit.analysis.domain.lattice import aged, function, join, join_all
+from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
+    UNKNOWN,
     Class,
     External,
     Fields,
@@ -18,10 +20,10 @@ from audit.analysis.domain.values import (
     options,
     plain,
 )
-from audit.analysis.domain.wrappers import KERNEL, is_callable
+from audit.analysis.domain.wrappers import KERNEL, is_callable, is_function
 from audit.analysis.engine.calling import binding, calls
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import classes
+from audit.analysis.inference import aliases, classes
 from audit.analysis.program.modules import ClassDefinition, Definition
 from audit.analysis.state.frame import Frame
 from audit.source import tree
@@ -52,11 +54,19 @@ def refresh(frame: Frame, made: Function, enclosing: tuple[Definition, ...] = ()
             elif len(enclosing) <= frame.session.limits.closure_nesting:
                 value = refresh(frame, value, (*enclosing, definition))
         if value is not None and name not in frame.variables.globals:
-            closure[name] = aged(value)
+            closure[name] = _as_others_leave_it(frame, definition, name, aged(value))
     refreshed = function(made, closure) if closure else Function(definition)
     if not enclosing:
         own[definition] = refreshed
     return refreshed
+
+
+def _as_others_leave_it(frame: Frame, reader: Definition, name: str, value: Value) -> Value:
+    """Another function of the same enclosure may put something else to call in a variable."""
+    is_shared = frame.definition is not None and name in frame.definition.node.shared
+    if not is_shared or name in reader.node.global_writes or not any(map(is_function, leaves(value))):
+        return value
+    return aliases.opened(value) if aliases.is_container(value) else join(value, UNKNOWN)
 
 
 def create_class(frame: Frame, definition: ClassDefinition) -> Class:

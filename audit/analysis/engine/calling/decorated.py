@@ -48,6 +48,7 @@ from audit.analysis.engine.calling import calls, functions, library_calls, unkno
 from audit.analysis.engine.capture import backward, warm_up
 from audit.analysis.engine.lookup import default_device, inherited_containers, patches
 from audit.analysis.engine.syntax import iteration, with_blocks
+from audit.analysis.inference import aliases
 from audit.analysis.state import configured_guards
 from audit.analysis.state.events import CLOSED
 from audit.analysis.state.frame import Frame
@@ -70,7 +71,7 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
             is_method = type(inner) is Function and inner.definition.node.kind == "method"
             is_keyed = len(arguments.values()) > is_method
             when = ALWAYS if is_new_each_time else warm_up.condition(frame, is_keyed=is_keyed)
-            return outdated(logic, stored(_under(frame, when, inner, arguments, node)))
+            return _as_kept(frame, inner, outdated(logic, stored(_under(frame, when, inner, arguments, node))))
         case GeneratorContext():
             return _start_generator(frame, inner, arguments, node)
         case PropertyAccessor(name="setter") if type(inner) is Property:
@@ -123,6 +124,14 @@ def _call_configured(frame: Frame, callee: Configured, arguments: Arguments, nod
         result = _under(frame, configured_guards.outside_capture(logic, callee), callee.inner, arguments, node)
     is_data = type(callee) is Eager or (not is_callable(result) and not has_hint(result, ""))
     return result if is_data else wrap(ConfiguredExit, result, trusted=trusted)
+
+
+def _as_kept(frame: Frame, function: Value, result: Value) -> Value:
+    """Every caller of a cached function gets the same container, and may change it."""
+    is_shared = frame.policy.trusts_constants and aliases.is_container(result)
+    if is_shared and type(function) is Function and aliases.is_result_changed(frame.session, function.definition):
+        return aliases.opened(result)
+    return result
 
 
 def _under(frame: Frame, condition: int, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:

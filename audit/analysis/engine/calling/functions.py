@@ -273,6 +273,7 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     if frame.policy.follows_registrations:
         for key, value in summary.effects.items():
             assignment.note_effect(frame, key, value)
+            assignment.forget_global(frame, key)
     passed = (
         dict(zip([each.name for each in definition.node.parameters], values, strict=True)) if summary.outputs else {}
     )

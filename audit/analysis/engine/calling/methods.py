@@ -161,14 +161,14 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         frame.policy.follows_overrides
         and type(receiver) is Instance
         and not receiver.exact
-        and classes.is_abstract(callee)
+        and (classes.is_abstract(callee) or classes.is_protocol(receiver.cls))
     ):
         if frame.edges and (configured := configured_calls.stand_in(frame, name, arguments, node)) is not None:
             return configured
         is_protocol = frame.wants_sites and classes.inherits(receiver.cls, "Protocol")
         if is_protocol and (conforming := receiver_guessing.having(frame.session, name)):
             _call_on_each(frame, conforming, name, arguments, node)
-        else:
+        elif classes.is_abstract(callee):
             frame.unresolved(node)
     if not _is_bound_to(callee, receiver) and type(callee_node) is tree.Attribute:
         arguments.receiver, written = callee_node, arguments.receiver

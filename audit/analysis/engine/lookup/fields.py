@@ -12,6 +12,7 @@ from audit.analysis.domain.values import (
     AGED,
     ANY_FIELD,
     DEVICE,
+    FLOAT,
     FRESH,
     HOST,
     NOTHING,
@@ -37,7 +38,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import construction, functions, outlines
 from audit.analysis.engine.lookup import patches, submodules, writes
-from audit.analysis.inference import classes, declared_types, parameters, subclasses, usage
+from audit.analysis.inference import aliases, classes, declared_types, parameters, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.policy import Purpose
@@ -79,6 +80,7 @@ def value_of(
         first = construction.generic_fields(session, cls).get(name)
     always_set = first is not None and surely(first) is first
     value = None if first is None else outdated(session.logic, stored(aged(surely(first))))
+    written = NOTHING
     if field.writers and instance.age == AGED:
         # Writers read other objects' fields, so asking from everywhere would tie the whole project in one knot.
         written = UNKNOWN
@@ -86,7 +88,7 @@ def value_of(
         if is_registry and (entries := memo.ask(("entries", cls, name), None, _entries, session, name, field.writers)):
             written = entries
         elif (on_route or is_registry) and not all(
-            type(each) in (Instance, Host, Const) for each in options(field.declared)
+            type(each) in (Instance, Host, Const) and each != FLOAT for each in options(field.declared)
         ):
             written = memo.ask(("written", field.writers, name), UNKNOWN, _written, session, name, field.writers)
         if any(session.index.is_word("moves_layer", each.short_name) for each in field.writers) and value is not None:
@@ -95,6 +97,8 @@ def value_of(
             value = join(plain(value or NOTHING), written)
     if on_route and session.policy.trusts_constants and instance.age == AGED:
         own = plain(value or NOTHING)
+        if aliases.is_container(own) and memo.ask(("aliased", cls, name), False, _is_aliased, session, cls, name):
+            value = own = aliases.opened(own)
         if (given := _as_given(session, instance, name, field, own)) is not own:
             value = own = given
         foreign = patches.of_field(session, cls, name, own)
@@ -110,7 +114,19 @@ def value_of(
         value = keep(
             value, lambda each: replace(each, place=UNPLACED) if getattr(each, "place", "") == DEVICE else each
         )
-    return declared_types.refine(value, field.declared), always_set, field.stable
+    # A running total that is declared a number becomes a tensor when one is added to it.
+    is_total = field.declared == FLOAT and any(
+        getattr(each, "place", "") in (DEVICE, UNPLACED) for each in options(written)
+    )
+    return value if is_total else declared_types.refine(value, field.declared), always_set, field.stable
+
+
+def _is_aliased(session: Session, cls: Class, name: str) -> bool:
+    """A constructor is run, so what it does under another name is seen."""
+    methods = [method for each in classes.lineage(cls) for method in each.definition.methods if method.spells(name)]
+    return aliases.is_field_changed(
+        session, [each for each in methods if each.short_name not in classes.CONSTRUCTORS], name
+    )
 
 
 def _is_shared_table(session: Session, cls: Class, name: str, value: Value) -> bool:
@@ -190,6 +206,7 @@ def _describe(session: Session, cls: Class, name: str) -> _Field:
     writers = [
         method for method in writers if method.short_name != "__init_subclass__" or not classes.defines(cls, name)
     ]
+    writers += [each for method in writers for each in _nested_writers(method, name)]
     later = tuple([method for method in writers if method.short_name not in classes.CONSTRUCTORS])
     annotated: Value = UNKNOWN
     declaring = next((definition for definition in lineage if name in definition.annotated), None)
@@ -199,6 +216,14 @@ def _describe(session: Session, cls: Class, name: str) -> _Field:
     constructed = session.policy.trusts_constants or len(later) < len(writers) or declaring is not None
     constructors = tuple([each for each in writers if each not in later])
     return _Field(later, constructed, annotated, stable, constructors, _is_decorated(session, later))
+
+
+def _nested_writers(method: Definition, name: str) -> list[Definition]:
+    """A callback may run at any time."""
+    inside = method.module.spelling(name) if method.node.shared else ()
+    return [
+        each for each in inside if each.node.name.startswith(f"{method.node.name}.") and name in each.node.field_writes
+    ]
 
 
 def _is_decorated(session: Session, writers: tuple[Definition, ...]) -> bool:
@@ -232,7 +257,7 @@ def _written(session: Session, name: str, writers: tuple[Definition, ...]) -> Va
     for method in writers:
         function = Function(method)
         generic = parameters.generic(session, function)
-        receiver = generic[0]
+        receiver = UNKNOWN if method.node.nested and method.node.kind != "method" else generic[0]
         if type(receiver) is not Instance:
             values.append(UNKNOWN)
             continue
@@ -243,4 +268,7 @@ def _written(session: Session, name: str, writers: tuple[Definition, ...]) -> Va
             values.append(UNKNOWN)
         elif name in after.fields:
             values.append(stored(surely(after.fields[name])))
+            # The run saw only the first value of a field that it copies.
+            if any(_field(session, receiver.cls, each).writers for each in usage.copied_into(method, name)):
+                values.append(UNKNOWN if any(map(is_function, leaves(values[-1]))) else NOTHING)
     return join_all(values)

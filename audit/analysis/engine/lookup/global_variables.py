@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain.conditions import ALWAYS
-from audit.analysis.domain.lattice import join, join_all, keep, loosen, many, mapping, stored, widen, with_fields
+from audit.analysis.domain.lattice import join, join_all, keep, loosen, stored, widen, with_fields
 from audit.analysis.domain.values import (
     ANY_FIELD,
     UNKNOWN,
@@ -20,7 +20,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import abstraction, calls, functions
 from audit.analysis.engine.lookup import callers, capture_flags, namespaces, patches, registries, transplanting, writes
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import parameters, usage
+from audit.analysis.inference import aliases, parameters, usage
 from audit.analysis.program.modules import Module
 from audit.analysis.state import configured_guards
 from audit.analysis.state.frame import Frame
@@ -46,6 +46,8 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
             value = loosen(join_all([value, *written]))
         elif is_variable and capture_flags.is_true_while_capturing(session, module, name):
             value = configured_guards.as_guard(session.logic, value, ALWAYS)
+        if is_variable and aliases.is_container(value) and aliases.is_global_changed(session, module, name):
+            value = aliases.opened(value)
         if is_variable and is_installed(module.path):
             value = _with_writes_of_its_package(session, module, name, value)
         if type(value) is Instance:
@@ -59,9 +61,7 @@ def _with_writes_of_its_package(session: Session, module: Module, name: str, val
         return value
     if not session.project.installed.is_changed_elsewhere(module.package, name):
         return value
-    if type(value) is Mapping:
-        return join(widen(value), mapping({}, UNKNOWN, UNKNOWN))
-    return join(value, many(value.kind, UNKNOWN) if type(value) is Seq else UNKNOWN)
+    return aliases.opened(value) if aliases.is_container(value) else join(value, UNKNOWN)
 
 
 def _after_foreign_calls(session: Session, module: Module, name: str, value: Value) -> Value:

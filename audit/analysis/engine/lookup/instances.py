@@ -34,6 +34,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.domain.wrappers import (
+    Cached,
     ClassMethod,
     DeviceKernel,
     NamedTupleType,
@@ -43,7 +44,7 @@ from audit.analysis.domain.wrappers import (
     is_function,
 )
 from audit.analysis.engine.calling import calls, library_calls, methods, unknown_calls
-from audit.analysis.engine.lookup import fields, inherited_containers, library_bases, overrides, patches
+from audit.analysis.engine.lookup import fields, inherited_containers, library_bases, overrides, patches, writes
 from audit.analysis.engine.syntax import assignment, containers, special_methods, with_blocks
 from audit.analysis.inference import classes, declared_types, guessing, subclasses
 from audit.analysis.library.index import MODULE
@@ -94,7 +95,8 @@ def own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.S
     held = _held(session, *asked) if instance.fields else session.memo.repeat(asked, _held, session, *asked)
     is_property, member, value, always_set, stable = held
     if is_property and member is not None:
-        return bind(frame, member, traced, instance.cls, node)
+        found = bind(frame, member, traced, instance.cls, node)
+        return found if value is None else join(plain(found), value)
     if member is not None and not always_set:
         if not stable and value is None and member != NONE and not is_callable(member):
             member = loosen(member)
@@ -116,11 +118,21 @@ def _held(
     """Whether it is a property, the class's member, and what `fields.value_of` says."""
     member = classes.member(session, instance.cls, name)
     if type(member) is Property:
-        return True, member, None, False, False
+        return True, member, _in_place_of(session, instance, name, member, follows_writes), False, False
     value, always_set, stable = fields.value_of(session, instance, name, on_route=on_route)
     if follows_writes and (patch := patches.of_class(session, instance.cls, name)) is not NOTHING:
         member = join(plain(member or NOTHING), patch)
     return False, member, value, always_set, stable and ANY_FIELD not in instance.fields
+
+
+def _in_place_of(
+    session: Session, instance: Instance, name: str, member: Property, follows_writes: bool
+) -> Value | None:
+    """A cached property can be assigned."""
+    if type(member.inner) is not Cached or not follows_writes or not writes.to_object(session, instance.cls, name):
+        return None
+    stored_there = patches.of_field(session, instance.cls, name, UNKNOWN)
+    return None if stored_there is NOTHING else stored_there
 
 
 def _later_classes(session: Session, cls: Class) -> list[Class]:

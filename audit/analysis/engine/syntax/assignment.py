@@ -305,6 +305,14 @@ def note_effect(frame: Frame, key: str, value: Value) -> None:
     effects[key] = join(effects.get(key, NOTHING), aged(value))
 
 
+def forget_global(frame: Frame, key: str) -> None:
+    """A callee has set it."""
+    path, _, name = key.rpartition("::")
+    if path == frame.module.path and name not in frame.state.locals:
+        frame.state.narrowed.pop(name, None)
+        forget(frame, name)
+
+
 def update(frame: Frame, node: tree.Expr, value: Value) -> None:
     """The object that `node` names is now `value`."""
     _update(frame, node, value, rebuilt=False)

@@ -226,6 +226,9 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned) ->
             return contains(frame, item, container.inner, node)
         case Class() if container.metaclass and (method := classes.lookup(m, container.metaclass, "__contains__")):
             return calls.call(frame, method, given(container, item), node)
+        case Tensor() if text_of(item) is not None:
+            # It was only guessed to be a tensor.
+            return conditions.undecided(m, m.token_of("has", container, item), container, item)
         case Tensor():
             return conditions.truth(
                 frame, tensors.call_method(frame, container, "__contains__", given(item), node), node
