@@ -82,6 +82,12 @@ class Composite(Wrapped, frozen=True):
     parts: Value = NOTHING
 
 
+class Transformed(Wrapped, frozen=True):
+    """A library's distribution or composition, which calls transforms of the project."""
+
+    transforms: Value = NOTHING
+
+
 class Differentiable(Wrapped, frozen=True):
     """The `apply` of a custom gradient, around its `forward`."""
 

@@ -30,7 +30,7 @@ from audit.analysis.domain.wrappers import (
     is_function,
     wrap,
 )
-from audit.analysis.engine.calling import calls, library_calls, unknown_calls
+from audit.analysis.engine.calling import calls, library_calls, transforms, unknown_calls
 from audit.analysis.engine.syntax import iteration
 from audit.analysis.library.signatures import LibraryCall
 from audit.analysis.state.frame import Frame
@@ -94,6 +94,7 @@ ROLES: dict[str, Role] = {
     "calls-elsewhere": _calls_elsewhere,
     "calls-on-third": _calls_on_third,
     "compiles-for-host": _compiles_for_host,
+    "holds-transforms": transforms.hold,
     "leaves": _leaves,
     "loads-extension": _load_extension,
     "wraps-first": _wraps_first,

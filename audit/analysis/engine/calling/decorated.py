@@ -39,12 +39,13 @@ from audit.analysis.domain.wrappers import (
     Property,
     PropertyAccessor,
     Reference,
+    Transformed,
     Transparent,
     WithinContext,
     is_callable,
     wrap,
 )
-from audit.analysis.engine.calling import calls, functions, library_calls, unknown_calls
+from audit.analysis.engine.calling import calls, functions, library_calls, transforms, unknown_calls
 from audit.analysis.engine.capture import backward, warm_up
 from audit.analysis.engine.lookup import default_device, inherited_containers, patches
 from audit.analysis.engine.syntax import iteration, with_blocks
@@ -84,6 +85,8 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
             result = calls.call(frame, inner, arguments, node)
             call_hooks(frame, callee.hooks, inner, arguments, result, node)
             return result
+        case Transformed():
+            return transforms.call_method(frame, callee, "__call__", arguments, node)
         case Composite():
             result = calls.call(frame, inner, arguments, node)
             unknown_calls.call_aside(frame, callee.parts, anything(*arguments.positional[:1]), node)

@@ -42,7 +42,7 @@ from audit.analysis.domain.values import (
     options,
     plain,
 )
-from audit.analysis.domain.wrappers import CaptureContext, Composite, ExitStack, Hooked, is_function
+from audit.analysis.domain.wrappers import CaptureContext, Composite, ExitStack, Hooked, Transformed, is_function
 from audit.analysis.engine.calling import (
     calls,
     configured_calls,
@@ -51,6 +51,7 @@ from audit.analysis.engine.calling import (
     forks,
     functions,
     library_calls,
+    transforms,
     unknown_calls,
 )
 from audit.analysis.engine.capture import gate, verdicts
@@ -115,6 +116,8 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
                 unknown_calls.unresolved(frame, receiver, name, arguments, node),
                 _call_on_each(frame, likely, name, arguments, node),
             )
+    if type(receiver) is Transformed:
+        return transforms.call_method(frame, receiver, name, arguments, node)
     if type(receiver) in (Hooked, Composite) and isinstance(receiver, Wrapped):
         if name in ("forward", "__call__"):
             return calls.call(frame, receiver, arguments, node)

@@ -7,8 +7,8 @@ container keeps its items.
 from __future__ import annotations
 
 from audit.analysis.domain.lattice import bound, join_all
-from audit.analysis.domain.values import CONTENTS, Class, External, Instance, Object, Value, options, plain
-from audit.analysis.domain.wrappers import Composite, ContainerMethod, wrap
+from audit.analysis.domain.values import CONTENTS, Class, External, Instance, Method, Object, Value, options, plain
+from audit.analysis.domain.wrappers import Composite, ContainerMethod, Transformed, wrap
 from audit.analysis.engine.lookup import attributes, submodules
 from audit.analysis.inference import classes
 from audit.analysis.state.frame import Frame
@@ -19,6 +19,8 @@ from audit.source import tree
 def stateful(session: Session, cls: Class) -> External | None:
     for each in cls.ancestors:
         row = session.index.rows.get(each.name) if type(each) is External else None
+        if type(each) is External and row is not None and row.role == "holds-transforms":
+            return each
         if type(each) is External and row is not None and "obj(" in row.returns:
             return each if row.sites or row.returns != f"obj('{each.name}')" else None
     return None
@@ -41,6 +43,8 @@ def method(frame: Frame, receiver: Value, cls: Class, name: str, node: tree.Span
     for built in options(plain(attributes.attribute(frame, instance, CONTENTS, node))):
         if type(built) is Object and submodules.is_layer(session, built):
             found += [built] if name == "forward" else []
+        elif type(built) is Transformed:
+            found.append(Method(built, name))
         elif type(built) is Object and session.index.member(built.type, name):
             found.append(attributes.attribute(frame, built, name, node))
     return join_all(found) if found else None

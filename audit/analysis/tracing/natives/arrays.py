@@ -127,7 +127,7 @@ def _apply_row(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """For the models: note the sites that the catalogue has for a name."""
     name = text_of(arguments.at(0)) or ""
     if frame.m.graph is not None and (row := frame.m.index.rows.get(name)) is not None:
-        rows.consult(frame, name, row, arguments.rest(), node)
+        rows.consult(frame, name, row, rows.with_defaults(frame.m, row, arguments.rest()), node)
     return NONE
 
 

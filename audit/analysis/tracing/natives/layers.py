@@ -18,7 +18,6 @@ from audit.analysis.tracing.heap.objects import (
     Buffer,
     Class,
     Dict,
-    Function,
     Instance,
     Items,
     Known,
@@ -141,12 +140,7 @@ def _convert(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
                     after.cells.update({key: each for key, each in tensor.cells.items() if key == _IS_BUFFER})
                     holder, key = (tensor, "data") if kind == "parameters" else (layer, name)
                     host.write(frame, holder, key, after, node, name)
-    return Items(tuple([layer for layer in layers if _overrides(m, layer, "_apply")]))
-
-
-def _overrides(m: Machine, layer: Value, name: str) -> bool:
-    method = classes.lookup(m, layer.cls, name) if type(layer) is Instance and type(layer.cls) is Class else None
-    return not (type(method) is Function and method.module.is_model)
+    return Items(tuple([layer for layer in layers if classes.overrides(m, layer, "_apply")]))
 
 
 def _set_training(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -159,7 +153,7 @@ def _set_training(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Val
         for _, child in _members(m, layer, "modules"):
             if child not in seen and type(child) is Instance and type(child.cls) is Class:
                 seen.add(child)
-                (left if _overrides(m, child, "train") else pending).append(child)
+                (left if classes.overrides(m, child, "train") else pending).append(child)
     return Items(tuple(left))
 
 

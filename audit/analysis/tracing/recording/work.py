@@ -131,7 +131,8 @@ def notice_skipped(frame: Frame, node: tree.Spanned, value: Choice, is_arithmeti
     captured, eager = (leaves(m.tests.resolve(value, {graph.token: outcome})) for outcome in (True, False))
     for other in (each for each in eager if each not in captured):
         skipped = next(filter(None, (_extra_work(graph, each, other, is_arithmetic) for each in captured)), None)
-        if skipped is not None and other not in graph.checked and not _is_done_in_other_call(graph, skipped, captured):
+        is_new = skipped is not None and other not in graph.checked
+        if skipped is not None and is_new and not _is_done_in_other_call(graph, skipped, captured, other):
             graph.checked.add(other)
             guard = graph.guards.get(other.buffers[0]) if type(other) is Tensor else None
             note(graph, Does.ASKS, guard or graph.asked, other)
@@ -139,11 +140,19 @@ def notice_skipped(frame: Frame, node: tree.Spanned, value: Choice, is_arithmeti
             note(graph, Does.USES_VALUE, At(frame, node), other)
 
 
-def _is_done_in_other_call(graph: Graph, skipped: At, captured: list[Value]) -> bool:
-    """Whether the captured side calls the same function, and may come to the same work there."""
-    buffers = [buffer for each in captured if type(each) is Tensor for buffer in each.buffers]
-    made = [each.made for each in _lineage(graph, buffers) if each.born > graph.born and each.made]
-    return any(each.node is skipped.node and each.frame.caller is not skipped.frame.caller for each in made)
+def _is_done_in_other_call(graph: Graph, skipped: At, captured: list[Value], eager: Value) -> bool:
+    """Whether the captured side calls the same function, and may come to the same work there as often."""
+
+    def made_there(value: Value) -> list[At]:
+        buffers = _lineage(graph, value.buffers) if type(value) is Tensor else ()
+        return [
+            each.made for each in buffers if each.born > graph.born and each.made and each.made.node is skipped.node
+        ]
+
+    return any(
+        len(own) >= len(made_there(eager)) and any(each.frame.caller is not skipped.frame.caller for each in own)
+        for own in map(made_there, captured)
+    )
 
 
 def _extra_work(graph: Graph, captured: Value, eager: Value, is_arithmetic: bool) -> At | None:

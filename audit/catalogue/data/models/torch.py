@@ -163,6 +163,9 @@ class _C(_tracing.Namespace):
 
 
 class fx(_tracing.Namespace):
+    def symbolic_trace(root, concrete_args=None):
+        return root
+
     class _symbolic_trace(_tracing.Namespace):
         is_fx_tracing = is_fx_symbolic_tracing = _no
 

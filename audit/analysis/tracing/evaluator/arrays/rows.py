@@ -111,6 +111,12 @@ def _argument(row: Row, arguments: Arguments, name: str) -> list[Value]:
     return [] if found is None else [found]
 
 
+def with_defaults(m: Machine, row: Row, arguments: Arguments) -> Arguments:
+    """With the keyword arguments whose default the program has changed."""
+    changed = {name: each for name, each in m.defaults().items() if name in signature(row.params).names}
+    return Arguments(arguments.positional, changed | arguments.keywords, arguments.more, arguments.more_keywords)
+
+
 def _prepared(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Arguments:
     m, spec = frame.m, signature(row.params)
 
@@ -122,8 +128,7 @@ def _prepared(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree
         return tensors.as_operand(frame, value, node, is_arithmetic="rank='broadcast'" in row.returns)
 
     positional = list(map(prepare, arguments.positional))
-    keywords = {name: prepare(each) for name, each in arguments.keywords.items()}
-    keywords = {name: each for name, each in m.defaults().items() if name in spec.names} | keywords
+    keywords = {name: prepare(each) for name, each in with_defaults(m, row, arguments).keywords.items()}
     if "device" in keywords:
         keywords["device"] = _as_destination(m, keywords["device"])
     if "converts" in m.index.traits(api) and "place='moved'" in row.returns and len(positional) > 1:

@@ -53,7 +53,7 @@ def at(m: Machine, location: str) -> Globals:
                 # A module about capture may be a program, whose top level is traced by itself.
                 runs_calls = not m.hurries and not m.is_about_capture(source.path)
                 for node in side_effects.idle_imports(source) if not m.hurries else ():
-                    if _is_of_project(m, module, node):
+                    if is_of_project(m, module, node):
                         find(m, module, node.module, node.level)
                 namespaces.run_in_order(m, module, side_effects.of(source, runs_calls=runs_calls))
             elif not module.is_project and not module.is_model:
@@ -106,7 +106,7 @@ def run(frame: Frame, node: tree.Import) -> None:
         # A script's import, of which only what is used need be read. The project's own modules may do things.
         frame.module.cells.pop(node.name, None)
         frame.module.pending[node.name] = [node]
-        if not _is_of_project(m, frame.module, node):
+        if not is_of_project(m, frame.module, node):
             return
     value = find(m, frame.module, node.module, node.level)
     if is_missing(value):
@@ -122,7 +122,7 @@ def run(frame: Frame, node: tree.Import) -> None:
     names.store(frame, node.name, value, where)
 
 
-def _is_of_project(m: Machine, importer: Globals, node: tree.Import) -> bool:
+def is_of_project(m: Machine, importer: Globals, node: tree.Import) -> bool:
     return bool(node.level or (importer.source and m.project.absolute(importer.source.path, node.module)))
 
 

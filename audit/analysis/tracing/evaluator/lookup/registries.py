@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.tracing.evaluator.lookup import imports, namespaces
-from audit.analysis.tracing.heap.objects import Class, Dict, Function, Globals, Value, text_of
+from audit.analysis.tracing.heap.objects import Class, Dict, Function, Globals, List, Source, Unknown, Value, text_of
 from audit.analysis.tracing.machine import Machine
 from audit.source import tree
 from audit.source.mentions import ENTERED
@@ -22,11 +22,31 @@ def fill_table(m: Machine, table: Dict, key: Value) -> None:
 def fill_from_classes(m: Machine, key: Value) -> None:
     """A class may enter itself as it is defined, under a name that its body gives."""
     text = text_of(key)
-    for module in [each for each in m.modules.values() if text and not each.is_model and each.location != m.script]:
-        for definition in module.source.classes if module.source else ():
-            values = [each.value for each in definition.node.body if type(each) is tree.Assign]
-            if any(type(each) is tree.Literal and each.value == text for each in values):
-                namespaces.find(m, module, definition.node.name)
+    for module, node in _classes_read(m) if text else ():
+        values = [each.value for each in node.body if type(each) is tree.Assign and module.location != m.script]
+        if any(type(each) is tree.Literal and each.value == text for each in values):
+            namespaces.find(m, module, node.name)
+
+
+def subclasses(m: Machine, cls: Class) -> List:
+    """A package is taken to have imported each of its files that derives from the class."""
+    texts = [f"{before}{cls.name}{after}".encode() for before in "( ." for after in ("):", ",", "[")]
+    paths = [] if cls.module.is_project else m.project.installed.files_with(cls.module.name.partition(".")[0], *texts)
+    is_cut = len(paths) > m.limits.subclass_files
+    for path in () if is_cut else paths:
+        imports.at(m, imports.location_of(path))
+    found: list[Value] = []
+    for module, node in _classes_read(m):
+        bases = (each.value if type(each) is tree.Subscript else each for each in node.bases)
+        if any(tree.dotted(base).rpartition(".")[2] == cls.name for base in bases):
+            defined = namespaces.find(m, module, node.name)
+            found += [defined] if type(defined) is Class and cls in defined.bases else []
+    return m.new_list(found, (Unknown(m.tests.fresh(), source=Source.CUT, detail="subclass_files"),) * is_cut)
+
+
+def _classes_read(m: Machine) -> list[tuple[Globals, tree.ClassDef]]:
+    modules = [each for each in m.modules.values() if not each.is_model]
+    return [(module, each.node) for module in modules if module.source for each in module.source.classes]
 
 
 def fill(m: Machine, home: Globals, key: str) -> None:

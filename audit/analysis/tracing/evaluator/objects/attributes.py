@@ -152,9 +152,8 @@ def of_instance(frame: Frame, instance: Instance, name: str, node: tree.Spanned)
 
 def _has_no_other_attributes(m: Machine, layer: Instance) -> bool:
     """PyTorch's own `__getattr__` finds only what was set."""
-    hook = classes.lookup(m, layer.cls, "__getattr__") if type(layer.cls) is Class else None
     is_whole = not layer.is_open and classes.unread_base(layer.cls) is None
-    return is_whole and type(hook) is Function and hook.module.is_model
+    return is_whole and not classes.overrides(m, layer, "__getattr__")
 
 
 def _has(frame: Frame, instance: Instance, name: str) -> bool:

@@ -154,6 +154,12 @@ def _with_inherited(m: Machine, found: Choice, cls: Class, name: str, owner: Cla
     return forking.mapped(m, value, lambda each: inherited if each is ABSENT else each)
 
 
+def overrides(m: Machine, instance: Value, name: str) -> bool:
+    """Whether its method may be another than the one in a library's model."""
+    method = lookup(m, instance.cls, name) if type(instance) is Instance and type(instance.cls) is Class else None
+    return not (type(method) is Function and method.module.is_model)
+
+
 def definer(m: Machine, cls: Value, name: str) -> Class | None:
     return next((each for each in getattr(cls, "mro", ()) if type(each) is Class and name in each.cells), None)
 

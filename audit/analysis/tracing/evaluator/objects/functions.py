@@ -7,7 +7,7 @@ from functools import partial
 
 from audit.analysis.program.modules import Definition
 from audit.analysis.tracing.evaluator.lookup import namespaces
-from audit.analysis.tracing.evaluator.objects import calls, classes, declarations, shortcuts
+from audit.analysis.tracing.evaluator.objects import calls, classes, declarations, shortcuts, type_checkers
 from audit.analysis.tracing.evaluator.syntax import conditions, expressions, forking, statements
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
@@ -60,7 +60,7 @@ def define(frame: Frame, index: int) -> Value:
 
 def decorate(frame: Frame, value: Value, decorators: Sequence[tree.Expr]) -> Value:
     for node in reversed(decorators):
-        if _only_checks(frame, node):
+        if type_checkers.is_one(frame.m, frame.module, node):
             continue
         decorator = expressions.evaluate(frame, node)
         if any(_is_unread(frame, each) for each in leaves(decorator)):
@@ -74,14 +74,6 @@ def decorate(frame: Frame, value: Value, decorators: Sequence[tree.Expr]) -> Val
 
 def _unless_lost(result: Value, plain: Value) -> Value:
     return plain if type(result) is Unknown or is_none(result) else result
-
-
-def _only_checks(frame: Frame, decorator: tree.Expr) -> bool:
-    """Whether it is from a package that checks types. Those generate their wrappers, at great length."""
-    name = tree.root_name(decorator.callee if type(decorator) is tree.Call else decorator)
-    bindings = frame.module.source.bindings.get(name, ()) if frame.module.source else ()
-    packages = [each.module.partition(".")[0] for each in bindings if type(each) is tree.Import and not each.level]
-    return any(frame.m.index.is_word("type_checker", each) for each in packages)
 
 
 def _is_unread(frame: Frame, decorator: Value) -> bool:
@@ -162,6 +154,8 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
         if m.verdicts[definition]:
             return arguments.positional[0]
     scope = bind(frame, function, arguments)
+    if m.graph is not None and not function.module.is_model:
+        type_checkers.validate(frame, function, scope, node)
     if not function.definition.node.is_generator:
         return _enter(frame, function, scope, node, None)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain import values as abstract
-from audit.analysis.tracing.evaluator.lookup import library, namespaces
+from audit.analysis.tracing.evaluator.lookup import library, registries
 from audit.analysis.tracing.evaluator.objects import attributes
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
@@ -101,24 +101,14 @@ def of_class(frame: Frame, cls: Class, name: str) -> Value:
         case "__dict__":
             return library.construct(frame, "_tracing.ClassVariables", cls)
         case "__subclasses__":
-            # Those in files that the trace has not read are missing. The summaries find all of the project's.
+            # The project's files that the trace has not read are missing. The summaries find all of those.
             m.is_doubted |= cls.module.is_project
-            return Method(m.new_list(_subclasses(m, cls)), "copy")
+            return Method(registries.subclasses(m, cls), "copy")
         case "__annotations__":
             annotated = cls.definition.annotated if cls.definition else {}
             texts = {key: Known(spell(each.annotation)) for key, each in annotated.items() if each.annotation}
             return cls.cells.get(name) or m.new_dict(dict(texts))
     return common(m, cls, name)
-
-
-def _subclasses(m: Machine, cls: Class) -> list[Value]:
-    found: list[Value] = []
-    for module in [each for each in m.modules.values() if each.source is not None and not each.is_model]:
-        for definition in module.source.classes if module.source else ():
-            if any(tree.dotted(base).rpartition(".")[2] == cls.name for base in definition.node.bases):
-                defined = namespaces.find(m, module, definition.node.name)
-                found += [defined] if type(defined) is Class and cls in defined.bases else []
-    return found
 
 
 def of_callable(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Value:

@@ -24,7 +24,6 @@ from audit.analysis.tracing.heap.objects import (
     leaves,
 )
 from audit.analysis.tracing.machine import Detour, Frame
-from audit.source import tree
 
 Run = Callable[[Frame], Value]
 _WORTH_SKIPPING = 100
@@ -57,12 +56,15 @@ def run(callee: Frame, in_full: Run) -> Value:
 def _generates_code(callee: Frame) -> bool:
     """Whether a package builds a graph of operators, from no layer or function that could be read in its place."""
     assert callee.function is not None and callee.scope is not None
-    returns = callee.function.definition.node.returns
-    if returns is None or callee.module.is_project:
+    definition, index = callee.function.definition, callee.m.index
+    if definition.node.returns is None or callee.module.is_project:
         return False
-    names = (getattr(each, "name", None) or getattr(each, "id", "") for each in tree.walk(returns))
-    return any(callee.m.index.is_word("generated_code", name) for name in names) and not any(
-        rows.is_layer(each) or isinstance(each, Function | Bound) for each in callee.scope.cells.values()
+    declared = words.words_in(definition.module, [definition.node.returns])
+    return (
+        not declared.isdisjoint(index.words("generated_code"))
+        and "Module" not in declared
+        and not words.words_of(definition).isdisjoint(index.words("generates_code"))
+        and not any(rows.is_layer(each) or isinstance(each, Function | Bound) for each in callee.scope.cells.values())
     )
 
 
