@@ -26,6 +26,7 @@ _EXTENSIONS = (".so", ".pyd")
 _REDIRECT = re.compile(r"""(?:[{,]\s*|map_module\()['"](\w+)['"][:,]\s*['"]((?:/|\w:)[^'"]+)['"]""")
 _DEFINITION = re.compile(rb"\n(?:class|def) (\w+)")
 _BINDING = re.compile(rb"\n(?:class |def )?(\w+)(?:[(:]| =)")
+_CLASS_KEYWORD = re.compile(rb"""\nclass \w+\([^)=]*= ?["'](\w+)["']""")
 
 
 def stamp(path: str) -> tuple[int, int]:
@@ -225,7 +226,8 @@ class Installed:
 
 def _defined_names(text: bytes) -> list[str]:
     registered = registered_names(text.decode(errors="replace")) if b"regist" in text else ()
-    return sorted({name.decode() for name in _BINDING.findall(text)}.union(registered))
+    keywords = [name.lower() for name in _CLASS_KEYWORD.findall(text)]
+    return sorted({name.decode() for name in (*_BINDING.findall(text), *keywords)}.union(registered))
 
 
 def _normalised(name: str) -> str:

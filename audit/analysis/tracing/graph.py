@@ -111,6 +111,10 @@ class Graph(Holder):
         self.effects: list[Noted] = []
         self.refilled: set[tuple[Buffer, int]] = set()
         """Since the last replay, each with the `id` of its path. Once is enough to note."""
+        self.fed: dict[Buffer, tuple[At, Path]] = {}
+        """The recorded buffers that have been given new contents since the last replay, and where."""
+        self.lost: dict[Cell, frozenset[Buffer]] = {}
+        """The recorded buffers that each changed cell no longer leads to."""
         self.replays = 0
         self.replayed = born
         """When it last was."""

@@ -283,6 +283,7 @@ class Machine:
         self.is_lost = False
         """A capture was ended that had not begun, so the trace did not start where the program does."""
         self.streams_are_unsure = False
+        self.has_tensor_subclasses = False
         self.is_observing = True
         self.oldest_written = 0
         self.active: dict[Definition, list[Frame]] = {}

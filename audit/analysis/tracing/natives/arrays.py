@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from audit.analysis.domain import values as abstract
 from audit.analysis.domain.placement import device_place
-from audit.analysis.tracing.evaluator.arrays import abstraction, rows, shapes, tensors
+from audit.analysis.tracing.evaluator.arrays import abstraction, rows, shapes, subclasses, tensors
 from audit.analysis.tracing.evaluator.lookup import library, registries
 from audit.analysis.tracing.evaluator.objects import calls, unknowns
 from audit.analysis.tracing.evaluator.syntax import forking
@@ -70,6 +70,16 @@ def _parameter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
         return parameter
 
     return forking.mapped(m, arguments.at(0, "data"), wrap)
+
+
+def _make_subclass(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return subclasses.as_instance(frame, arguments.at(0), arguments.at(1, "data"), node)
+
+
+def _default_hook(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """Through `super()` it is given a class, and through `Tensor` none."""
+    passed = arguments if type(arguments.at(0)) is Class else arguments.after(External("torch.Tensor"))
+    return calls.call(frame, library.external(frame.m, "_tracing.keep_class"), passed, node)
 
 
 def _compute(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -184,6 +194,8 @@ NATIVES: dict[str, Native] = {
     "torch.set_default_device torch.set_default_tensor_type": _set_default_device,
     "torch.get_default_device": lambda frame, arguments, node: Device(rows.default_place(frame.m)),
     "torch.nn.Parameter torch.nn.UninitializedParameter": _parameter,
+    "torch.Tensor._make_subclass torch.Tensor.__new__": _make_subclass,
+    "torch.Tensor.__torch_function__": _default_hook,
     "torch.ops.*": _operator,
     "_tracing.compute": _compute,
     "_tracing.launch": _launch,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from audit.analysis.domain import values as abstract
-from audit.analysis.tracing.evaluator.lookup import imports
+from audit.analysis.tracing.evaluator.lookup import imports, registries
 from audit.analysis.tracing.evaluator.objects import unknowns
 from audit.analysis.tracing.evaluator.syntax import exceptions, forking
 from audit.analysis.tracing.heap.objects import (
@@ -41,6 +41,8 @@ def _import_module(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Va
         module = imports.find(m, _caller(frame).module, name)
         if imports.is_missing(module):
             exceptions.fail(m, "ModuleNotFoundError")
+        elif type(module) is Globals:
+            registries.fill_from_module(m, module)
         return module
 
     return forking.split(m, arguments.at(0, "name"), load)

@@ -30,6 +30,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
     with_origins,
 )
+from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import At, Frame, Machine
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
@@ -137,6 +138,17 @@ def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
     grows = type(value) is Items and type(before) is Items and len(value.known + value.extra) > len(before.known)
     builds_on_it = grows or cell in origins_of(value)
     note(graph, Does.CHANGES if differs else Does.RESTORES, at, cell, builds_on_it, name=name)
+    if differs and cell in graph.held:
+        _lose(graph, cell, value)
+
+
+def _lose(graph: Graph, cell: Cell, value: Value) -> None:
+    """Only a copy into a buffer that the cell no longer leads to shows that the program knows of the change."""
+    graph.lost[cell] = lost = graph.held[cell].difference(reachable([value])) or graph.held[cell]
+    graph.refilled.clear()
+    for buffer, (at, path) in graph.fed.items():
+        if buffer in lost:
+            note(graph, Does.REFILLS, at, cell, path=path)
 
 
 def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Cell]) -> bool:

@@ -226,6 +226,9 @@ def _list_keys(graph: Graph, at: At) -> None:
     for cell in graph.loads:
         differs = [each for each in siblings if cell in each.loads]
         differs = [each for each in differs if not is_same(each.loads[cell].value, graph.loads[cell].value)]
+        if cell in graph.held and cell[0] not in in_loops:
+            # Views of one buffer choose no graph. Each graph needs that buffer.
+            differs = [each for each in differs if each.held.get(cell) != graph.held[cell]]
         for other in differs:
             note(other, Does.KEYS, at, cell)
         if graph in m.watched.get(cell, ()) and cell[0] in in_loops and (differs or _is_set_by_loop(frames, cell)):
@@ -245,6 +248,7 @@ def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
         _find_freed(graph, at)
     graph.replays += 1
     graph.refilled.clear()
+    graph.fed.clear()
     graph.replayed = m.trail.tick()
     note(graph, Does.REPLAYS, at)
     for buffer in graph.written:

@@ -47,7 +47,8 @@ def launch(
     if graph is None:
         for tensor in writes:
             for buffer in tensor.buffers:
-                refill(at, buffer, is_sure=len(tensor.buffers) == 1)
+                is_update = any(buffer in each.buffers for each in reads)
+                refill(at, buffer, is_sure=len(tensor.buffers) == 1, is_update=is_update)
     elif not m.is_recording():
         is_warm_up = any(each.items() <= m.tests.path.items() for each in graph.refusals)
         for buffer in () if is_warm_up else (buffer for tensor in writes for buffer in tensor.buffers):
@@ -111,13 +112,18 @@ def write_on_host(frame: Frame, node: tree.Spanned, tensor: Tensor, origins: Ori
         host.write(frame, buffer, CONTENTS, frame.m.unknown(origins=origins), node, host.spelling(target, CONTENTS))
 
 
-def refill(at: At, buffer: Buffer, *, is_sure: bool = True) -> None:
+def refill(at: At, buffer: Buffer, *, is_sure: bool = True, is_update: bool = False) -> None:
+    """An update computes the new contents from the old."""
+    path = at.frame.m.tests.path
     for graph in at.frame.m.watched.get(buffer, ()):
         at.frame.m.steps += (len(graph.held) + len(graph.read)) // 64
-        again = buffer, id(at.frame.m.tests.path)
-        if is_sure and (buffer in graph.read or buffer in graph.written) and again not in graph.refilled:
+        is_used, again = is_sure and (buffer in graph.read or buffer in graph.written), (buffer, id(path))
+        if is_used and not is_update:
+            graph.fed[buffer] = at, path
+        if is_used and again not in graph.refilled:
             graph.refilled.add(again)
-            for subject in [buffer, *(cell for cell, buffers in graph.held.items() if buffer in buffers)]:
+            state = (cell for cell in graph.stores if buffer in graph.held.get(cell, ()))
+            for subject in [buffer, *state, *(cell for cell, lost in graph.lost.items() if buffer in lost)]:
                 note(graph, Does.REFILLS, at, subject)
         for copy in (each for each in graph.read if each.converted and each.parents[:1] == (buffer,)):
             note(graph, Does.CHANGES, at, copy, name=host.spelling(at.node, "its source"))

@@ -133,6 +133,13 @@ class Stream:
         return self.handle is getattr(other, "handle", None)
 
 
+def keep_class(cls, func, types, args=(), kwargs=None):
+    """What `Tensor.__torch_function__` does."""
+    with Setting("no torch function", True):
+        result = func(*args, **(kwargs or {}))
+    return result.as_subclass(cls) if isinstance(result, torch.Tensor) and not isinstance(result, cls) else result
+
+
 def custom_operator(*args, **kwargs):
     """Any of the calls that tie an operator's name to a function, given now or by decoration."""
     values = [*args, *kwargs.values()]
@@ -214,6 +221,9 @@ class Code:
         self.co_varnames = tuple([each[0] for each in named] + [each[0] for each in parameters if "*" in each[1]])
         self.co_name = function.__name__
         self.function = function
+
+    def replace(self, **changes):
+        return self if all(name.endswith("name") for name in changes) else _tracing.unknown()
 
     def __getattr__(self, name):
         return _tracing.unknown()

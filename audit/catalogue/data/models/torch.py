@@ -126,6 +126,9 @@ class Tensor(_tracing.Namespace):
     is_floating_point = is_floating_point
     is_complex = is_complex
 
+    def as_subclass(self, cls):
+        return torch.Tensor._make_subclass(cls, self)
+
     def requires_grad_(self, requires_grad=True):
         self.requires_grad = requires_grad
         return self
@@ -160,6 +163,11 @@ class overrides(_tracing.Namespace):
 
 class _C(_tracing.Namespace):
     _get_tracing_state = _no
+
+    def DisableTorchFunction():
+        return _tracing.Setting("no torch function", True)
+
+    DisableTorchFunctionSubclass = DisableTorchFunction
 
 
 class fx(_tracing.Namespace):

@@ -13,7 +13,7 @@ from audit.analysis.library.index import library_of
 from audit.analysis.library.predicates import compile_when
 from audit.analysis.library.results import TRUE_UNDER_CAPTURE, compile_returns
 from audit.analysis.library.signatures import LibraryCall, signature
-from audit.analysis.tracing.evaluator.arrays import abstraction, image_shapes, shapes, tensors
+from audit.analysis.tracing.evaluator.arrays import abstraction, image_shapes, shapes, subclasses, tensors
 from audit.analysis.tracing.evaluator.data import iteration
 from audit.analysis.tracing.evaluator.lookup import library
 from audit.analysis.tracing.evaluator.objects import unknowns
@@ -155,6 +155,12 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
     m = frame.m
     if row.returns == TRUE_UNDER_CAPTURE:
         return Known(True)
+    if (
+        library_of(api) == "torch"
+        and not row.attribute
+        and (hooked := subclasses.intercepted(frame, api, arguments, node))
+    ):
+        return hooked
     arguments = _prepared(frame, api, row, arguments, node)
     first = next(iter(arguments.values()), None)
     if type(first) is Choice and any(type(each) is Tensor for each in leaves(first)) and arguments.positional:

@@ -7,7 +7,7 @@ from typing import Any
 
 from audit.analysis.domain import values as abstract
 from audit.analysis.library import arrays
-from audit.analysis.tracing.evaluator.arrays import abstraction, shapes, tensors
+from audit.analysis.tracing.evaluator.arrays import abstraction, shapes, subclasses, tensors
 from audit.analysis.tracing.evaluator.data import containers, dictionaries, iteration, scalars
 from audit.analysis.tracing.evaluator.lookup import library
 from audit.analysis.tracing.evaluator.objects import attributes, calls
@@ -74,7 +74,8 @@ def binary(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spanned) 
     elif {type(a), type(b)} & {Items, List} and (operator == "*" or Tensor not in (type(a), type(b))):
         return _of_sequences(frame, operator, a, b, node)
     if type(a) is Tensor or type(b) is Tensor:
-        return on_tensors(frame, operator, a, b, node)
+        own = subclasses.operate(frame, tree.OPERATOR_METHODS[operator], a, b, node)
+        return own or on_tensors(frame, operator, a, b, node)
     if operator == "|" and type(a) is Dict:
         merged = dictionaries.new(frame)
         for each in (a, b):

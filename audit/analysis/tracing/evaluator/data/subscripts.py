@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from audit.analysis.domain import values as abstract
 from audit.analysis.library import arrays
-from audit.analysis.tracing.evaluator.arrays import abstraction, shapes, tensors
+from audit.analysis.tracing.evaluator.arrays import abstraction, shapes, subclasses, tensors
 from audit.analysis.tracing.evaluator.data import dictionaries, iteration, scalars
 from audit.analysis.tracing.evaluator.lookup import library, registries
 from audit.analysis.tracing.evaluator.objects import attributes, calls, classes, unknowns
@@ -44,7 +44,7 @@ def load(frame: Frame, base: Value, index: Value, node: tree.Spanned) -> Value:
         base = tensors.as_operand(frame, forking.usable(base), node)
     match base:
         case Tensor():
-            return _of_tensor(frame, base, index, node)
+            return subclasses.operate(frame, "getitem", base, index, node) or _of_tensor(frame, base, index, node)
         case Dict():
             return _of_dictionary(frame, base, index, node, None)
         case Items():

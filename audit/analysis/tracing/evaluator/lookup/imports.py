@@ -8,13 +8,14 @@ import sys
 from audit.analysis.domain import values as abstract
 from audit.analysis.program.modules import Module
 from audit.analysis.tracing.evaluator.lookup import library, names, namespaces, side_effects
-from audit.analysis.tracing.evaluator.objects import calls
+from audit.analysis.tracing.evaluator.objects import attributes, calls, classes
 from audit.analysis.tracing.evaluator.syntax import exceptions
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
     NONE,
     Choice,
+    Class,
     External,
     Globals,
     Items,
@@ -64,7 +65,8 @@ def at(m: Machine, location: str) -> Globals:
 def _add_calls_on_names(module: Globals, source: Module) -> None:
     """`REGISTRY.register("a", f)` is a part of what the name means, and so is `@REGISTRY.register("a")`."""
     for statement in source.summary.body:
-        call = statement.value if type(statement) is tree.Evaluate else None
+        first = statement.body[0] if type(statement) is tree.Loop and len(statement.body) == 1 else statement
+        call = first.value if type(first) is tree.Evaluate else None
         if type(statement) is tree.Define and not statement.is_class:
             call = next(iter(source.functions[statement.index].node.decorators), None)
         if type(call) is tree.Call and type(call.callee) is tree.Attribute:
@@ -182,6 +184,8 @@ def member(frame: Frame, module: Globals, name: str, node: tree.Spanned) -> Valu
         return at(m, child)
     value = _as_type_checkers_see(frame, module, name)
     if value is None and not name.startswith("__"):
+        if (cls := _class_of(m, module)) is not None and (own := classes.lookup(m, cls, name)) is not None:
+            return attributes.bind(frame, own, module, cls, node)
         if (hook := global_value(m, module, "__getattr__")) is not None:
             return calls.call(frame, hook, given(Known(name)), node)
         if m.project.installed.is_compiled(f"{module.name}.{name}"):
@@ -190,6 +194,15 @@ def member(frame: Frame, module: Globals, name: str, node: tree.Spanned) -> Valu
     if value is not None:
         module.cells[name] = value
     return value
+
+
+def _class_of(m: Machine, module: Globals) -> Class | None:
+    """What it gives itself with `sys.modules[__name__].__class__ = ...`."""
+    for statement in module.source.bindings.get("sys", ()) if module.source else ():
+        if type(statement) is tree.Assign and getattr(statement.targets[0], "name", "") == "__class__":
+            cls = namespaces.find(m, module, tree.dotted(statement.value))
+            return cls if type(cls) is Class else None
+    return None
 
 
 def _as_type_checkers_see(frame: Frame, module: Globals, name: str) -> Value | None:

@@ -28,6 +28,13 @@ def fill_from_classes(m: Machine, key: Value) -> None:
             namespaces.find(m, module, node.name)
 
 
+def fill_from_module(m: Machine, module: Globals) -> None:
+    """A module that is imported by a computed name may be wanted for the classes that enter themselves by keyword."""
+    for definition in module.source.classes if module.source else ():
+        if any(type(each) is tree.Literal and type(each.value) is str for _, each in definition.node.keywords):
+            namespaces.find(m, module, definition.node.name)
+
+
 def subclasses(m: Machine, cls: Class) -> List:
     """A package is taken to have imported each of its files that derives from the class."""
     texts = [f"{before}{cls.name}{after}".encode() for before in "( ." for after in ("):", ",", "[")]
@@ -68,7 +75,9 @@ def _register(m: Machine, module: Globals, statement: tree.Stmt, key: str) -> No
     assert source is not None
     if type(statement) is tree.Define:
         decorators = (source.classes if statement.is_class else source.functions)[statement.index].node.decorators
-        if decorators and (statement.name == key or any(_names(each, key) for each in decorators)):
+        keywords = source.classes[statement.index].node.keywords if statement.is_class else ()
+        is_keyword = any(type(each) is tree.Literal and str(each.value).lower() == key for _, each in keywords)
+        if is_keyword or (decorators and (statement.name == key or any(_names(each, key) for each in decorators))):
             namespaces.find(m, module, statement.name)
     elif type(statement) is tree.Evaluate or type(statement) is tree.Assign:
         parts = [statement.value] if type(statement) is tree.Evaluate else getattr(statement, "targets", [])

@@ -44,14 +44,18 @@ def of(source: Module, *, runs_calls: bool) -> list[tree.Stmt]:
 
 
 def setting(source: Module, names: Container[str]) -> list[tree.Stmt]:
-    """The top-level statements that set or call an attribute of one of these names."""
+    """The top-level statements that set or call an attribute of one of these names, or call another module's setter."""
 
-    def subject(statement: tree.Stmt) -> tree.Expr | None:
-        if type(statement) is tree.Evaluate and type(statement.value) is tree.Call:
-            return statement.value.callee
-        return statement.targets[0] if type(statement) is tree.Assign else None
+    def counts(statement: tree.Stmt) -> bool:
+        match statement:
+            case tree.Evaluate(value=tree.Call(callee=tree.Attribute() as callee, arguments=arguments)):
+                is_setter = callee.name.startswith("set_") and all(type(each) is tree.Literal for each in arguments)
+                return callee.name in names or (is_setter and _is_imported(source, callee))
+            case tree.Assign(targets=[tree.Attribute(name=name), *_]):
+                return name in names
+        return False
 
-    return [each for each in source.summary.body if type(it := subject(each)) is tree.Attribute and it.name in names]
+    return list(filter(counts, source.summary.body))
 
 
 def idle_imports(source: Module) -> list[tree.Import]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain import values as abstract
-from audit.analysis.tracing.evaluator.arrays import rows, tensors
+from audit.analysis.tracing.evaluator.arrays import rows, subclasses, tensors
 from audit.analysis.tracing.evaluator.data import containers, scalars
 from audit.analysis.tracing.evaluator.lookup import imports, library, names, namespaces
 from audit.analysis.tracing.evaluator.objects import calls, classes, introspection, unknowns
@@ -94,7 +94,9 @@ def find(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Value:
             return library.member(frame, base, name, node)
         case Tensor():
             stored = base.cells.get(name) if name != "data" else None
-            return _read(frame, base, name, stored, node) if stored else tensors.attribute(frame, base, name, node)
+            if stored:
+                return _read(frame, base, name, stored, node)
+            return subclasses.member(frame, base, name, node) or tensors.attribute(frame, base, name, node)
         case Globals():
             value = imports.member(frame, base, name, node)
             return (
@@ -228,7 +230,7 @@ def _of_class(frame: Frame, cls: Class, name: str, node: tree.Spanned) -> Value:
 
 def _inherited(frame: Frame, base: Super, name: str, node: tree.Spanned) -> Value:
     m, receiver = frame.m, base.receiver
-    cls = receiver.cls if type(receiver) is Instance else receiver
+    cls = receiver.cls if type(receiver) is Instance else subclasses.class_of(receiver) or receiver
     is_metaclass = type(cls) is Class and base.after not in cls.mro and cls.metaclass is not None
     cls = (cls.metaclass or cls) if is_metaclass and type(cls) is Class else cls
     cls = cls if type(cls) is Class and base.after in cls.mro else base.after
@@ -236,6 +238,8 @@ def _inherited(frame: Frame, base: Super, name: str, node: tree.Spanned) -> Valu
     is_on_class = type(receiver) is Class and not is_metaclass
     if member is not None:
         return bind(frame, member, None if is_on_class else receiver, cls, node)
+    if type(receiver) is Tensor and name != "__init__":
+        return tensors.attribute(frame, receiver, name, node)
     if type(receiver) is Instance:
         inner = None if name in _OF_THE_OBJECT else receiver.inner
         if inner is not None and (found := find(frame, inner, name, node)) is not ABSENT:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.program.modules import ClassDefinition
+from audit.analysis.tracing.evaluator.arrays import subclasses
 from audit.analysis.tracing.evaluator.lookup import namespaces
 from audit.analysis.tracing.evaluator.objects import attributes, calls, functions
 from audit.analysis.tracing.evaluator.syntax import expressions, forking, statements
@@ -184,14 +185,19 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
     if any(type(each) is External and each.name == "builtins.type" for each in cls.mro):
         return from_members(frame, cls, arguments, node)
     maker = lookup(m, cls, "__new__")
-    if maker is None:
-        made: Value = allocate(frame, cls, arguments, node)
+    made: Value
+    if maker is None and subclasses.extends(cls, "torch.Tensor"):
+        made = subclasses.as_instance(frame, cls, arguments.at(0, "data"), node)
+    elif maker is None:
+        made = allocate(frame, cls, arguments, node)
     else:
         made = calls.call(frame, maker.function if type(maker) is Descriptor else maker, arguments.after(cls), node)
     return forking.split(m, made, lambda each: _initialise(frame, cls, each, arguments, node))
 
 
 def _initialise(frame: Frame, cls: Class, made: Value, arguments: Arguments, node: tree.Spanned) -> Value:
+    if subclasses.class_of(made) is cls and (own := subclasses.member(frame, made, "__init__", node)) is not None:
+        calls.call(frame, own, arguments, node)
     if type(made) is not Instance or type(made.cls) is not Class or cls not in made.cls.mro:
         return made
     initialiser = lookup(frame.m, made.cls, "__init__")

@@ -46,6 +46,8 @@ def type_of(m: Machine, value: Value) -> Value:
             return value.metaclass or library.external(m, "builtins.type")
         case Known():
             name = "types.NoneType" if value.value is None else f"builtins.{type(value.value).__name__}"
+        case Tensor() if "__class__" in value.cells:
+            return value.cells["__class__"]
         case Tensor():
             name = "torch.nn.Parameter" if value.is_parameter else abstract.ARRAY_TYPES[value.array.library]
         case List():
