@@ -1,0 +1,16 @@
+import auraloss
+import torch
+
+
+def main():
+    loss = auraloss.freq.MultiResolutionSTFTLoss()
+    audio = torch.randn(2, 1, 8000, device="cuda")
+    target = torch.randn_like(audio)
+    with torch.no_grad():
+        for _ in range(2):
+            loss(audio, target)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = loss(audio, target)
+    graph.replay()
+    return result

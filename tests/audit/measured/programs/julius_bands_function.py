@@ -1,0 +1,19 @@
+import julius
+import torch
+
+
+@torch.no_grad()
+def capture(function):
+    for _ in range(3):
+        function()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = function()
+    return graph, result
+
+
+def main():
+    audio = torch.randn(2, 1, 8000, device="cuda")
+    graph, result = capture(lambda: julius.split_bands(audio, 8000, n_bands=3))
+    graph.replay()
+    return result
