@@ -120,7 +120,7 @@ def any_below(session: Session, cls: Class) -> Value:
 
 
 def _is_related(one: Class, other: Class) -> bool:
-    return one.definition is other.definition or _is_heir(one, other) or _is_heir(other, one)
+    return one.definition is other.definition or is_heir(one, other) or is_heir(other, one)
 
 
 def descendants(session: Session, base: Class | External) -> list[Class]:
@@ -131,7 +131,7 @@ def _descendants(session: Session, base: Class | External) -> list[Class]:
     found = {
         classes.class_of(session, each.definition): None
         for each in _with_computed_bases(session)
-        if _is_heir(each, base)
+        if is_heir(each, base)
     }
     pending = [base, *found]
     for parent in pending:
@@ -140,7 +140,7 @@ def _descendants(session: Session, base: Class | External) -> list[Class]:
             for module in filter(None, map(session.project.module, paths)):
                 for definition in session.memo.ask(("heirs", module), _NO_HEIRS, _by_base, module).get(spelling, ()):
                     child = classes.class_of(session, definition)
-                    if child not in found and _is_heir(child, parent):
+                    if child not in found and is_heir(child, parent):
                         found[child] = None
                         pending.append(child)
     return list(found)
@@ -198,7 +198,7 @@ def _by_base(module: Module) -> dict[str, list[ClassDefinition]]:
     return found
 
 
-def _is_heir(child: Class, parent: Class | External) -> bool:
+def is_heir(child: Class, parent: Class | External) -> bool:
     if isinstance(parent, External):
         return parent in child.ancestors
     return any(each.definition is parent.definition for each in classes.lineage(child)[1:])

@@ -145,17 +145,17 @@ class Project:
         return _mentions_capture(self._store.data(path))
 
     @query
-    def is_defined_near_capture(self, method: str, class_name: str) -> bool:
-        """In a file that also names the class, as one with an override does."""
-        return any(class_name.encode() in text for text in self._defined_near_capture.get(method.encode(), ()))
+    def defining_near_capture(self, method: str, class_name: str) -> list[str]:
+        """The files about capture that define the method and name the class, as one with an override does."""
+        paths = self._methods_near_capture.get(method.encode(), ())
+        return [path for path in paths if class_name.encode() in self._store.data(path)]
 
     @cached_property
-    def _defined_near_capture(self) -> dict[bytes, list[bytes]]:
-        texts = [self._store.data(path) for path in self._store.digests if self.is_about_capture(path)]
-        found: dict[bytes, list[bytes]] = {}
-        for text in texts:
-            for name in set(re.findall(rb"(?m)^[ \t]+def (\w+)", text)):
-                found.setdefault(name, []).append(text)
+    def _methods_near_capture(self) -> dict[bytes, list[str]]:
+        found: dict[bytes, list[str]] = {}
+        for path in filter(self.is_about_capture, self._store.digests):
+            for name in set(re.findall(rb"(?m)^[ \t]+def (\w+)", self._store.data(path))):
+                found.setdefault(name, []).append(path)
         return found
 
     @query

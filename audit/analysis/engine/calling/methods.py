@@ -44,6 +44,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import CaptureContext, Composite, ExitStack, Hooked, Transformed, is_function
 from audit.analysis.engine.calling import (
+    binding,
     calls,
     configured_calls,
     construction,
@@ -59,7 +60,9 @@ from audit.analysis.engine.lookup import attributes, default_device, instances, 
 from audit.analysis.engine.syntax import assignment, containers, strings, with_blocks
 from audit.analysis.inference import classes, guessing, receiver_guessing, subclasses
 from audit.analysis.library.index import MODULE, is_standard
+from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
+from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.source import tree
 from audit.source.mentions import METHOD
@@ -234,9 +237,26 @@ def _of_plain_method(receiver: Unknown, name: str) -> Value:
 
 def _may_capture_its_argument(frame: Frame, receiver: Value, name: str, arguments: Arguments) -> bool:
     """The survey does not look for overrides, but one of them may capture the function that it is given."""
-    is_given_a_function = any(type(each) is Function or type(each) is Partial for each in arguments.values())
-    cls = receiver.cls.definition.short_name if type(receiver) is Instance else ""
-    return is_given_a_function and frame.wants_sites and frame.session.project.is_defined_near_capture(name, cls)
+    if not frame.wants_sites or not any(type(each) is Function or type(each) is Partial for each in arguments.values()):
+        return False
+    if type(receiver) is Instance and receiver.exact:
+        return False
+    base, session = receiver.cls if type(receiver) is Instance else None, frame.session
+    capturers = session.memo.ask(("capturers", base, name), (), _capturing_overrides, session, base, name)
+    return any(binding.fits(each, arguments.after(UNKNOWN, None)) for each in capturers)
+
+
+def _capturing_overrides(survey: Session, base: Class | None, name: str) -> tuple[Definition, ...]:
+    """Without a base, those of any class."""
+    paths = survey.project.defining_near_capture(name, base.definition.short_name if base else "")
+    owners = [each for module in filter(None, map(survey.project.module, paths)) for each in module.classes]
+    if base is not None and not classes.is_protocol(base):
+        owners = [each for each in owners if subclasses.is_heir(classes.class_of(survey, each), base)]
+    methods = [each for owner in owners for each in owner.methods if each.short_name == name]
+    summaries = [functions.summarise_generic(survey, Function(each), Purpose.SITES) for each in methods]
+    return tuple(
+        [each for each, summary in zip(methods, summaries, strict=True) if not summary or summary.touches_capture]
+    )
 
 
 def _call_on_each(frame: Frame, guesses: list[Class], name: str, arguments: Arguments, node: tree.Spanned) -> Value:
