@@ -80,6 +80,9 @@ def _setattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     if name:
         target = tree.Attribute(node.start, node.end, holder or unnamed(node), name)
         assignment.set_field(frame, base, target, arguments.traced(2))
+        if frame.policy.lists_stores and type(arguments.node(1)) is not tree.Literal:
+            # The text does not spell the name, so this is looked for as a computed store.
+            assignment.note_store(frame, plain(base), "", arguments.at(2))
     else:
         assignment.set_any_field(frame, base, holder, arguments.traced(2), node)
     return NONE

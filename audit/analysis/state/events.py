@@ -138,6 +138,7 @@ class FunctionSummary:
         "module",
         "only_queries_capture",
         "outputs",
+        "outputs_on_failure",
         "region",
         "result",
         "returns",
@@ -176,6 +177,8 @@ class FunctionSummary:
         """As a context manager, it can catch what its block raises and go on."""
         self.outputs: dict[str, Value] = {}
         """The final values of the parameters that it changed in place."""
+        self.outputs_on_failure: dict[str, Value] = {}
+        """The same, for a caller that handles what it raises."""
         self.effects: dict[str, Value] = {}
         """What it stored in globals and operator registries."""
         self.stores: list[Store] = []

@@ -60,6 +60,10 @@ class Exits(msgspec.Struct, gc=False):
     thrown: list[Value] = []
     returned: list[tuple[Value, State]] = []
     yielded: list[Value] = []
+    suspended: list[State] = []
+    """At each `yield`."""
+    failed: list[State] = []
+    """At each `raise`."""
     breaks: list[State] = []
     continues: list[State] = []
 

@@ -66,7 +66,7 @@ def call(frame: Frame, traced: Value, arguments: Arguments, node: tree.Spanned, 
         return _call_instance(frame, traced, callee, arguments, node, name)
     if type(callee) is Either:
         return call_policy.result_of_many(frame, callee) or forks.for_each_option(
-            frame, callee, lambda option: call(frame, option, arguments, node, name)
+            frame, methods.having(frame, callee, "__call__"), lambda option: call(frame, option, arguments, node, name)
         )
     if isinstance(callee, Wrapped):
         return decorated.call(frame, callee, arguments, node)

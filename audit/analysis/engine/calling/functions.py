@@ -153,8 +153,11 @@ def _finish(frame: Frame, definition: Definition) -> None:
     regions = [each for each in regions if not each.resumes]
     summary.region = next((each for each in regions if each is not CLOSED), regions[0] if regions else None)
     for name in sorted(frame.variables.changed - frame.variables.rebound - frame.variables.globals):
-        if finals := [(state.locals[name], state.path) for state in states if name in state.locals]:
-            summary.outputs[name] = frame.choose(finals)
+        # A generator's caller goes on at each `yield` too.
+        seen = [*states, *frame.exits.suspended]
+        for outputs, ends in ((summary.outputs, seen), (summary.outputs_on_failure, frame.exits.failed)):
+            if finals := [(state.locals[name], state.path) for state in ends if name in state.locals]:
+                outputs[name] = frame.choose(finals)
     if node.is_stub:
         summary.returns = ALWAYS
         result = NONE if node.returns is None and not frame.body and not node.decorators else UNKNOWN
@@ -273,16 +276,22 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     if frame.policy.follows_registrations:
         for key, value in summary.effects.items():
             assignment.note_effect(frame, key, value)
-            assignment.forget_global(frame, key)
-    passed = (
-        dict(zip([each.name for each in definition.node.parameters], values, strict=True)) if summary.outputs else {}
-    )
-    for name, output in summary.outputs.items():
+            assignment.note_global(frame, key, value)
+    outputs = _outputs_seen(frame, summary)
+    passed = dict(zip([each.name for each in definition.node.parameters], values, strict=True)) if outputs else {}
+    for name, output in outputs.items():
         if name in nodes:
             write_back.apply(frame, nodes[name], passed[name], output)
         elif name in function.closure and definition in own.closures and name in frame.state.locals:
             assignment.update(frame, tree.Name(0, 0, name), join(plain(frame.state.locals[name]), plain(output)))
     return summary
+
+
+def _outputs_seen(frame: Frame, summary: FunctionSummary) -> dict[str, Value]:
+    if not frame.scope.handled or not summary.outputs_on_failure or summary.function.endswith("__init__"):
+        return summary.outputs
+    failed = summary.outputs_on_failure.items()
+    return summary.outputs | {name: join(summary.outputs.get(name, NOTHING), each) for name, each in failed}
 
 
 def _is_ambiguous(result: Value) -> bool:

@@ -68,6 +68,7 @@ from audit.source import tree
 from audit.source.mentions import METHOD
 
 _CUSTOM_OPERATOR = "torch.library.CustomOpDef"
+_NO_METHODS: tuple[Definition, ...] = ()
 _ADDS = ("add", "append", "insert")
 # On an unknown receiver these are a built-in container's or a string's, and call nothing.
 _PLAIN_METHODS = frozenset(
@@ -94,7 +95,7 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
             return calls.call(frame, attributes.attribute(frame, traced, name, node), arguments, node, name)
         return forks.for_each_option(
             frame,
-            _having(frame, _for_operands(frame, receiver, arguments), name),
+            having(frame, _for_operands(frame, receiver, arguments), name),
             lambda each: call_method(frame, relabel(traced, each), name, arguments, node),
             mixes=frame.session.index.is_word("moves", name) and default_device.place(frame) == default_device.EITHER,
         )
@@ -176,6 +177,8 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
             _call_on_each(frame, conforming, name, arguments, node)
         elif classes.is_abstract(callee):
             frame.unresolved(node)
+    if type(receiver) is Instance and _stands_for_a_tensor(frame, receiver, name, callee):
+        return call_method(frame, Array("torch", UNPLACED), name, arguments, node)
     if not _is_bound_to(callee, receiver) and type(callee_node) is tree.Attribute:
         arguments.receiver, written = callee_node, arguments.receiver
         result = calls.call(frame, callee, arguments, node, name)
@@ -195,6 +198,15 @@ def _mistaken_for(frame: Frame, receiver: Instance, name: str) -> Value | None:
     return UNKNOWN if is_plain else Array("torch", UNPLACED)
 
 
+def _stands_for_a_tensor(frame: Frame, receiver: Instance, name: str, found: Value) -> bool:
+    """Its `__getattr__` gives something unknown for a name that only tensors have."""
+    if type(found) is not Unknown or origins.is_cut(found) or not classes.defines(receiver.cls, "__getattr__"):
+        return False
+    is_of_tensor = frame.session.index.arrays_have("torch", name) and name not in _PLAIN_METHODS
+    is_layer = classes.is_module(frame.session, receiver.cls)
+    return is_of_tensor and not is_layer and not frame.session.index.is_word("everyday_method", name)
+
+
 def _only_layers_have(frame: Frame, name: str) -> bool:
     member = frame.session.index.member(MODULE, name)
     return member is not None and member[1].role in ("register-hook", "backward-hook", "submodules", "children")
@@ -210,7 +222,7 @@ def _for_operands(frame: Frame, receiver: Either, arguments: Arguments) -> Eithe
     return replace(receiver, options=others) if libraries and "torch" not in libraries else receiver
 
 
-def _having(frame: Frame, receiver: Either, name: str) -> Either:
+def having(frame: Frame, receiver: Either, name: str) -> Either:
     """Without the options that would raise AttributeError, if there are others."""
     if not frame.policy.follows_unknown_calls or not frame.wants_sites:
         return receiver
@@ -225,7 +237,8 @@ def _lacks(frame: Frame, value: Value, name: str) -> bool:
     if type(value) is Array:
         return value.library == "torch" and value.place != GUESSED and not _tensors_have(frame.session, name)
     if type(value) is Instance:
-        return instances.surely_lacks(frame.session, value, name)
+        is_layer = name == "__call__" and not instances.surely_lacks(frame.session, value, "forward")
+        return not is_layer and instances.surely_lacks(frame.session, value, name)
     return type(value) in (Function, Partial, SliceValue) and not name.startswith("__")
 
 
@@ -242,7 +255,7 @@ def _may_capture_its_argument(frame: Frame, receiver: Value, name: str, argument
     if type(receiver) is Instance and receiver.exact:
         return False
     base, session = receiver.cls if type(receiver) is Instance else None, frame.session
-    capturers = session.memo.ask(("capturers", base, name), (), _capturing_overrides, session, base, name)
+    capturers = session.memo.ask(("capturers", base, name), _NO_METHODS, _capturing_overrides, session, base, name)
     return any(binding.fits(each, arguments.after(UNKNOWN, None)) for each in capturers)
 
 

@@ -213,7 +213,11 @@ def _bound_to_class(member: Value, cls: Class) -> Value:
 
 def _of_member(frame: Frame, member: Member, name: str, node: tree.Spanned) -> Value:
     if name in ("name", "value"):
-        return const(member.name) if name == "name" else HOST_OBJECT
+        if name == "name":
+            return const(member.name)
+        written = [getattr(each, "value", None) for each in member.cls.definition.bindings.get(member.name, ())]
+        is_data = all(type(each) is not tree.Name or each.id in ("auto", "enum") for each in tree.walk(written))
+        return HOST_OBJECT if is_data else UNKNOWN
     found = classes.member(frame.session, member.cls, name)
     return UNKNOWN if found is None else instances.bind(frame, found, member, member.cls, node)
 

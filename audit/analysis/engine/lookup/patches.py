@@ -81,9 +81,11 @@ def _joined(session: Session, found: list[Value]) -> Value:
 
 
 def _is_like(session: Session, value: Value, own: Value) -> bool:
-    """A store under a computed name is taken to replace an array by an array, a mask by a mask, a layer by a layer."""
+    """A store under a computed name is taken to replace like by like: an array, a mask, a function or a layer."""
     if type(value) is Array:
         return any(type(each) is Array and (value.dtype != "bool" or each.dtype == "bool") for each in options(own))
+    if is_function(value):
+        return any(map(is_function, options(own)))
     is_layer = type(value) is Instance and submodules.is_layer(session, value)
     return is_layer and any(submodules.is_layer(session, each) for each in options(own))
 

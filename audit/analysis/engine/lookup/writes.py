@@ -11,12 +11,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from audit.analysis.domain import origins
+from audit.analysis.domain.lattice import mapping
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     BACKWARD_HOOKS,
     HOOKS,
+    UNKNOWN,
     Class,
     Function,
+    Mapping,
     Object,
     Origin,
     Unknown,
@@ -174,14 +177,18 @@ def _of_code(survey: Session, code: Code, name: str) -> list[Write]:
         calls = callers.calls_of(survey, code)
         return [each for call in calls for each in _stores(survey, *call, name) if each.store.holder != call[1][0]]
     # Marking the parameters shows whether a store depends on them.
-    marked = tuple(
-        [origins.HANDED if type(each) is Unknown else each for each in parameters.generic(survey, Function(code))]
-    )
+    marked = tuple(map(_marked, parameters.generic(survey, Function(code))))
     own = _stores(survey, Function(code), marked, name)
     parts = [part for each in own for part in (each.store.holder, each.store.value) if not isinstance(part, Module)]
     if code.node.nested or any(_is_from_a_parameter(leaf) for part in parts for leaf in leaves(part)):
         return _through_callers(survey, code, name) or own
     return own
+
+
+def _marked(declared: Value) -> Value:
+    if type(declared) is Mapping and declared.rest == UNKNOWN:
+        return mapping(declared.entries, declared.key, origins.HANDED)
+    return origins.HANDED if type(declared) is Unknown else declared
 
 
 def _is_from_a_parameter(value: Value) -> bool:

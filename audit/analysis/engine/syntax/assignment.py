@@ -48,7 +48,7 @@ from audit.analysis.domain.values import (
     options,
     plain,
 )
-from audit.analysis.domain.wrappers import Composite, Property, wrap
+from audit.analysis.domain.wrappers import Composite, Property, is_function, wrap
 from audit.analysis.engine.calling import calls, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, namespaces, submodules
 from audit.analysis.engine.syntax import containers, expressions, iteration, special_methods, subscripts
@@ -60,6 +60,9 @@ from audit.source import tree
 
 _ITEMS = "[]"
 """After a variable's name, among the aliases: its items."""
+_HOLDERS = "<"
+"""The same: the objects that may keep it."""
+_COPIERS = frozenset({"copy", "deepcopy", "dict", "list", "set", "sorted"})
 
 
 def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | None = None) -> None:
@@ -274,7 +277,10 @@ def set_any_field(frame: Frame, base: Value, holder: tree.Expr | None, value: Va
         note_store(frame, instance, "", value)
     if holder is not None and type(instance) is Instance:
         note_write(frame, base, "", node)
-        changes = {name: widen(each) for name, each in instance.fields.items()}
+        callees = keep(value, lambda each: each if is_function(each) else NOTHING)
+        changes = {
+            name: join(each, callees) if is_function(each) else widen(each) for name, each in instance.fields.items()
+        }
         changes[ANY_FIELD] = join(surely(changes.get(ANY_FIELD, NOTHING)), loosen(value))
         update(frame, holder, with_fields(instance, changes))
 
@@ -305,12 +311,15 @@ def note_effect(frame: Frame, key: str, value: Value) -> None:
     effects[key] = join(effects.get(key, NOTHING), aged(value))
 
 
-def forget_global(frame: Frame, key: str) -> None:
+def note_global(frame: Frame, key: str, value: Value) -> None:
     """A callee has set it."""
     path, _, name = key.rpartition("::")
-    if path == frame.module.path and name not in frame.state.locals:
-        frame.state.narrowed.pop(name, None)
-        forget(frame, name)
+    if path != frame.module.path or (name in frame.state.locals and name not in frame.variables.globals):
+        return
+    if name in frame.state.locals:
+        frame.state.locals[name] = join(plain(frame.state.locals[name]), value)
+    frame.state.narrowed.pop(name, None)
+    forget(frame, name)
 
 
 def update(frame: Frame, node: tree.Expr, value: Value) -> None:
@@ -326,6 +335,8 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
             frame.store(*home, value)
         if name in frame.variables.aliases and type(value) is not Gated:
             _update_aliases(frame, name, plain(value))
+        if name + _HOLDERS in frame.variables.aliases:
+            _update_holders(frame, name, plain(value))
         if name + _ITEMS in frame.variables.aliases:
             _update_items(frame, name, plain(value))
         if name in frame.variables.globals or (name not in frame.state.locals and frame.definition is None):
@@ -404,20 +415,46 @@ def _update_items(frame: Frame, name: str, container: Value) -> None:
             frame.state.locals[variable] = lost
 
 
+def _update_holders(frame: Frame, name: str, container: Value) -> None:
+    """The objects that were built from it may keep it."""
+    for variable in map(tree.dotted, frame.variables.aliases[name + _HOLDERS]):
+        if type(holder := frame.state.locals.get(variable)) is Instance:
+            held = {**(holder.born or {}), **holder.fields}.items()
+            alike = {field: join(each, container) for field, each in held if type(each) is type(container)}
+            frame.state.locals[variable] = with_fields(holder, alike)
+
+
 def _note_alias(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> None:
     aliases = frame.variables.aliases
     for other in aliases.pop(name, ()):
         if others := aliases.get(tree.dotted(other)):
             others[:] = [each for each in others if tree.dotted(each) != name]
     aliases.pop(name + _ITEMS, None)
+    aliases.pop(name + _HOLDERS, None)
     if type(source) is tree.Display or type(source) is tree.DictDisplay:
         written = source.items if isinstance(source, tree.Display) else [each for _, each in source.entries]
         if items := [each for each in written if _is_mutable(frame.state.locals.get(tree.dotted(each), UNKNOWN))]:
             aliases[name + _ITEMS] = items
+    if type(source) is tree.Call and tree.sketch(source.callee).rpartition(".")[2] not in _COPIERS:
+        _note_given(frame, tree.Name(source.start, source.end, name), value, source)
     if source is not None and _is_mutable(value) and tree.root_name(source) not in ("", name):
         aliases[name] = [source]
         if type(source) is tree.Name:
             aliases.setdefault(source.id, []).append(tree.Name(source.start, source.end, name))
+
+
+def _note_given(frame: Frame, variable: tree.Name, result: Value, call: tree.Call) -> None:
+    """A call may return a container that it is given, or an object that keeps it."""
+    aliases = frame.variables.aliases
+    for argument in (*call.arguments, *dict(call.keywords).values()):
+        given = frame.state.locals.get(argument.id) if type(argument) is tree.Name else None
+        if given is None or type(given) is Instance or not _is_mutable(given):
+            continue
+        if type(result) is Instance:
+            aliases.setdefault(tree.dotted(argument) + _HOLDERS, []).append(variable)
+        elif type(result) is type(given) and result in (given, stored(given)) and argument != variable:
+            aliases.setdefault(variable.id, []).append(argument)
+            aliases.setdefault(tree.dotted(argument), []).append(variable)
 
 
 def _is_mutable(value: Value) -> bool:

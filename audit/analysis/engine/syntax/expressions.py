@@ -42,6 +42,7 @@ from audit.analysis.domain.values import (
     Instance,
     Mapping,
     Member,
+    Method,
     Seq,
     SliceValue,
     Symbol,
@@ -51,7 +52,7 @@ from audit.analysis.domain.values import (
     plain,
     string_of,
 )
-from audit.analysis.engine.calling import calls, closures, methods
+from audit.analysis.engine.calling import calls, closures, escapes, methods
 from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces
 from audit.analysis.engine.syntax import (
     assignment,
@@ -122,7 +123,8 @@ def _intercept_read(frame: Frame, holder: Value, node: tree.Attribute) -> None:
 
 
 def _call(frame: Frame, node: tree.Call) -> Value:
-    callee = node.callee
+    callee = _as_spelt_out(frame, node.callee)
+    function = UNKNOWN
     if type(callee) is tree.Attribute and not (frame.state.narrowed and tree.dotted(callee) in frame.state.narrowed):
         receiver = trace(frame, callee.value)
         arguments = _arguments(frame, node, callee.value)
@@ -131,10 +133,21 @@ def _call(frame: Frame, node: tree.Call) -> Value:
             result = symbols.label_call(frame, receiver, callee.name, arguments.positional, result)
     else:
         function = trace(frame, callee)
-        result = calls.call(frame, function, _arguments(frame, node, callee), node)
+        arguments = _arguments(frame, node, callee)
+        result = calls.call(frame, function, arguments, node)
+    if frame.policy.trusts_constants:
+        escapes.after_call(frame, function, arguments)
     if frame.session.subjects and (text := tree.sketch(node)) in frame.session.subjects:
         return symbol("", text, BOOL if type(result) is Const else result)
     return result
+
+
+def _as_spelt_out(frame: Frame, callee: tree.Expr) -> tree.Expr:
+    """After `add = items.append`, a call of `add` changes `items`."""
+    source = frame.variables.sources.get(callee.id) if type(callee) is tree.Name else None
+    if type(source) is tree.Attribute and source.name in tree.MUTATORS:
+        return source if type(frame.state.locals.get(tree.dotted(callee))) is Method else callee
+    return callee
 
 
 def _arguments(frame: Frame, node: tree.Call, receiver: tree.Expr) -> Arguments:
@@ -301,6 +314,7 @@ def _walrus(frame: Frame, node: tree.Walrus) -> Value:
 def _yield(frame: Frame, node: tree.Yield) -> Value:
     value = NONE if node.value is None else evaluate(frame, node.value)
     frame.exits.yielded.append(iteration.element(frame, value, node) if node.delegates else value)
+    frame.exits.suspended.append(frame.state.copy())
     frame.summary.yield_region = frame.summary.yield_region or frame.state.region
     frame.summary.yield_gated = frame.logic.implies(frame.state.path, frame.logic.gated)
     # What a generator is sent comes from a caller who is out of sight.

@@ -128,6 +128,8 @@ def _fail(frame: Frame, exception: tree.Expr | None) -> None:
     if exception is not None and frame.state.path:
         with frame.scoped(failing=not frame.scope.handled):
             frame.exits.thrown.append(expressions.evaluate(frame, exception))
+        if frame.variables.changed and frame.policy.trusts_constants:
+            frame.exits.failed.append(frame.state.copy())
     frame.counts.fallible += 1
     frame.require(NEVER)
 
