@@ -175,7 +175,7 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         is_protocol = frame.wants_sites and classes.inherits(receiver.cls, "Protocol")
         if is_protocol and (conforming := receiver_guessing.having(frame.session, name)):
             _call_on_each(frame, conforming, name, arguments, node)
-        elif classes.is_abstract(callee):
+        else:
             frame.unresolved(node)
     if type(receiver) is Instance and _stands_for_a_tensor(frame, receiver, name, callee):
         return call_method(frame, Array("torch", UNPLACED), name, arguments, node)
@@ -193,7 +193,7 @@ def _mistaken_for(frame: Frame, receiver: Instance, name: str) -> Value | None:
     if not frame.policy.follows_unknown_calls or not frame.wants_sites or name.startswith("_") or frame.edges:
         return None
     is_plain, is_of_tensor = name in _PLAIN_METHODS, session.index.arrays_have("torch", name)
-    if not (is_plain or is_of_tensor) or not instances.surely_lacks(session, receiver, name):
+    if not (is_plain or is_of_tensor) or not instances.lacks_method(session, receiver, name):
         return None
     return UNKNOWN if is_plain else Array("torch", UNPLACED)
 
@@ -237,8 +237,8 @@ def _lacks(frame: Frame, value: Value, name: str) -> bool:
     if type(value) is Array:
         return value.library == "torch" and value.place != GUESSED and not _tensors_have(frame.session, name)
     if type(value) is Instance:
-        is_layer = name == "__call__" and not instances.surely_lacks(frame.session, value, "forward")
-        return not is_layer and instances.surely_lacks(frame.session, value, name)
+        is_layer = name == "__call__" and not instances.lacks_method(frame.session, value, "forward")
+        return not is_layer and instances.lacks_method(frame.session, value, name)
     return type(value) in (Function, Partial, SliceValue) and not name.startswith("__")
 
 

@@ -27,6 +27,7 @@ from audit.analysis.domain.lattice import (
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     AGED,
+    ANY_FIELD,
     DEVICE,
     DOUBTFUL,
     FRESH,
@@ -107,6 +108,8 @@ def _of_option(session: Session, value: Value) -> Value:
 
 def of_instance(session: Session, instance: Instance) -> Instance:
     """Any instance of its class, with the hazards that running the constructor on unknown arguments doesn't show."""
+    if instance.stands_for_subclasses:
+        instance = replace(instance, exact=False, stands_for_subclasses=False)
     bare = Instance(instance.cls, instance.exact)
     if not instance.fields and not instance.born:
         return bare
@@ -126,6 +129,10 @@ def _unusual(session: Session, cls: Class, values: Fields) -> Fields:
     kept = Fields()
     for name, value in sorted(values.items()):
         held = plain(surely(value))
+        if name == ANY_FIELD and not is_hazard(held):
+            # It says that the flags may have changed.
+            kept[name] = UNKNOWN
+            continue
         if covers(session, NOTHING, held) or covers(session, declared := fields.declared(session, cls, name), held):
             continue
         usual = construction.generic_fields(session, cls).get(name, UNKNOWN)

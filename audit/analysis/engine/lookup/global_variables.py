@@ -66,19 +66,20 @@ def _with_writes_of_its_package(session: Session, module: Module, name: str, val
 
 def _after_foreign_calls(session: Session, module: Module, name: str, value: Value) -> Value:
     """Those at the top of its own file, as in `loader.fill(options)`. No index says what they store in it."""
-    is_unread = usage.is_filled_by(module, name, session.index.words("fills_argument"))
+    has_changed = usage.is_filled_by(module, name, session.index.words("fills_argument"))
     for call in tree.walk([each for each in module.summary.body if type(each) in (tree.Evaluate, tree.Assign)]):
         if type(call) is tree.Call and name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()]):
             source = module.bindings.get(tree.root_name(call.callee), [])
             if any(type(each) is tree.Import and not each.level for each in source):
                 frame = Frame(session, module, "<module>")
                 callee = expressions.evaluate(frame, call.callee)
-                is_unread |= type(callee) is External and not calls.is_known(session, callee.name)
+                has_changed |= type(callee) is External and not calls.is_known(session, callee.name)
                 if type(callee) is Function and is_installed(callee.definition.module.path):
                     frame.state.locals[name] = value
                     expressions.evaluate(frame, call)
-                    value = stored(plain(frame.state.locals[name]))
-    return with_fields(value, {ANY_FIELD: UNKNOWN}) if is_unread and type(value) is Instance else value
+                    before, value = value, stored(plain(frame.state.locals[name]))
+                    has_changed |= value != before
+    return with_fields(value, {ANY_FIELD: UNKNOWN}) if has_changed and type(value) is Instance else value
 
 
 def own_writes(session: Session, module: Module, name: str) -> OwnWrites:

@@ -255,10 +255,24 @@ def surely_has(session: Session, instance: Instance, name: str) -> bool:
 
 
 def surely_lacks(session: Session, instance: Instance, name: str) -> bool:
+    return not session.project.mentioning(STORED + name) and _has_none_of_its_own(session, instance, name)
+
+
+def lacks_method(session: Session, instance: Instance, name: str) -> bool:
+    """In a large project, some file sets an attribute of nearly any name. Only what can be called counts here."""
+    if not _has_none_of_its_own(session, instance, name):
+        return False
+    patched = join(
+        patches.of_field(session, instance.cls, name, NOTHING), patches.of_class(session, instance.cls, name)
+    )
+    return not any(is_callable(each) or type(each) is Unknown for each in options(patched))
+
+
+def _has_none_of_its_own(session: Session, instance: Instance, name: str) -> bool:
     cls = instance.cls
     if classes.is_open(session, cls) or name in instance.fields or name in (instance.born or ()):
         return False
-    if any(classes.defines(cls, each) for each in (name, "__getattr__")) or session.project.mentioning(STORED + name):
+    if any(classes.defines(cls, each) for each in (name, "__getattr__")):
         return False
     if any(type(each) is External and session.index.member(each.name, name) for each in cls.ancestors):
         return False

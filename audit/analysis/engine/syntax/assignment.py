@@ -97,6 +97,8 @@ def _store_in_subclasses(frame: Frame, instance: Instance, target: tree.Attribut
         member = classes.member(frame.session, heir, target.name)
         if type(member) is Property and member.setter is not None:
             unknown_calls.call_aside(frame, member.setter, given(Instance(heir, False), value), target)
+        elif member is not None and origins.is_cut(member):
+            frame.limit(target, origins.strongest(member).source)
 
 
 def _intercepts_stores(frame: Frame, instance: Instance) -> bool:
