@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from audit.contract.finding import Finding
 from audit.contract.verdict import Result
+from audit.facts import Place
 from audit.fixes.proposals import may_have_rewrite
 from audit.names import is_installed
 from audit.report import concise, summary
@@ -17,7 +18,8 @@ from audit.report.terminal import ERROR, FAINT, GOOD, MARGIN, STRONG, Line
 from audit.source.text import Span, Texts
 
 _OWNERS_SHOWN = 5
-_PACKAGE_STEPS_SHOWN = 4
+_PACKAGE_STEPS_SHOWN = 1, 2
+_PROJECT_STEPS_SHOWN = 12, 12
 _PROSE_WIDTH = 100
 
 sites = concise.sites
@@ -58,12 +60,18 @@ def _frame(arrow: str, at: Span, remark: str, label: str, margin: int, excerpts:
 
 
 def _route(finding: Finding, excerpts: Excerpts) -> Iterator[tuple[str, str]]:
-    """A long way through a package is shortened in the middle."""
+    """A long way is shortened in the middle, and sooner in a package than in the project."""
+
+    def described(places: Sequence[Place]) -> list[tuple[str, str]]:
+        return [(where(place.path, place.line), excerpts.step(place)) for place in places]
+
     for in_package, group in groupby(finding.route, lambda place: is_installed(place.path)):
-        steps = [(where(place.path, place.line), excerpts.step(place)) for place in group]
-        if in_package and len(steps) > _PACKAGE_STEPS_SHOWN:
-            steps[1:-2] = [("...", f"{len(steps) - 3:,} more calls")]
-        yield from steps
+        steps = list(group)
+        first, last = _PACKAGE_STEPS_SHOWN if in_package else _PROJECT_STEPS_SHOWN
+        if (hidden := len(steps) - first - last) > 1:
+            yield from [*described(steps[:first]), ("...", f"{hidden:,} more calls"), *described(steps[-last:])]
+        else:
+            yield from described(steps)
 
 
 def _evidence(finding: Finding, excerpts: Excerpts) -> Iterator[Line]:

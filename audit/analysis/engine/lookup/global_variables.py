@@ -98,6 +98,9 @@ def _runs_of_writers(session: Session, module: Module, name: str) -> tuple[funct
         for _, arguments in callers.calls_of(session.survey, writer) if session.policy.trusts_constants else ():
             passed = zip((transplanting.transplanted(session, each) for each in arguments), declared, strict=True)
             given.append(tuple([abstraction.least(session, *each) for each in passed]))
+        if len(set(given)) > session.limits.argument_options:
+            # What it calls may read the global again, so each of its runs would wait on all the others.
+            given = [tuple([join_all(column) for column in zip(*given, strict=True)])]
         contexts += [functions.CallContext(Function(writer), each, Purpose.GLOBALS) for each in given or [declared]]
     return tuple(dict.fromkeys(contexts))
 
