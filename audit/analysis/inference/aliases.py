@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from audit.analysis.domain.lattice import element_of, join, keep, many, mapping, values_of
-from audit.analysis.domain.values import UNKNOWN, Function, Mapping, Seq, Value, options
+from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.values import UNKNOWN, Array, Function, Mapping, Seq, Value, options
 from audit.analysis.inference import classes, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.program.modules import Definition, Module
@@ -14,6 +15,8 @@ from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
 from audit.source import tree
 from audit.source.mentions import CALLED, STORED
+
+AnyCode = TypeVar("AnyCode", bound=Code)
 
 
 class _Flow(NamedTuple):
@@ -31,7 +34,9 @@ def is_container(value: Value) -> bool:
 
 
 def opened(value: Value) -> Value:
-    """After anything may have been put in it."""
+    """After anything may have been put in it. One that holds arrays is taken to get more arrays."""
+    if all(type(each) is Array for each in leaves(value)) and list(leaves(value)):
+        return value
 
     def open_up(each: Value) -> Value:
         if type(each) is Mapping:
@@ -41,22 +46,19 @@ def opened(value: Value) -> Value:
     return keep(value, open_up)
 
 
-def is_global_changed(session: Session, module: Module, name: str) -> bool:
-    return _is_changed(session, usage.spelling(module, name), name)
+def changing(session: Session, codes: Iterable[AnyCode], name: str) -> tuple[AnyCode, ...]:
+    """Those that fill it through a variable or a callee. A field is named `self.name`."""
+    return tuple(
+        code
+        for code in codes
+        if name in code.from_body(_flow).changed_by_alias or _is_changed_by_callee(session, code, name, ())
+    )
 
 
-def is_field_changed(session: Session, methods: Iterable[Definition], name: str) -> bool:
-    return _is_changed(session, methods, f"self.{name}")
-
-
-def _is_changed(session: Session, codes: Iterable[Code], name: str) -> bool:
-    for code in codes:
-        flow = code.from_body(_flow)
-        if name in flow.changed_by_alias or _is_changed_by_callee(session, code, name, ()):
-            return True
-        if name in flow.returned and isinstance(code, Definition) and is_result_changed(session, code):
-            return True
-    return False
+def is_changed_by_callers(session: Session, codes: Iterable[Code], name: str) -> bool:
+    """Whether one of these returns it to code that fills it."""
+    getters = [code for code in codes if isinstance(code, Definition) and name in code.from_body(_flow).returned]
+    return any(is_result_changed(session, each) for each in getters)
 
 
 def is_result_changed(session: Session, function: Definition) -> bool:

@@ -104,3 +104,15 @@ def test_overrides_in_a_package_are_followed_or_reported_as_cut(installed, decor
         installed.write(f"{PACKAGES}/pooling/child_{index}.py", f"import torch\nfrom pooling import Base\n{child}")
     installed.write("model.py", f"from pooling import Base\n\ndef forward(base: Base):\n    return {use}\n")
     assert set(installed.check(OPTION).rules) == {rule}
+
+
+@pytest.mark.parametrize(
+    "use", ["base.layer(x)", "type(base).check(x)", "[each.check(x) for each in Base.__subclasses__()]"]
+)
+def test_what_unread_subclasses_may_put_in_place_of_a_callee_is_reported_as_cut(installed, use):
+    base = "class Base:\n    def __init__(self):\n        self.layer = torch.nn.ReLU()\n    check = staticmethod(lambda x: x)\n"
+    installed.write(f"{PACKAGES}/pooling/__init__.py", f"import torch\n{base}")
+    for index in range(20):
+        installed.write(f"{PACKAGES}/pooling/child_{index}.py", "from pooling import Base\nclass Child(Base): ...\n")
+    installed.write("model.py", f"from pooling import Base\n\ndef forward(base: Base, x):\n    return {use}\n")
+    assert installed.check(OPTION).rules == ["analysis-limit"]

@@ -23,7 +23,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.domain.wrappers import KERNEL, is_callable, is_function
 from audit.analysis.engine.calling import binding, calls
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import aliases, classes
+from audit.analysis.inference import aliases, classes, usage
 from audit.analysis.program.modules import ClassDefinition, Definition
 from audit.analysis.state.frame import Frame
 from audit.source import tree
@@ -66,7 +66,10 @@ def _as_others_leave_it(frame: Frame, reader: Definition, name: str, value: Valu
     is_shared = frame.definition is not None and name in frame.definition.node.shared
     if not is_shared or name in reader.node.global_writes or not any(map(is_function, leaves(value))):
         return value
-    return aliases.opened(value) if aliases.is_container(value) else join(value, UNKNOWN)
+    if aliases.is_container(value):
+        return aliases.opened(value)
+    setters = [each for each in frame.module.spelling(name) if name in each.node.global_writes and each.node.nested]
+    return join(value, UNKNOWN) if any(usage.rebinds(each, name) for each in setters) else value
 
 
 def create_class(frame: Frame, definition: ClassDefinition) -> Class:

@@ -65,6 +65,8 @@ class CallContext(NamedTuple):
     """As a `with` block around the call has set it."""
     focus: tuple[str, ...] = ()
     """For stores: only the statements that have one of these words are wanted."""
+    watched: tuple[str, ...] = ()
+    """For globals: those that it may change without naming them in a store."""
 
 
 def summarise(session: Session, context: CallContext) -> FunctionSummary | None:
@@ -99,7 +101,7 @@ def _too_deep(session: Session, definition: Definition) -> FunctionSummary:
 
 
 def _execute(session: Session, context: CallContext, coarse: bool) -> FunctionSummary:
-    function, values, purpose, value_depth, default_place, focus = context
+    function, values, purpose, value_depth, default_place, focus, watched = context
     definition = function.definition
     node = definition.node
     frame = Frame(session, definition.module, node.name, definition, purpose)
@@ -113,7 +115,7 @@ def _execute(session: Session, context: CallContext, coarse: bool) -> FunctionSu
     env.update(function.closure)
     if node.nested and type(itself := env.get(definition.short_name)) is Function and itself.definition is definition:
         env[definition.short_name] = function
-    for name in node.global_writes:
+    for name in (*node.global_writes, *watched):
         if name in env:
             env[name] = widen(env[name])
         elif (

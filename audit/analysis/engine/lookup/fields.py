@@ -19,6 +19,7 @@ from audit.analysis.domain.values import (
     SEALED,
     UNKNOWN,
     UNPLACED,
+    Array,
     Class,
     Const,
     Device,
@@ -58,6 +59,7 @@ class _Field(NamedTuple):
 
 
 _UNDESCRIBED = _Field((), False, UNKNOWN, False)
+_UNALIASED: tuple[tuple[Definition, ...], bool] = (), False
 
 
 def value_of(
@@ -90,15 +92,17 @@ def value_of(
         elif (on_route or is_registry) and not all(
             type(each) in (Instance, Host, Const) and each != FLOAT for each in options(field.declared)
         ):
-            written = memo.ask(("written", field.writers, name), UNKNOWN, _written, session, name, field.writers)
+            # What a callback stores is unknown, and in place of an array it is taken for another.
+            writers = tuple([each for each in field.writers if type(value) is not Array or each.node.kind == "method"])
+            written = memo.ask(("written", writers, name), UNKNOWN, _written, session, name, writers)
         if any(session.index.is_word("moves_layer", each.short_name) for each in field.writers) and value is not None:
             written = join(written, keep(plain(value), submodules.moved_with_its_layer))
         if written is not NOTHING:
             value = join(plain(value or NOTHING), written)
     if on_route and session.policy.trusts_constants and instance.age == AGED:
         own = plain(value or NOTHING)
-        if aliases.is_container(own) and memo.ask(("aliased", cls, name), False, _is_aliased, session, cls, name):
-            value = own = aliases.opened(own)
+        if aliases.is_container(own) and (filled := _with_aliased_writes(session, cls, name, own)) is not own:
+            value = own = loosen(filled)
         if (given := _as_given(session, instance, name, field, own)) is not own:
             value = own = given
         foreign = patches.of_field(session, cls, name, own)
@@ -121,12 +125,19 @@ def value_of(
     return value if is_total else declared_types.refine(value, field.declared), always_set, field.stable
 
 
-def _is_aliased(session: Session, cls: Class, name: str) -> bool:
-    """A constructor is run, so what it does under another name is seen."""
-    methods = [method for each in classes.lineage(cls) for method in each.definition.methods if method.spells(name)]
-    return aliases.is_field_changed(
-        session, [each for each in methods if each.short_name not in classes.CONSTRUCTORS], name
-    )
+def _with_aliased_writes(session: Session, cls: Class, name: str, container: Value) -> Value:
+    fillers, is_handed_out = session.memo.ask(("aliased", cls, name), _UNALIASED, _aliasing, session, cls, name)
+    if fillers:
+        written = session.memo.ask(("written", fillers, name), UNKNOWN, _written, session, name, fillers)
+        container = join(container, written)
+    return aliases.opened(container) if is_handed_out else container
+
+
+def _aliasing(session: Session, cls: Class, name: str) -> tuple[tuple[Definition, ...], bool]:
+    """The methods that fill it under another name, and whether a caller does. A constructor is run anyway."""
+    methods = [each for owner in classes.lineage(cls) for each in owner.definition.methods if each.spells(name)]
+    methods, field = [each for each in methods if each.short_name not in classes.CONSTRUCTORS], f"self.{name}"
+    return aliases.changing(session, methods, field), aliases.is_changed_by_callers(session, methods, field)
 
 
 def _is_shared_table(session: Session, cls: Class, name: str, value: Value) -> bool:
@@ -269,6 +280,9 @@ def _written(session: Session, name: str, writers: tuple[Definition, ...]) -> Va
         elif name in after.fields:
             values.append(stored(surely(after.fields[name])))
             # The run saw only the first value of a field that it copies.
-            if any(_field(session, receiver.cls, each).writers for each in usage.copied_into(method, name)):
-                values.append(UNKNOWN if any(map(is_function, leaves(values[-1]))) else NOTHING)
+            for source in sorted(usage.copied_into(method, name)):
+                if later := _field(session, receiver.cls, source).writers:
+                    values.append(
+                        session.memo.ask(("written", later, source), NOTHING, _written, session, source, later)
+                    )
     return join_all(values)

@@ -19,8 +19,9 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import abstraction, calls, functions
 from audit.analysis.engine.lookup import callers, capture_flags, namespaces, patches, registries, transplanting, writes
-from audit.analysis.engine.syntax import expressions
+from audit.analysis.engine.syntax import expressions, statements
 from audit.analysis.inference import aliases, parameters, usage
+from audit.analysis.inference.usage import Code
 from audit.analysis.program.modules import Module
 from audit.analysis.state import configured_guards
 from audit.analysis.state.frame import Frame
@@ -46,13 +47,33 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
             value = loosen(join_all([value, *written]))
         elif is_variable and capture_flags.is_true_while_capturing(session, module, name):
             value = configured_guards.as_guard(session.logic, value, ALWAYS)
-        if is_variable and aliases.is_container(value) and aliases.is_global_changed(session, module, name):
-            value = aliases.opened(value)
+        if is_variable and aliases.is_container(value):
+            value = _with_aliased_writes(session, module, name, value)
         if is_variable and is_installed(module.path):
             value = _with_writes_of_its_package(session, module, name, value)
         if type(value) is Instance:
             value = _after_foreign_calls(session, module, name, value)
     return None if value is None else configured_guards.designate(session, f"{module.name}::{name}", value)
+
+
+def _with_aliased_writes(session: Session, module: Module, name: str, container: Value) -> Value:
+    codes = list(usage.spelling(module, name))
+    for code in aliases.changing(session, codes, name):
+        container = loosen(join(container, stored(_left_by(session, code, name) or container)))
+    return aliases.opened(container) if aliases.is_changed_by_callers(session, codes, name) else container
+
+
+def _left_by(session: Session, code: Code, name: str) -> Value | None:
+    if isinstance(code, Module):
+        frame = Frame(session, code, "<module>")
+        frame.body = code.summary.body
+        statements.run(frame, frame.body)
+        return frame.state.locals.get(name)
+    declared = parameters.generic(session, Function(code))
+    summary = functions.summarise(
+        session, functions.CallContext(Function(code), declared, Purpose.GLOBALS, watched=(name,))
+    )
+    return summary.effects.get(f"{code.module.path}::{name}") if summary else UNKNOWN
 
 
 def _with_writes_of_its_package(session: Session, module: Module, name: str, value: Value) -> Value:

@@ -285,6 +285,8 @@ def set_any_field(frame: Frame, base: Value, holder: tree.Expr | None, value: Va
         }
         changes[ANY_FIELD] = join(surely(changes.get(ANY_FIELD, NOTHING)), loosen(value))
         update(frame, holder, with_fields(instance, changes))
+    elif holder is not None and type(instance) is Seq and instance.kind in ("sequential", "module-list"):
+        update(frame, holder, many(instance.kind, join(element_of(instance), value)))
 
 
 def note_change(frame: Frame, node: tree.Expr | None, contents: Value = UNKNOWN) -> None:
