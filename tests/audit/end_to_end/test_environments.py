@@ -107,10 +107,11 @@ def test_overrides_in_a_package_are_followed_or_reported_as_cut(installed, decor
 
 
 @pytest.mark.parametrize(
-    "use", ["base.layer(x)", "type(base).check(x)", "[each.check(x) for each in Base.__subclasses__()]"]
+    "use", ["base.layer(x)", "base.__class__.check(x)", "[each.check(x) for each in Base.__subclasses__()]"]
 )
 def test_what_unread_subclasses_may_put_in_place_of_a_callee_is_reported_as_cut(installed, use):
-    base = "class Base:\n    def __init__(self):\n        self.layer = torch.nn.ReLU()\n    check = staticmethod(lambda x: x)\n"
+    base = "class Base:\n    check = staticmethod(lambda x: x)\n"
+    base += "    def __init__(self):\n        self.layer = torch.nn.ReLU()\n"
     installed.write(f"{PACKAGES}/pooling/__init__.py", f"import torch\n{base}")
     for index in range(20):
         installed.write(f"{PACKAGES}/pooling/child_{index}.py", "from pooling import Base\nclass Child(Base): ...\n")

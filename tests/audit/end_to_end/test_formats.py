@@ -52,6 +52,16 @@ def test_text_shows_the_source_the_promise_the_route_and_the_fix(clip):
     assert [line[:6] for line in lines if re.match(r"  (why|fix):", line)] == ["  why:", "  fix:"]
 
 
+def test_text_shortens_a_long_route_and_json_has_all_of_it(clip):
+    calls = "".join(f"def step_{index}(value):\n    return step_{index + 1}(value)\n" for index in range(40))
+    clip.write("ops/bounds.py", f"{calls}def step_40(value):\n    return value.item()\nresolve = step_0\n")
+    steps = [line for line in clip.run().out.splitlines() if " calls" in line]
+    assert len(steps) == 25
+    assert steps[12].endswith("18 more calls")
+    assert steps[-1].endswith("step_40() calls value.item()")
+    assert len(clip.check().findings[0]["route"]) == 42
+
+
 def test_concise(clip):
     first, verdict, *_ = clip.run("--format", "concise").out.splitlines()
     assert first.startswith("ops/bounds.py:2:12: error[sync-in-capture]: Clip declares")
