@@ -254,8 +254,9 @@ class Machine:
         self.watched: dict[Cell | Buffer, list[Graph]] = {}
         self.escaped: list[Value] = []
         """What code that is out of sight may keep alive."""
-        self.decisive: set[Hashable] = set()
-        """The origins that have been a key, or part of a test, outside capture."""
+        self._decisions: dict[Hashable, set[int]] = {}
+        """For each origin, the `id` of each expression where it has been a key, or part of a test, outside capture."""
+        self._captured_decisions: set[int] = set()
         self.settings_tested: dict[int, tuple[str, str]] = {}
         """For a test of a setting: how to say that it is true, and that it is false."""
         self.spellings: dict[int, tree.Expr] = {}
@@ -348,6 +349,17 @@ class Machine:
         # A capture that has ended under a test is taken to have begun under one like it.
         if self.graph is not None and len(found) > 1 and self.graph.ended is not None:
             self.graph = None
+
+    def decide_by(self, origins: Origins, node: tree.Spanned) -> None:
+        if self.graph is not None:
+            self._captured_decisions.add(id(node))
+            return
+        for origin in origins:
+            self._decisions.setdefault(origin, set()).add(id(node))
+
+    def may_pick_graph(self, origins: Origins) -> bool:
+        """What captured code decides picks no graph, though a warm-up runs that code outside capture too."""
+        return any(self._decisions.get(each, set()) - self._captured_decisions for each in origins)
 
     def is_recording(self) -> bool:
         """Not so on the side of a test for capture that only runs eagerly."""

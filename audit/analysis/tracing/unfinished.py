@@ -76,7 +76,7 @@ class _User:
                     self._call(name)
         setting_up = {
             each.short_name for each in m.ran if not each.short_name.startswith(tuple(m.index.words("run_again")))
-        }
+        }.difference(filter(self._is_property, self._public))
         kept = reachable([instance, *m.modules.values(), *m.remembered.values(), *m.escaped[-1:]])
         for replay in replaying if self._has_captured() and not kept.isdisjoint(m.graphs) else ():
             for other in [replay, *(name for name in self._public if name not in setting_up and name not in replaying)]:
@@ -85,6 +85,10 @@ class _User:
             _use(m, self._capture_words, self._replay_words, wrappers, instances, self._depth + 1)
         elif m.wrappers[wrappers:] or m.instances[instances:]:
             m.cuts.add("trace_users")
+
+    def _is_property(self, name: str) -> bool:
+        member = classes.lookup(self._m, self._instance.cls, name) if type(self._instance.cls) is Class else None
+        return type(member) is Descriptor and member.kind == "property"
 
     def _has_captured(self) -> bool:
         methods = _methods(self._instance)

@@ -126,6 +126,7 @@ def _store(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
 
 def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
     """Say whether a cell that is being written still holds what the graph relies on."""
+    value = at.frame.m.tests.resolve(value, graph.path)
     if cell in graph.stores:
         store = graph.stores[cell]
         # Dropping a reference to an output loses nothing, unless it is a gradient that a replay would not put back.
@@ -158,9 +159,10 @@ def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Ce
         pairs = zip(before.known, after.known, strict=False)
         has_other_turns = cell in graph.iterated and len(before.known) != len(after.known)
         return has_other_turns or any(_differs(graph, cell, *pair, seen) for pair in pairs)
+    before = _storage(before)
     if type(before) is Tensor and before.array.place != abstract.HOST:
         # The name of a buffer that is still kept elsewhere can be dropped, or given to something else.
-        tensors = [each for each in leaves(after) if type(each) is Tensor or type(each) is Unknown]
+        tensors = [_storage(each) for each in leaves(after) if type(each) is Tensor or type(each) is Unknown]
         used = [buffer for buffer in before.buffers if buffer in graph.read or buffer in graph.written]
         return bool(used) and any(type(each) is not Tensor or each.buffers != before.buffers for each in tensors)
     if type(before) is Unknown and cell in graph.held:
@@ -168,6 +170,12 @@ def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Ce
     if isinstance(before, Holder) and type(before) is not Tensor:
         return any(_holder_differs(graph, before, each, seen) for each in leaves(after) if isinstance(each, Holder))
     return cell in graph.frozen or any((buffer, CONTENTS) in graph.frozen for buffer in getattr(before, "buffers", ()))
+
+
+def _storage(value: Value) -> Value:
+    """A parameter that has been moved keeps its identity, and has another tensor's memory."""
+    data = value.cells.get("data") if type(value) is Tensor else None
+    return data if type(data) is Tensor else value
 
 
 def _holder_differs(graph: Graph, before: Holder, after: Holder, seen: set[Cell]) -> bool:

@@ -14,6 +14,7 @@ from audit.analysis.tracing.heap.objects import (
     Choice,
     Function,
     Globals,
+    Instance,
     Items,
     Known,
     Tensor,
@@ -209,6 +210,9 @@ def _carries(graph: Graph, cell: Cell, store: Store) -> bool:
     old = before.buffers[0]
     if old not in graph.read or after.buffers == before.buffers or after.buffers[0] not in graph.written:
         return False
+    if type(cell[0]) is Instance:
+        # A field is state, whatever its new value comes from. A variable may just be used again.
+        return old not in graph.written
     pending, seen = list(after.buffers), set()
     while pending and old not in seen and after.buffers[0].born > graph.born:
         if (buffer := pending.pop()) not in seen:
@@ -265,7 +269,7 @@ def _compare_parameters(graph: Graph, at: At) -> None:
         for (definition, name), cell in graph.parameters.items():
             value = frame.scope.cells.get(name)
             if definition is frame.function.definition and value is not None and frame.caller and frame.site:
-                is_key = not at.frame.m.decisive.isdisjoint(origins_of(value))
+                is_key = at.frame.m.may_pick_graph(origins_of(value))
                 where = At(frame.caller, frame.site)
                 where = where if where.steps() else At(frame, _name_of(frame.function))
                 host.compare(graph, cell, graph.loads[cell].value if is_key else value, where, name)

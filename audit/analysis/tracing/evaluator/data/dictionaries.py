@@ -67,8 +67,7 @@ def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
     if type(key) is Choice:
         return forking.mapped(m, key, lambda each: lookup(frame, table, each, node))
     spelled = _hashed(frame, key, node)
-    if m.graph is None:
-        m.decisive.update(origins_of(key))
+    m.decide_by(origins_of(key), node)
     found = table.cells.get(spelled)
     if found is None and table.is_registry:
         registries.fill_table(m, table, key)
@@ -76,6 +75,10 @@ def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
     if found is None:
         return _by_other_keys(frame, table, key, spelled, node)
     found = names.read_cell(frame, found) if type(found) is Unknown else m.resolve(found)
+    if m.graphs and not is_exact(spelled) and ABSENT in leaves(found):
+        # Where nothing was stored under it, it may be equal to an earlier key, as when a graph is captured on a miss.
+        earlier = _by_other_keys(frame, table, key, spelled, node)
+        found = m.resolve(forking.mapped(m, found, lambda each: earlier if each is ABSENT else each))
     if m.graph is not None and type(found) is not Known and (origins := origins_of(key)):
         work.freeze(m.graph, At(frame, node), origins)
     return (
@@ -121,7 +124,7 @@ def _by_other_keys(
         is_own = holds_code and table.home is not None and table.home.is_project
         found = Choice(m.tests.fresh(), m.unknown(source=Source.OUTSIDE if is_own else Source.UNSEEN), ABSENT)
     for other, value in reversed(list(table.cells.items())):
-        if other != OTHER_KEYS and not (is_known and is_exact(other)):
+        if other not in (OTHER_KEYS, spelled) and not (is_known and is_exact(other)):
             listed = table.keys.get(other) or Known(other)
             answers = leaves(comparisons.equal(frame, among, listed, node)) if among else ()
             if answers and not any(getattr(each, "value", False) for each in answers):

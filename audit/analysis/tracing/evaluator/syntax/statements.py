@@ -137,9 +137,8 @@ def _if(frame: Frame, node: tree.If, start: int = 0) -> bool:
         test, block = node.branches[position]
         condition = conditions.test(frame, test)
         if origins := origins_of(condition):
-            if m.graph is None:
-                m.decisive.update(origins)
-            elif m.is_recording() and _does_work(m, *tree.blocks(node)[position:]):
+            m.decide_by(origins, test)
+            if m.is_recording() and _does_work(m, *tree.blocks(node)[position:]):
                 return _freezing_if(frame, node, position, condition)
         if type(condition) is Choice:
             _fork_if(frame, node, position, condition)
