@@ -76,7 +76,7 @@ class _User:
                     self._call(name)
         setting_up = {
             each.short_name for each in m.ran if not each.short_name.startswith(tuple(m.index.words("run_again")))
-        }.difference(filter(self._is_property, self._public))
+        } - {name for name in self._public if self._is_property(name)}
         kept = reachable([instance, *m.modules.values(), *m.remembered.values(), *m.escaped[-1:]])
         for replay in replaying if self._has_captured() and not kept.isdisjoint(m.graphs) else ():
             for other in [replay, *(name for name in self._public if name not in setting_up and name not in replaying)]:

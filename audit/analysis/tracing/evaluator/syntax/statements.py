@@ -15,6 +15,7 @@ from audit.analysis.tracing.heap.objects import (
     Choice,
     Items,
     Known,
+    Unknown,
     Value,
     leaves,
     origins_of,
@@ -167,8 +168,14 @@ def _freezing_if(frame: Frame, node: tree.If, position: int, condition: Value) -
             return False
         return run(frame, block) if is_taken else _if(frame, node, position + 1)
     finally:
-        if graph is not None and (m.launches > launches or _does_work(m, *skipped)):
+        if graph is not None and (m.launches > launches or (_may_have_arrays(frame) and _does_work(m, *skipped))):
             work.freeze(graph, At(frame, test), origins_of(condition))
+
+
+def _may_have_arrays(frame: Frame) -> bool:
+    """Not so in a package's file that imports no GPU library, such as one that renews a token or takes a lock."""
+    source = frame.module.source
+    return frame.module.is_project or (source is not None and source.array_places[0])
 
 
 def _does_work(m: Machine, *blocks: Sequence[tree.Stmt]) -> bool:
@@ -193,8 +200,10 @@ def _does_work(m: Machine, *blocks: Sequence[tree.Stmt]) -> bool:
 def decided_by(frame: Frame, condition: Value, result: Value, test: tree.Expr) -> Value:
     """The result of a conditional expression depends on what its test does."""
     m, origins = frame.m, origins_of(condition)
-    if origins and m.graph is not None and any(type(each) is not Known for each in leaves(result)):
-        work.freeze(m.graph, At(frame, test), origins)
+    if origins and m.graph is not None:
+        data = (Known,) if _may_have_arrays(frame) else (Known, Unknown)
+        if any(type(each) not in data for each in leaves(result)):
+            work.freeze(m.graph, At(frame, test), origins)
     return with_origins(result, origins)
 
 
