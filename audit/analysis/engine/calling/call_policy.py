@@ -39,6 +39,7 @@ from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import binding, construction, functions, outlines
 from audit.analysis.inference import classes, parameters
 from audit.analysis.library.index import MODULE
+from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
@@ -61,6 +62,10 @@ def is_of_huge_class(session: Session, callee: Function) -> bool:
     owner = callee.definition.owner
     if owner is None or not is_installed(owner.module.path):
         return False
+    return session.memo.repeat(("huge", owner), _is_huge, session, owner)
+
+
+def _is_huge(session: Session, owner: ClassDefinition) -> bool:
     lineage = classes.lineage(classes.class_of(session, owner))
     return sum(len(each.definition.methods) for each in lineage) > session.limits.class_methods
 
