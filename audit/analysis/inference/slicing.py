@@ -13,14 +13,20 @@ from audit.analysis.program.modules import Module
 from audit.source import tree
 
 
-def around(module: Module, body: list[tree.Stmt], words: tuple[str, ...]) -> list[tree.Stmt]:
-    """The statements that have one of the words, and those that set the variables that these read."""
+def around(
+    module: Module, body: list[tree.Stmt], words: tuple[str, ...], *, with_fillers: bool = False
+) -> list[tree.Stmt]:
+    """The statements that have one of the words, and those that set the variables that these read.
+
+    A filler is a call that is made for its effect, on such a variable or with one.
+    """
     parts = [(each, _names(module, _own_parts(each))) for each in _flat(body)]
     kept = {id(each) for each, names in parts if _has_word(module, each, words)}
     needed: set[str] = set()
     while fresh := {name for each, names in parts if id(each) in kept for name in names} - needed:
         needed |= fresh
         kept.update(id(each) for each, _ in parts if not needed.isdisjoint(_set_by(each)))
+        kept.update(id(each) for each, _ in parts if with_fillers and not needed.isdisjoint(_filled_by(each)))
     return _rebuilt(body, kept)
 
 
@@ -82,6 +88,13 @@ def _set_by(statement: tree.Stmt) -> list[str]:
         case tree.Evaluate(value=tree.Call(callee=tree.Attribute() as callee)) if callee.name in tree.MUTATORS:
             targets = [callee.value]
     return [name for each in filter(None, targets) for name in tree.bound_names(each) or [_variable(each)]]
+
+
+def _filled_by(statement: tree.Stmt) -> list[str]:
+    if type(statement) is not tree.Evaluate or type(call := statement.value) is not tree.Call:
+        return []
+    receiver = [call.callee.value] if type(call.callee) is tree.Attribute else []
+    return [tree.dotted(each) for each in (*receiver, *call.arguments, *dict(call.keywords).values())]
 
 
 def _tests_a_type(test: tree.Expr) -> bool:

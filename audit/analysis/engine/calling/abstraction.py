@@ -41,6 +41,7 @@ from audit.analysis.domain.values import (
     Device,
     Either,
     External,
+    Fields,
     Function,
     Gated,
     Host,
@@ -55,9 +56,10 @@ from audit.analysis.domain.values import (
     Wrapped,
     options,
     plain,
+    string_of,
 )
 from audit.analysis.engine.calling import outlines
-from audit.analysis.inference import declared_types, subclasses
+from audit.analysis.inference import classes, declared_types, subclasses
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.session import Session
 from audit.limits import IN_FORCE
@@ -127,11 +129,22 @@ def _broadly(session: Session, value: Value, declared: Value) -> Value:
     found = [each for each in options(value) if each != NONE]
     if found and all(type(each) is Array and each.place in (HOST, DOUBTFUL) for each in found):
         return join_all([_coarse(each) for each in options(value)])
-    value = _without_overshadowed(value, declared)
+    value = keep(_without_overshadowed(value, declared), lambda each: _as_declared(each, declared))
     expected = [each for each in options(declared) if each != NONE and not _says_little(each)]
     if expected and not _has_container(declared) and outlines.covers(session, declared, value):
         return declared
     return declared_types.refine(outlines.of(session, value), declared)
+
+
+def _as_declared(value: Value, declared: Value) -> Value:
+    """A namespace that stands in for a record. As an instance, its outline has only what the class does not declare."""
+    expected = [each for each in options(declared) if each != NONE]
+    if type(value) is not Mapping or len(expected) != 1 or type(record := expected[0]) is not Instance:
+        return value
+    born = Fields({name: each for key, each in value.entries.items() if (name := string_of(key))})
+    is_plain = classes.is_record(record.cls) and not classes.defines(record.cls, "__getitem__")
+    is_whole = is_plain and len(born) == len(value.entries) and not is_hazard(value.rest)
+    return replace(record, born=born, depth=value.depth, is_outline=True) if is_whole and born else value
 
 
 def _without_overshadowed(value: Value, declared: Value) -> Value:

@@ -64,7 +64,7 @@ class CallContext(NamedTuple):
     default_place: str = ""
     """As a `with` block around the call has set it."""
     focus: tuple[str, ...] = ()
-    """For stores: only the statements that have one of these words are wanted."""
+    """For stores and globals: only the statements that have one of these words are wanted."""
     watched: tuple[str, ...] = ()
     """For globals: those that it may change without naming them in a store."""
 
@@ -108,7 +108,7 @@ def _execute(session: Session, context: CallContext, coarse: bool) -> FunctionSu
     frame.coarse, frame.body = coarse, definition.body
     frame.value_depth = value_depth
     if focus:
-        frame.body = slicing.around(definition.module, frame.body, focus)
+        frame.body = slicing.around(definition.module, frame.body, focus, with_fillers=purpose is Purpose.GLOBALS)
     if default_place:
         frame.scoped(default_place=default_place)
     env = frame.state.locals

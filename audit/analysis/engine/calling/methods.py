@@ -329,6 +329,8 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
     """The project's subclasses of a library's type, and its patches on that type."""
     if not frame.policy.follows_writes or not frame.wants_sites:
         return
+    # A replacement nearly always calls other objects of the same type, so it is put off as one of many targets is.
+    restore = frame.scoped(megamorphic=True)
     kind = receiver.type if isinstance(receiver, Object) else ARRAY_TYPES[receiver.library]
     unknown_calls.call_aside(
         frame, patches.of_library(frame.session, kind, name), arguments.after(receiver, None), node
@@ -339,6 +341,7 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
     if isinstance(receiver, Object) and receiver.is_declared and not is_standard(kind):
         heirs = subclasses.descendants(frame.session, External(kind))
         _call_on_each(frame, [each for each in heirs if name in each.definition.bindings], name, arguments, node)
+    restore()
 
 
 def _allocated(frame: Frame, cls: Value) -> Value:

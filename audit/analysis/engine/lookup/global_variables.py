@@ -122,7 +122,11 @@ def _runs_of_writers(session: Session, module: Module, name: str) -> tuple[funct
         if len(set(given)) > session.limits.argument_options:
             # What it calls may read the global again, so each of its runs would wait on all the others.
             given = [tuple([join_all(column) for column in zip(*given, strict=True)])]
-        contexts += [functions.CallContext(Function(writer), each, Purpose.GLOBALS) for each in given or [declared]]
+        # The rest of a long function would mostly lead back to this global.
+        contexts += [
+            functions.CallContext(Function(writer), each, Purpose.GLOBALS, focus=(name,))
+            for each in given or [declared]
+        ]
     return tuple(dict.fromkeys(contexts))
 
 
