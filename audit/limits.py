@@ -41,6 +41,9 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     strings: Annotated[int, _widens("A value that could be more strings than this is any string.")] = 8
     text_length: Annotated[int, _widens("A longer string is any string.")] = 2000
     object_fields: Annotated[int, _widens("A larger object is passed without its flags and numbers.")] = 16
+    surveyed_fields: Annotated[
+        int, _widens("A constructor sees a field of a class with more only as the survey does, or as unknown.")
+    ] = 8
     argument_options: Annotated[int, _widens("An argument that could be more things is passed in outline.")] = 3
     detailed_targets: Annotated[int, _widens("A call with more targets passes its arrays in outline.")] = 2
     value_calls: Annotated[int, _widens("Further below a constructor or a global, arguments are outlines.")] = 3

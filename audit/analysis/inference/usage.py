@@ -139,6 +139,13 @@ def _is_own(holder: tree.Expr) -> bool:
     return tree.dotted(holder) in ("self", "cls", "self.__class__")
 
 
+def assigned_to(method: Definition, name: str) -> set[str]:
+    """The names in what it assigns to that field."""
+    assignments = [node for node in tree.walk(method.body) if type(node) is tree.Assign]
+    values = [node.value for node in assignments if f"self.{name}" in map(tree.dotted, node.targets)]
+    return {_last_name(node) for node in tree.walk(values) if type(node) is tree.Name or type(node) is tree.Attribute}
+
+
 def copied_into(method: Definition, name: str) -> set[str]:
     """The other fields whose values it may assign to that one."""
     return {source for target, source in method.from_body(_copies) if target == name != source}

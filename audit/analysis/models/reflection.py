@@ -61,7 +61,7 @@ def _getattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 
 def _has(frame: Frame, base: Value, name: str) -> Value:
-    if type(base) is Instance and instances.surely_has(frame.session, base, name):
+    if type(base) is Instance and instances.surely_has(frame, base, name):
         return TRUE
     index = frame.session.index
     return TRUE if type(base) is External and index.canonical(f"{base.name}.{name}") in index.rows else BOOL

@@ -85,6 +85,11 @@ class Frame:
             return self.state.region is not None and self.state.region is not CLOSED
         return self.policy.lists_sites
 
+    @property
+    def is_below_a_value(self) -> bool:
+        """It is called by a constructor, or by other code that is run only for a value."""
+        return self.policy.passes_details and self.value_depth > 0
+
     def scoped(self, **changes: object) -> Restore:
         """Change the scope, until the result is called or its `with` block ends."""
         restore = Restore(self)

@@ -130,7 +130,9 @@ def _call_instance(
         for heir in subclasses.defining(session, callee.cls, "__call__"):
             unknown_calls.call_aside(frame, Instance(heir, False), arguments, node)
     hooks = callee.fields.get(HOOKS) or (
-        fields.value_of(session, callee, HOOKS)[0] if frame.policy.follows_registrations else None
+        fields.value_of(session, callee, HOOKS, below_a_value=frame.is_below_a_value)[0]
+        if frame.policy.follows_registrations
+        else None
     )
     if hooks is not None:
         decorated.call_hooks(frame, surely(hooks), callee, arguments, result, node)

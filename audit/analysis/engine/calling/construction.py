@@ -22,13 +22,21 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import Descriptor, NamedTupleType, is_callable
 from audit.analysis.engine.calling import abstraction, call_policy, calls, methods, outlines, unknown_calls
-from audit.analysis.engine.lookup import attributes, default_device, inherited_containers, library_bases, patches
+from audit.analysis.engine.lookup import (
+    attributes,
+    default_device,
+    inherited_containers,
+    library_bases,
+    patches,
+    transplanting,
+)
 from audit.analysis.engine.syntax import expressions
 from audit.analysis.inference import classes, declared_types, guessing, parameters, subclasses
 from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
+from audit.names import is_installed
 from audit.source import tree
 
 NEW = "new"
@@ -170,6 +178,28 @@ def _call_factory(frame: Frame, owner: ClassDefinition, name: str, node: tree.Sp
 def generic_fields(session: Session, cls: Class) -> Fields:
     """The fields of an instance built from unknown arguments."""
     return session.memo.ask(("born", cls), NO_FIELDS, _generic_fields, session, cls)
+
+
+def is_costly(session: Session, cls: Class) -> bool:
+    """The constructors of large classes read each other's fields. Run for those in turn, they would be one cycle."""
+    if session.survey is session or is_installed(cls.definition.module.path) or cls.closure:
+        return False
+    return session.memo.repeat(("costly", cls), _is_large, session, cls)
+
+
+def _is_large(session: Session, cls: Class) -> bool:
+    names = {name for each in classes.lineage(cls) for name in each.definition.writers}
+    return len(names) > session.limits.surveyed_fields
+
+
+def surveyed_field(session: Session, cls: Class, name: str) -> Value | None:
+    """What the survey sees a constructor put there."""
+    return session.memo.ask(("surveyed field", cls, name), None, _surveyed_field, session, cls, name)
+
+
+def _surveyed_field(session: Session, cls: Class, name: str) -> Value | None:
+    found = generic_fields(session.survey, classes.class_of(session.survey, cls.definition)).get(name)
+    return None if found is None else transplanting.transplanted(session, found)
 
 
 def _generic_fields(session: Session, cls: Class) -> Fields:

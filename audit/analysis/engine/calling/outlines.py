@@ -135,7 +135,10 @@ def _unusual(session: Session, cls: Class, values: Fields) -> Fields:
             continue
         if covers(session, NOTHING, held) or covers(session, declared := fields.declared(session, cls, name), held):
             continue
-        usual = construction.generic_fields(session, cls).get(name, UNKNOWN)
+        if construction.is_costly(session, cls):
+            usual = construction.surveyed_field(session, cls, name) or UNKNOWN
+        else:
+            usual = construction.generic_fields(session, cls).get(name, UNKNOWN)
         usual = declared_types.refine(plain(surely(usual)), declared)
         if any(type(each) in (Instance, Unknown) for each in leaves(usual)):
             # Which objects a field can hold is found from its writes, and a call on an unknown one is reported.

@@ -6,7 +6,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from audit.analysis.domain.lattice import aged, is_hazard, join, join_all, keep, loosen, outdated, stored, surely, widen
+from audit.analysis.domain.lattice import (
+    aged,
+    is_hazard,
+    join,
+    join_all,
+    keep,
+    loosen,
+    maybe,
+    outdated,
+    stored,
+    surely,
+    widen,
+)
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     AGED,
@@ -30,6 +42,7 @@ from audit.analysis.domain.values import (
     Mapping,
     Maybe,
     Object,
+    Partial,
     Seq,
     Unknown,
     Value,
@@ -63,7 +76,7 @@ _UNALIASED: tuple[tuple[Definition, ...], bool] = (), False
 
 
 def value_of(
-    session: Session, instance: Instance, name: str, *, on_route: bool = False
+    session: Session, instance: Instance, name: str, *, on_route: bool = False, below_a_value: bool = False
 ) -> tuple[Value | None, bool, bool]:
     """The value if there is such a field, whether every instance has it, and whether nothing changes it."""
     cls, memo = instance.cls, session.memo
@@ -72,14 +85,14 @@ def value_of(
     if instance.born is not None and name in instance.born:
         first = instance.born[name]
         if instance.is_outline and type(first) is Maybe:
-            usual = construction.generic_fields(session, cls).get(name)
+            usual = _usual(session, cls, name, below_a_value)
             first = first if usual is None else join(first.inner, plain(surely(usual)))
     elif (
         instance.age != FRESH
         and (field.constructed or field.writers)
         and (instance.born is None or instance.is_outline or not session.policy.trusts_constants)
     ):
-        first = construction.generic_fields(session, cls).get(name)
+        first = _usual(session, cls, name, below_a_value)
     always_set = first is not None and surely(first) is first
     value = None if first is None else outdated(session.logic, stored(aged(surely(first))))
     written = NOTHING
@@ -123,6 +136,28 @@ def value_of(
         getattr(each, "place", "") in (DEVICE, UNPLACED) for each in options(written)
     )
     return value if is_total else declared_types.refine(value, field.declared), always_set, field.stable
+
+
+def _usual(session: Session, cls: Class, name: str, below_a_value: bool) -> Value | None:
+    if not below_a_value or not construction.is_costly(session, cls):
+        return construction.generic_fields(session, cls).get(name)
+    found = construction.surveyed_field(session, cls, name)
+    constructors = _field(session, cls, name).constructors
+    if found is None:
+        return maybe(UNKNOWN) if constructors else None
+    # The survey follows no override, so of a callee that is not spelt out there it may know only some.
+    spelt = {word for each in constructors for word in usage.assigned_to(each, name)}
+    is_whole = all(_spelling(each) in spelt for each in leaves(found) if _spelling(each))
+    return loosen(found) if is_whole else join(found, UNKNOWN)
+
+
+def _spelling(callee: Value) -> str:
+    """The name of a function, or of the class of an object that is known exactly."""
+    while type(callee) is Partial:
+        callee = callee.function
+    if type(callee) is Instance and callee.exact:
+        return callee.cls.definition.short_name
+    return callee.definition.short_name if type(callee) is Function or type(callee) is Class else ""
 
 
 def _with_aliased_writes(session: Session, cls: Class, name: str, container: Value) -> Value:

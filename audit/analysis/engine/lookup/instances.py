@@ -90,7 +90,7 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
 
 def own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value | None:
     session = frame.session
-    asked = instance, name, frame.policy.is_on_route, frame.policy.follows_writes
+    asked = instance, name, frame.policy.is_on_route, frame.policy.follows_writes, frame.is_below_a_value
     # One that has been written to on this path is seldom seen again.
     held = _held(session, *asked) if instance.fields else session.memo.repeat(asked, _held, session, *asked)
     is_property, member, value, always_set, stable = held
@@ -113,13 +113,13 @@ def own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.S
 
 
 def _held(
-    session: Session, instance: Instance, name: str, on_route: bool, follows_writes: bool
+    session: Session, instance: Instance, name: str, on_route: bool, follows_writes: bool, below_a_value: bool
 ) -> tuple[bool, Value | None, Value | None, bool, bool]:
     """Whether it is a property, the class's member, and what `fields.value_of` says."""
     member = classes.member(session, instance.cls, name)
     if type(member) is Property:
         return True, member, _in_place_of(session, instance, name, member, follows_writes), False, False
-    value, always_set, stable = fields.value_of(session, instance, name, on_route=on_route)
+    value, always_set, stable = fields.value_of(session, instance, name, on_route=on_route, below_a_value=below_a_value)
     if follows_writes and (patch := patches.of_class(session, instance.cls, name)) is not NOTHING:
         member = join(plain(member or NOTHING), patch)
     return False, member, value, always_set, stable and ANY_FIELD not in instance.fields
@@ -247,11 +247,11 @@ def _of_unread_base(frame: Frame, cls: Class) -> Value:
     return origins.from_package(missing) if missing else UNKNOWN
 
 
-def surely_has(session: Session, instance: Instance, name: str) -> bool:
+def surely_has(frame: Frame, instance: Instance, name: str) -> bool:
     written = instance.fields.get(name)
     if (written is not None and surely(written) is written) or classes.defines(instance.cls, name):
         return True
-    return fields.value_of(session, instance, name)[1]
+    return fields.value_of(frame.session, instance, name, below_a_value=frame.is_below_a_value)[1]
 
 
 def surely_lacks(session: Session, instance: Instance, name: str) -> bool:

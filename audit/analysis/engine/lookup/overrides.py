@@ -37,9 +37,10 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
         lookups = [(partial(_or_nothing, frame, *each, name, node), ALWAYS) for each in receivers]
         unseen = [(partial(_unseen_method, frame, member, traced, node), ALWAYS)] if is_cut and is_method else []
         value = forks.fork(frame, [*lookups, *unseen])
-    if is_method:
+    is_seen_built = instance.born is not None and not instance.is_outline and not frame.policy.is_on_route
+    if is_method or is_seen_built:
         return value
-    asked = cls, name, frame.policy.is_on_route
+    asked = cls, name, frame.policy.is_on_route, frame.is_below_a_value
     if (more := session.memo.ask(("field of subclasses", *asked), NOTHING, _of_subclasses, session, *asked)) != NOTHING:
         value = join(plain(value or NOTHING), more)
     return _unseen_data(session, plain(value)) if is_cut and value is not None else value
@@ -67,14 +68,17 @@ def _or_nothing(frame: Frame, traced: Value, instance: Instance, name: str, node
     return _as_bound(frame, traced, instance, name, node) or NOTHING
 
 
-def _of_subclasses(session: Session, cls: Class, name: str, on_route: bool) -> Value:
+def _of_subclasses(session: Session, cls: Class, name: str, on_route: bool, below_a_value: bool) -> Value:
     """What their instances hold in a field, and the class's own don't."""
     heirs = subclasses.setting(session, cls, name)
     if not heirs:
         return NOTHING
 
     def held(by: Class) -> Value:
-        return plain(fields.value_of(session, Instance(by, False), name, on_route=on_route)[0] or NOTHING)
+        return plain(
+            fields.value_of(session, Instance(by, False), name, on_route=on_route, below_a_value=below_a_value)[0]
+            or NOTHING
+        )
 
     own = held(cls)
     return keep(
