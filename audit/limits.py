@@ -23,6 +23,9 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     call_depth: Annotated[int, _cuts("Calls that are nested deeper than this are not followed.")] = 8000
     value_nesting: Annotated[int, _cuts("What lies deeper than this in a container or an object is dropped.")] = 12
     call_targets: Annotated[int, _cuts("A call with more targets gives only the result that they declare.")] = 8
+    distant_calls: Annotated[
+        int, _cuts("This far past `value_calls`, a call gives only the result that it declares.")
+    ] = 2
     caller_files: Annotated[int, _cuts("What a setter is given is not looked for in more files than this.")] = 16
     caller_depth: Annotated[int, _cuts("What a setter is given is not traced through more callers than this.")] = 4
     class_methods: Annotated[

@@ -55,6 +55,12 @@ def changing(session: Session, codes: Iterable[AnyCode], name: str) -> tuple[Any
     )
 
 
+def may_fill(function: Definition, parameter: str) -> bool:
+    """Itself, or by passing it on."""
+    flow = function.from_body(_flow)
+    return parameter in flow.changed or any(name == parameter for name, _, _ in flow.passed)
+
+
 def is_changed_by_callers(session: Session, codes: Iterable[Code], name: str) -> bool:
     """Whether one of these returns it to code that fills it."""
     getters = [code for code in codes if isinstance(code, Definition) and name in code.from_body(_flow).returned]

@@ -103,6 +103,8 @@ def value_depth_of_call(frame: Frame, callee: Function, arguments: Arguments) ->
     is_own = type(first) is Instance and first.age == FRESH and not _is_new(arguments)
     is_near = is_own or callee.closure or any(type(each) is Symbol and each.owner for each in arguments.values())
     distant = frame.session.limits.value_calls + 1
+    if frame.value_depth >= distant and frame.policy.passes_details:
+        return frame.value_depth + 1
     if _is_inside_package(frame, callee) and not _is_handed_over(callee, arguments):
         return distant if frame.value_depth else max(distant - 1, 1)
     return distant if frame.scope.megamorphic else min(frame.value_depth + (not is_near), distant)
@@ -168,6 +170,12 @@ def is_distant_delegation(frame: Frame, callee: Function, arguments: Arguments) 
     return frame.definition.short_name == callee.definition.short_name and not is_building
 
 
+def is_out_of_reach(frame: Frame) -> bool:
+    """Without an end, the run for one value would go through a whole framework, and round its cycles."""
+    limits = frame.session.limits
+    return frame.value_depth > limits.value_calls + limits.distant_calls and not frame.wants_sites
+
+
 def is_told_by_annotations(frame: Frame, callee: Function, values: tuple[Value, ...], node: tree.Spanned) -> bool:
     """Whether a distant call need not be run: it declares its result, and is given nothing that could change that."""
     session = frame.session
@@ -215,7 +223,7 @@ def _declared_result(frame: Frame, callee: Value) -> Value:
     return functions.declared_result(frame.session, callee.definition) if type(callee) is Function else UNKNOWN
 
 
-def likely_result(frame: Frame, callee: Function) -> Value:
+def likely_result(frame: Frame, callee: Function, budget: str = "call_targets") -> Value:
     """Of a call that is not run now: its annotation, or else what the survey saw it return."""
     declared = functions.declared_result(frame.session, callee.definition)
     if declared != UNKNOWN:
@@ -224,4 +232,4 @@ def likely_result(frame: Frame, callee: Function) -> Value:
     found = options(plain(surveyed.result)) if surveyed else (UNKNOWN,)
     arrays = [each for each in found if type(each) is Array and each.place != HOST]
     is_whole = all(type(each) in (Array, Const, Host) for each in found)
-    return join_all([UNKNOWN if is_whole else origins.cut("call_targets"), *arrays])
+    return join_all([UNKNOWN if is_whole else origins.cut(budget), *arrays])

@@ -193,6 +193,10 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     if call_policy.is_of_huge_class(frame.session, function):
         frame.limit(node, "class_methods")
         return origins.cut("class_methods")
+    if call_policy.is_out_of_reach(frame):
+        unknown_calls.forget_contents(frame, arguments)
+        unknown_calls.cut_contents(frame, definition, arguments, "distant_calls")
+        return call_policy.likely_result(frame, function, "distant_calls")
     if call_policy.is_distant_delegation(frame, function, arguments):
         unknown_calls.forget_contents(frame, arguments)
         return call_policy.likely_result(frame, function)
@@ -247,6 +251,8 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         unknown_calls.forget_contents(frame, arguments)
         return None
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)
+    if is_distant and frame.policy.passes_details and origins.is_cut(*values):
+        unknown_calls.cut_contents(frame, definition, arguments, origins.strongest(*values).source)
     if is_distant and call_policy.is_told_by_annotations(frame, function, values, node):
         unknown_calls.forget_contents(frame, arguments)
         return None

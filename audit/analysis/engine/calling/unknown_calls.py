@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, anything
-from audit.analysis.domain.lattice import aged, widen
+from audit.analysis.domain.lattice import aged, join, many, mapping, widen
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     FRESH,
@@ -32,7 +32,9 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import calls, configured_calls
 from audit.analysis.engine.syntax import assignment, expressions
+from audit.analysis.inference import aliases
 from audit.analysis.library.index import is_standard
+from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.facts import UnresolvedKind
 from audit.names import is_installed
@@ -120,6 +122,15 @@ def forget_contents(frame: Frame, arguments: Arguments) -> None:
         is_mutable = type(value) is Mapping or (type(value) is Seq and value.kind == "list")
         if type(argument) is tree.Name and (is_mutable or (type(value) is Instance and value.age == FRESH)):
             assignment.narrow(frame, argument, widen(aged(value)))
+
+
+def cut_contents(frame: Frame, callee: Definition, arguments: Arguments, budget: str) -> None:
+    """A call that a budget keeps from running, or from seeing a container, may fill that with anything."""
+    lost = origins.cut(budget)
+    for value, argument, parameter in zip(arguments.positional, arguments.nodes, callee.node.parameters, strict=False):
+        if argument is not None and aliases.is_container(value) and aliases.may_fill(callee, parameter.name):
+            more = many(value.kind, lost) if type(value) is Seq else mapping({}, UNKNOWN, lost)
+            assignment.update(frame, argument, join(value, more))
 
 
 def call_back(frame: Frame, arguments: Arguments, node: tree.Spanned) -> None:
