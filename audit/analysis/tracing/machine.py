@@ -281,6 +281,8 @@ class Machine:
         """Code that the trace does not run may have changed something that it has used."""
         self.cuts: set[str] = set()
         """The budgets that have cut the project's own code outside a capture, where it may replay."""
+        self.events_before_guess: int | None = None
+        """How many there were when an unknown value was first taken for an array."""
         self.is_lost = False
         """A capture was ended that had not begun, so the trace did not start where the program does."""
         self.streams_are_unsure = False

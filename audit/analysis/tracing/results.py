@@ -58,7 +58,7 @@ class Traced:
                     [] if m.passed_gate or m.is_lost or "trace_depth" in m.cuts else _owners(m, graph, own, is_settled)
                 )
             if graph.maker == "caller" and not m.is_shallow and not m.is_lost:
-                self.sure_reaches += _sure_reaches(m, graph, own)
+                self.sure_reaches += _sure_reaches(m, graph)
             if graph.ended is not None and (life := _life(m, graph)).effects:
                 self.lives.append(life)
 
@@ -79,9 +79,10 @@ def _is_settled(m: Machine, graph: Graph, events: list[Event], is_whole: bool) -
     return is_whole and not graph.is_doubted and not m.is_doubted and not m.has_unread_importers()
 
 
-def _sure_reaches(m: Machine, graph: Graph, events: list[Event]) -> list[Reach]:
+def _sure_reaches(m: Machine, graph: Graph) -> list[Reach]:
+    """Of an array that is only guessed, the summaries are the better judge."""
     sites: dict[Place, list[_Hit]] = {}
-    for event in events:
+    for event in (each for each in m.events[: m.events_before_guess] if each.graph is graph and not each.is_failing):
         is_sure = type(event.what) is Hazard and event.path.keys() <= {*graph.path, graph.token}
         if is_sure and m.tests.outcome(graph.token, event.path) is not False and (steps := event.at.steps()):
             route = tuple([step.place() for step in steps])

@@ -140,3 +140,12 @@ def test_only_kernels_that_were_handed_to_the_gate_answer_for_themselves(project
     assert (
         project.kernels(gate, kernel(support=DECLINE), function(body)).allowlist(GATED, K_ENTRY).check().rules == rules
     )
+
+
+def test_a_small_root_is_traced_for_what_depends_on_two_names_being_one_object(project):
+    helper = "def last(into, read, x):\n    into.append(x)\n    return int(read[-1])\n"
+    step = "def step(x: torch.Tensor):\n    sizes = [1]\n    return last(sizes, {}, x)\n"
+    project.write("model.py", f"import torch\n{helper}{step.format('sizes')}")
+    assert project.check("--root", "model.py::step").rules == ["sync-in-capture"]
+    project.write("model.py", f"import torch\n{helper}{step.format('[1]')}")
+    assert project.check("--root", "model.py::step").rules == []

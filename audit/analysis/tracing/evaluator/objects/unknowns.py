@@ -57,6 +57,8 @@ def as_tensor(m: Machine, value: Unknown, library_name: str = "torch") -> Tensor
     """It is used as only an array can be."""
     tensor = m.remembered.get(value.token)
     if type(tensor) is not Tensor:
+        if m.events_before_guess is None:
+            m.events_before_guess = len(m.events)
         place = abstract.DEVICE if library_name == "cupy" else abstract.UNPLACED
         tensor = Tensor(0, abstract.Array(library_name, place), (Buffer(0, "", None),), value.token)
         m.remembered[value.token] = tensor
