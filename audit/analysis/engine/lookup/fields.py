@@ -28,7 +28,6 @@ from audit.analysis.domain.values import (
     FRESH,
     HOST,
     NOTHING,
-    SEALED,
     UNKNOWN,
     UNPLACED,
     Array,
@@ -50,12 +49,11 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.domain.wrappers import is_function
-from audit.analysis.engine.calling import construction, functions, outlines
-from audit.analysis.engine.lookup import patches, submodules, writes
-from audit.analysis.inference import aliases, classes, declared_types, parameters, subclasses, usage
+from audit.analysis.engine.calling import construction, outlines
+from audit.analysis.engine.lookup import field_writes, patches, submodules, writes
+from audit.analysis.inference import aliases, classes, declared_types, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
-from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.source.mentions import DECORATOR, STORED
 
@@ -72,7 +70,6 @@ class _Field(NamedTuple):
 
 
 _UNDESCRIBED = _Field((), False, UNKNOWN, False)
-_UNALIASED: tuple[tuple[Definition, ...], bool] = (), False
 
 
 def value_of(
@@ -107,14 +104,14 @@ def value_of(
         ):
             # What a callback stores is unknown, and in place of an array it is taken for another.
             writers = tuple([each for each in field.writers if type(value) is not Array or each.node.kind == "method"])
-            written = memo.ask(("written", writers, name), UNKNOWN, _written, session, name, writers)
+            written = field_writes.by(session, writers, name)
         if any(session.index.is_word("moves_layer", each.short_name) for each in field.writers) and value is not None:
             written = join(written, keep(plain(value), submodules.moved_with_its_layer))
         if written is not NOTHING:
             value = join(plain(value or NOTHING), written)
     if on_route and session.policy.trusts_constants and instance.age == AGED:
         own = plain(value or NOTHING)
-        if aliases.is_container(own) and (filled := _with_aliased_writes(session, cls, name, own)) is not own:
+        if aliases.is_container(own) and (filled := field_writes.with_aliased(session, cls, name, own)) is not own:
             value = own = loosen(filled)
         if (given := _as_given(session, instance, name, field, own)) is not own:
             value = own = given
@@ -158,21 +155,6 @@ def _spelling(callee: Value) -> str:
     if type(callee) is Instance and callee.exact:
         return callee.cls.definition.short_name
     return callee.definition.short_name if type(callee) is Function or type(callee) is Class else ""
-
-
-def _with_aliased_writes(session: Session, cls: Class, name: str, container: Value) -> Value:
-    fillers, is_handed_out = session.memo.ask(("aliased", cls, name), _UNALIASED, _aliasing, session, cls, name)
-    if fillers:
-        written = session.memo.ask(("written", fillers, name), UNKNOWN, _written, session, name, fillers)
-        container = join(container, written)
-    return aliases.opened(container) if is_handed_out else container
-
-
-def _aliasing(session: Session, cls: Class, name: str) -> tuple[tuple[Definition, ...], bool]:
-    """The methods that fill it under another name, and whether a caller does. A constructor is run anyway."""
-    methods = [each for owner in classes.lineage(cls) for each in owner.definition.methods if each.spells(name)]
-    methods, field = [each for each in methods if each.short_name not in classes.CONSTRUCTORS], f"self.{name}"
-    return aliases.changing(session, methods, field), aliases.is_changed_by_callers(session, methods, field)
 
 
 def _is_shared_table(session: Session, cls: Class, name: str, value: Value) -> bool:
@@ -241,6 +223,10 @@ def declared(session: Session, cls: Class, name: str) -> Value:
     return _field(session, cls, name).declared
 
 
+def later_writers(session: Session, cls: Class, name: str) -> tuple[Definition, ...]:
+    return _field(session, cls, name).writers
+
+
 def _field(session: Session, cls: Class, name: str) -> _Field:
     return session.memo.ask(("field", cls, name), _UNDESCRIBED, _describe, session, cls, name)
 
@@ -296,28 +282,3 @@ def _entries(session: Session, name: str, writers: tuple[Definition, ...]) -> Va
 def _may_be_set_elsewhere(session: Session, cls: Class, name: str) -> bool:
     is_named = bool(session.project.mentioning(STORED + name))
     return is_named or classes.is_open(session, cls) or patches.has_computed_writes(session, cls)
-
-
-def _written(session: Session, name: str, writers: tuple[Definition, ...]) -> Value:
-    values = []
-    for method in writers:
-        function = Function(method)
-        generic = parameters.generic(session, function)
-        receiver = UNKNOWN if method.node.nested and method.node.kind != "method" else generic[0]
-        if type(receiver) is not Instance:
-            values.append(UNKNOWN)
-            continue
-        sealed = Instance(receiver.cls, False, SEALED)
-        summary = functions.summarise(session, functions.CallContext(function, (sealed, *generic[1:]), Purpose.VALUE))
-        after = None if summary is None else plain(summary.outputs.get(method.node.parameters[0].name, sealed))
-        if type(after) is not Instance:
-            values.append(UNKNOWN)
-        elif name in after.fields:
-            values.append(stored(surely(after.fields[name])))
-            # The run saw only the first value of a field that it copies.
-            for source in sorted(usage.copied_into(method, name)):
-                if later := _field(session, receiver.cls, source).writers:
-                    values.append(
-                        session.memo.ask(("written", later, source), NOTHING, _written, session, source, later)
-                    )
-    return join_all(values)

@@ -51,18 +51,12 @@ from audit.analysis.domain.values import (
 from audit.analysis.domain.wrappers import Composite, Property, is_function, wrap
 from audit.analysis.engine.calling import calls, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, namespaces, submodules
-from audit.analysis.engine.syntax import containers, expressions, iteration, special_methods, subscripts
+from audit.analysis.engine.syntax import containers, expressions, iteration, local_aliases, special_methods, subscripts
 from audit.analysis.inference import classes, guessing, subclasses
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.events import WriteEvent
 from audit.analysis.state.frame import Frame
 from audit.source import tree
-
-_ITEMS = "[]"
-"""After a variable's name, among the aliases: its items."""
-_HOLDERS = "<"
-"""The same: the objects that may keep it."""
-_COPIERS = frozenset({"copy", "deepcopy", "dict", "list", "set", "sorted"})
 
 
 def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | None = None) -> None:
@@ -123,7 +117,7 @@ def _bind(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> No
     frame.state.locals[name] = UNKNOWN if value is NOTHING else value
     forget(frame, name)
     if frame.policy.passes_details or frame.policy.lists_stores:
-        _note_alias(frame, name, plain(value), source)
+        local_aliases.note(frame, name, plain(value), source)
     if type(source) is tree.Call and type(value) is Either and External("cupy") in value.options:
         _note_either_library(frame, source.arguments)
     if source is not None:
@@ -337,12 +331,8 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
         name = node.id
         if frame.policy.lists_stores and (home := namespaces.imported_from(frame, name)):
             frame.store(*home, value)
-        if name in frame.variables.aliases and type(value) is not Gated:
-            _update_aliases(frame, name, plain(value))
-        if name + _HOLDERS in frame.variables.aliases:
-            _update_holders(frame, name, plain(value))
-        if name + _ITEMS in frame.variables.aliases:
-            _update_items(frame, name, plain(value))
+        if frame.variables.aliases:
+            local_aliases.pass_on(frame, name, value)
         if name in frame.variables.globals or (name not in frame.state.locals and frame.definition is None):
             note_effect(frame, f"{frame.module.path}::{name}", plain(value))
         if name in frame.state.locals:
@@ -388,81 +378,6 @@ def _namespace_of(node: tree.Expr) -> tree.Expr | None:
     return (
         node.arguments[0] if type(node) is tree.Call and tree.dotted(node.callee) == "vars" and node.arguments else None
     )
-
-
-def _update_aliases(frame: Frame, name: str, value: Value) -> None:
-    """They may still name the same object."""
-    aliases = frame.variables.aliases
-    others = aliases.pop(name)
-    for other in others:
-        before = expressions.peek(frame, other)
-        if type(before) is type(value) and before != value:
-            _update(frame, other, join(before, value), rebuilt=False)
-    aliases[name] = others
-
-
-def _update_items(frame: Frame, name: str, container: Value) -> None:
-    """The variables that it was built from may still name its items."""
-    found = (
-        element_of(container)
-        if type(container) is Seq
-        else values_of(container)
-        if type(container) is Mapping
-        else NOTHING
-    )
-    for variable in map(tree.dotted, frame.variables.aliases[name + _ITEMS]):
-        before = frame.state.locals.get(variable, UNKNOWN)
-        for item in (each for each in options(found) if type(each) is type(before) and each != stored(before)):
-            if getattr(item, "cls", None) == getattr(before, "cls", None):
-                frame.state.locals[variable] = join(before, item)
-        if origins.is_cut(lost := origins.strongest(*options(found))) and variable in frame.state.locals:
-            frame.state.locals[variable] = lost
-
-
-def _update_holders(frame: Frame, name: str, container: Value) -> None:
-    """The objects that were built from it may keep it."""
-    for variable in map(tree.dotted, frame.variables.aliases[name + _HOLDERS]):
-        if type(holder := frame.state.locals.get(variable)) is Instance:
-            held = {**(holder.born or {}), **holder.fields}.items()
-            alike = {field: join(each, container) for field, each in held if type(each) is type(container)}
-            frame.state.locals[variable] = with_fields(holder, alike)
-
-
-def _note_alias(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> None:
-    aliases = frame.variables.aliases
-    for other in aliases.pop(name, ()):
-        if others := aliases.get(tree.dotted(other)):
-            others[:] = [each for each in others if tree.dotted(each) != name]
-    aliases.pop(name + _ITEMS, None)
-    aliases.pop(name + _HOLDERS, None)
-    if type(source) is tree.Display or type(source) is tree.DictDisplay:
-        written = source.items if isinstance(source, tree.Display) else [each for _, each in source.entries]
-        if items := [each for each in written if _is_mutable(frame.state.locals.get(tree.dotted(each), UNKNOWN))]:
-            aliases[name + _ITEMS] = items
-    if type(source) is tree.Call and tree.sketch(source.callee).rpartition(".")[2] not in _COPIERS:
-        _note_given(frame, tree.Name(source.start, source.end, name), value, source)
-    if source is not None and _is_mutable(value) and tree.root_name(source) not in ("", name):
-        aliases[name] = [source]
-        if type(source) is tree.Name:
-            aliases.setdefault(source.id, []).append(tree.Name(source.start, source.end, name))
-
-
-def _note_given(frame: Frame, variable: tree.Name, result: Value, call: tree.Call) -> None:
-    """A call may return a container that it is given, or an object that keeps it."""
-    aliases = frame.variables.aliases
-    for argument in (*call.arguments, *dict(call.keywords).values()):
-        given = frame.state.locals.get(argument.id) if type(argument) is tree.Name else None
-        if given is None or type(given) is Instance or not _is_mutable(given):
-            continue
-        if type(result) is Instance:
-            aliases.setdefault(tree.dotted(argument) + _HOLDERS, []).append(variable)
-        elif type(result) is type(given) and result in (given, stored(given)) and argument != variable:
-            aliases.setdefault(variable.id, []).append(argument)
-            aliases.setdefault(tree.dotted(argument), []).append(variable)
-
-
-def _is_mutable(value: Value) -> bool:
-    return type(value) in (Mapping, Instance) or (type(value) is Seq and value.kind != "tuple")
 
 
 def _label_of(old: Value, new: Value) -> Value:
