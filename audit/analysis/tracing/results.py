@@ -83,11 +83,18 @@ def _sure_reaches(m: Machine, graph: Graph) -> list[Reach]:
     """Of an array that is only guessed, the summaries are the better judge."""
     sites: dict[Place, list[_Hit]] = {}
     for event in (each for each in m.events[: m.events_before_guess] if each.graph is graph and not each.is_failing):
-        is_sure = type(event.what) is Hazard and event.path.keys() <= {*graph.path, graph.token}
+        is_sure = _is_shown(event.what) and event.path.keys() <= {*graph.path, graph.token}
         if is_sure and m.tests.outcome(graph.token, event.path) is not False and (steps := event.at.steps()):
             route = tuple([step.place() for step in steps])
             sites.setdefault(route[-1], []).append(_Hit(event, route))
     return [_reach(m, graph, place, sites[place]) for place in sorted(sites)]
+
+
+def _is_shown(what: Hazard | Gap) -> bool:
+    """It is no transfer of a value that is merely unknown."""
+    if not isinstance(what, Hazard):
+        return False
+    return what.certainty == Certainty.CERTAIN if what.kind == "h2d" else what.kind == "sync" or bool(what.value)
 
 
 def _life(m: Machine, graph: Graph) -> Life:

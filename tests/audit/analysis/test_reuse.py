@@ -104,8 +104,8 @@ def test_a_comment_moves_the_findings_and_works_nothing_out(audit):
 def test_an_edit_that_changes_no_summary_stops_at_its_function(audit):
     audit.facts()
     audit.edit("backends.py", "return x * lengths", "return lengths * x")
-    # A trace of a whole program has no summaries, so it is made again.
-    assert audit.work_after_edits() == ({"backends.py::Fast.attend"}, {"runner.py"})
+    # A trace of a program or of a small root has no summaries, so it is made again.
+    assert audit.work_after_edits() == ({"backends.py::Fast.attend"}, {"model_0.py", "runner.py"})
 
 
 def test_a_new_site_is_reached_without_running_the_callers_again(audit):

@@ -163,8 +163,6 @@ def _is_named_host(a: Value, b: Value) -> bool:
 
 
 def _overloaded(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spanned) -> Value | None:
-    if type(a) is not Instance and type(b) is not Instance:
-        return None
     word = tree.OPERATOR_METHODS[operator]
     own = special_methods.call(frame, a, (f"__{word}__",), node, b)
     if (direct := own or special_methods.call(frame, b, (f"__r{word}__",), node, a)) is not None:

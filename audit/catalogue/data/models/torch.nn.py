@@ -28,7 +28,8 @@ _BASES = {
     "_Pool": "AvgPool1d AvgPool2d AvgPool3d MaxPool1d MaxPool2d MaxPool3d",
     "_AdaptivePool": """AdaptiveAvgPool1d AdaptiveAvgPool2d AdaptiveAvgPool3d AdaptiveMaxPool1d AdaptiveMaxPool2d
     AdaptiveMaxPool3d""",
-    "_BatchNorm": "BatchNorm1d BatchNorm2d BatchNorm3d InstanceNorm1d InstanceNorm2d InstanceNorm3d SyncBatchNorm",
+    "_BatchNorm": "BatchNorm1d BatchNorm2d BatchNorm3d SyncBatchNorm",
+    "_InstanceNorm": "InstanceNorm1d InstanceNorm2d InstanceNorm3d",
     "_Recurrent": "GRU GRUCell LSTM LSTMCell RNN RNNCell",
     "_TransformerLayer": "TransformerDecoderLayer TransformerEncoderLayer",
     "_TransformerStack": "TransformerDecoder TransformerEncoder",
@@ -712,7 +713,14 @@ class _BatchNorm(LayerNorm):
         return None
 
 
-_NormBase = _InstanceNorm = _BatchNorm
+class _InstanceNorm(_BatchNorm):
+    def __init__(
+        self, num_features, eps=1e-5, momentum=0.1, affine=False, track_running_stats=False, device=None, dtype=None
+    ):
+        super().__init__(num_features, eps, momentum or 0.0, affine, track_running_stats, device, dtype)
+
+
+_NormBase = _BatchNorm
 
 
 class MultiheadAttention(_Unlisted):

@@ -339,7 +339,9 @@ class _Results:
 
     def _array(self, array: abstract.Array, shape: shapes.Shape | None = None) -> Tensor:
         frame, m, traits = self._frame, self._m, self._traits
-        if shape is None and (rule := _SHAPE_RULES.get(m.index.shape_rule(self._api) or self._rule_by_rank())):
+        # A row may give several ranks, as that of `max` does, and a scalar is none of the others.
+        by_rank = self._rule_by_rank() if array.rank != 0 else ""
+        if shape is None and (rule := _SHAPE_RULES.get(m.index.shape_rule(self._api) or by_rank)):
             shape = rule(m, self._arguments)
         source = next(iter(self._arguments.values()), None)
         source = tensors.storage_of(frame, source, self._node) if type(source) is Tensor else None
