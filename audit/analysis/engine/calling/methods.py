@@ -58,7 +58,7 @@ from audit.analysis.engine.calling import (
 from audit.analysis.engine.capture import gate, verdicts
 from audit.analysis.engine.lookup import attributes, default_device, instances, patches
 from audit.analysis.engine.syntax import assignment, containers, strings, with_blocks
-from audit.analysis.inference import classes, guessing, receiver_guessing, subclasses
+from audit.analysis.inference import classes, guessing, receiver_guessing, subclasses, usage
 from audit.analysis.library.index import MODULE, is_standard
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
@@ -252,11 +252,24 @@ def _may_capture_its_argument(frame: Frame, receiver: Value, name: str, argument
     """The survey does not look for overrides, but one of them may capture the function that it is given."""
     if not frame.wants_sites or not any(type(each) is Function or type(each) is Partial for each in arguments.values()):
         return False
+    if type(receiver) is Instance and _keeps_for_capture(frame.session, receiver.cls, name):
+        return True
     if type(receiver) is Instance and receiver.exact:
         return False
     base, session = receiver.cls if type(receiver) is Instance else None, frame.session
     capturers = session.memo.ask(("capturers", base, name), _NO_METHODS, _capturing_overrides, session, base, name)
     return any(binding.fits(each, arguments.after(UNKNOWN, None)) for each in capturers)
+
+
+def _keeps_for_capture(survey: Session, cls: Class, name: str) -> bool:
+    """Whether the method stores an argument, in an object of a file that could capture it later."""
+    owner = classes.definer(cls, name)
+    if owner is None or not any(
+        survey.project.is_about_capture(each.definition.module.path) for each in classes.lineage(cls)
+    ):
+        return False
+    methods = [each for each in owner.definition.methods if each.short_name == name]
+    return any(usage.stores_parameter(each, field) for each in methods for field in each.node.field_writes)
 
 
 def _capturing_overrides(survey: Session, base: Class | None, name: str) -> tuple[Definition, ...]:
