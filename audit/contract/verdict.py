@@ -43,6 +43,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     unresolved: int
     unresolved_in_declining_kernels: int
     keyed_warm_ups: int
+    untraced: int
+    """Roots and captured kernels that are too large to trace, so that only summaries follow their objects."""
     since: str | None
     older: int
     """Findings that are left out because that revision has them too."""
@@ -219,6 +221,7 @@ def _summarise(assessment: Assessment, unresolved: tuple[Unresolved, ...], older
                 if entry.premise == "warm-up"
             }
         ),
+        untraced=len({each.name for each in owners if each.is_large and each.captured and each.kind != "region"}),
         since=project.options.since,
         older=older,
     )

@@ -59,6 +59,7 @@ def _trusted(summary: Summary) -> Iterator[str]:
         (summary.dismissed, "dismissed site", ""),
         (summary.baselined, "baselined site", " (debt, not review)"),
         (summary.cleared, "site", " cleared by configured guards, exits or assumptions"),
+        (summary.untraced, "owner", " too large to trace, where two names are taken for two objects"),
         (summary.unresolved, "unresolved call", " in captured code"),
         (summary.unresolved_in_declining_kernels, "unresolved call", " in kernels that can decline"),
     ):

@@ -26,6 +26,9 @@ _EXTENSIONS = (".so", ".pyd")
 _REDIRECT = re.compile(r"""(?:[{,]\s*|map_module\()['"](\w+)['"][:,]\s*['"]((?:/|\w:)[^'"]+)['"]""")
 _DEFINITION = re.compile(rb"\n(?:class|def) (\w+)")
 _BINDING = re.compile(rb"\n(?:class |def )?(\w+)(?:[(:]| =)")
+_ARRAY_FIELD = re.compile(
+    rb"""(?:self\.|register_buffer\(\s*["']|register_parameter\(\s*["'])(\w+)(?:["']| = (?:torch|nn|cupy|cp)\.)"""
+)
 _CLASS_KEYWORD = re.compile(rb"""\nclass \w+\([^)=]*= ?["'](\w+)["']""")
 
 
@@ -103,6 +106,11 @@ class Installed:
     def files_defining(self, package: str, name: str) -> list[str]:
         """Those that may define a name at their top level, or register something under it."""
         return self._paths(package, self._index(package, "definitions", _defined_names).get(name, []))
+
+    def files_with_array_field(self, package: str, name: str) -> list[str]:
+        """Those that set a field of that name to something which an array library makes."""
+        index = self._index(package, "array fields", lambda text: map(bytes.decode, set(_ARRAY_FIELD.findall(text))))
+        return self._paths(package, index.get(name, []))
 
     def is_changed_elsewhere(self, package: str, name: str) -> bool:
         """Whether a file may change a global of that name in another file."""

@@ -46,6 +46,11 @@ class Arguments(msgspec.Struct, gc=False):
         positional, nodes = self.positional[1:], self.nodes[1:]
         return Arguments(positional, nodes, self.keywords, self.keyword_nodes, self.more, self.more_keywords)
 
+    def written(self) -> list[tuple[Value, tree.Expr | None]]:
+        """Each argument that is given by position or by keyword, with its expression."""
+        named = [(value, self.keyword_nodes.get(name)) for name, value in self.keywords.items()]
+        return [*zip(self.positional, self.nodes, strict=True), *named]
+
     def values(self) -> list[Value]:
         return [*self.positional, *self.keywords.values(), *filter(None, (self.more, self.more_keywords))]
 

@@ -19,15 +19,14 @@ from audit.analysis.program.modules import Module
 from audit.analysis.program.resolver import Project
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
-from audit.analysis.tracing.programs import Tracer
-from audit.facts import LimitHit, Owner, Place
+from audit.analysis.tracing import programs
+from audit.facts import Lead, Owner
 from audit.names import matches
 from audit.settings import Mode, Settings
 from audit.source import tree
 
 PLAIN = Mode()
 _SAYS_NOTHING = frozenset({"Any", "object", "list", "tuple", "dict"})
-_ANY_OWNER = Owner("<owner>", "root", Place("", 0, 0, 0, 0, ""), True, (), (), (), (), is_large=True)
 
 
 class Parts(Protocol):
@@ -58,7 +57,7 @@ class Analyser:
         self.history, self._parts = history, parts
         self.project, self.settings, self.sessions = project, settings, sessions
         self._survey, self._session = sessions.survey, sessions.thorough
-        self.tracer = Tracer(sessions.survey)
+        self.tracer = programs.Tracer(sessions.survey)
         self._modes = {root.function or root.decorator or root.context: root.mode for root in settings.roots}
 
     def audit_file(self, path: str) -> Unit:
@@ -116,36 +115,37 @@ class Analyser:
             self._parts.expect_owner()
             mode = self._modes.get(owner.roots[0], PLAIN) if owner.roots else PLAIN
             if owner.is_large:
-                traced = self._trace_leads(module, owner, mode)
+                traced = self._trace_leads(owner, mode)
             else:
                 entry_points = [each.function for each in owner.entry_points]
                 given = module.path, owner.name, position, owner.roots, entry_points, owner.replay_leads
                 traced = self._parts.part(given, partial(self._entry_points, module, owner, mode))
             unit.lives += traced.lives
             limits = tuple(sorted({*owner.limits, *traced.trace_limits}))
-            unit.owners[position] = replace(units.with_reaches(owner, traced.trace_reaches), limits=limits)
+            owner = replace(owner, limits=limits, is_large=owner.is_large or traced.trace_is_too_long)
+            unit.owners[position] = units.with_reaches(owner, traced.trace_reaches)
 
-    def _trace_leads(self, module: Module, owner: Owner, mode: Mode) -> Unit:
+    def _trace_leads(self, owner: Owner, mode: Mode) -> Unit:
         """Large owners lead into the same functions, and the trace of one alone is the same for all of them."""
-        own, at_owner = Unit(), LimitHit(owner.place, "", (owner.place,))
+        own = Unit()
         for lead in owner.replay_leads:
-            anyone = replace(_ANY_OWNER, replay_leads=(lead,))
-            traced = self._parts.part((lead, mode), partial(self._entry_points, module, anyone, mode))
-            own.lives += [
-                replace(each, owner=owner.name) if each.owner == anyone.name else each for each in traced.lives
-            ]
-            own.trace_limits += [
-                replace(at_owner, budget=each.budget) if each.place == anyone.place else each
-                for each in traced.trace_limits
-            ]
+            traced = self._parts.part((lead, mode), partial(self._lead, lead, mode))
+            own.lives += programs.lives_of(owner, traced.lives)
+            own.trace_limits += programs.limits_of(owner, traced.trace_limits)
         return own
+
+    def _lead(self, lead: Lead, mode: Mode) -> Unit:
+        traced = self.tracer.lead(lead, mode)
+        return Unit(lives=traced.lives, trace_limits=traced.limits)
 
     def _entry_points(self, module: Module, owner: Owner, mode: Mode) -> Unit:
         traced = self.tracer.entry_points(module, owner, mode)
         if owner.place.path == module.path:
             # A limit may be put at the owner's place, which has to move with the file's lines.
             module.place(0, 0, "<module>")
-        return Unit(lives=traced.lives, trace_limits=traced.limits, trace_reaches=traced.sure_reaches)
+        unit = Unit(lives=traced.lives, trace_limits=traced.limits, trace_reaches=traced.sure_reaches)
+        unit.trace_is_too_long = traced.is_too_long
+        return unit
 
     def _find_ungated(self, module: Module, region_leads: set[str], unit: Unit) -> None:
         """An override may leave out the call of the gate, and only a thorough run looks for overrides."""

@@ -33,6 +33,10 @@ def is_container(value: Value) -> bool:
     return any(type(each) is Mapping or (type(each) is Seq and each.kind != "tuple") for each in options(value))
 
 
+def is_plain_container(value: Value) -> bool:
+    return type(value) is Mapping or (type(value) is Seq and value.kind == "list")
+
+
 def opened(value: Value) -> Value:
     """After anything may have been put in it. One that holds arrays is taken to get more arrays."""
     if all(type(each) is Array for each in leaves(value)) and list(leaves(value)):

@@ -182,6 +182,12 @@ def has_too_many(session: Session, cls: Class) -> bool:
     return len(_files_in_package(session, cls)) > session.limits.subclass_files
 
 
+def may_hide_array(session: Session, cls: Class, name: str) -> bool:
+    """Whether one of those that are left out may keep an array in a field."""
+    setters = session.project.installed.files_with_array_field(cls.definition.module.package, name)
+    return not set(setters).isdisjoint(_files_in_package(session, cls))
+
+
 def _files_in_package(session: Session, cls: Class) -> Sequence[str]:
     module, name = cls.definition.module, cls.definition.short_name
     if not is_installed(module.path):

@@ -49,6 +49,7 @@ class Unit(msgspec.Struct):
     """In the part for the trace of one root or kernel: where it was cut."""
     trace_reaches: list[Reach] = []
     """And the sites that it surely ran."""
+    trace_is_too_long: bool = False
     matched: list[str] = []
     problems: list[Problem] = []
 

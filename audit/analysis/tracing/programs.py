@@ -6,6 +6,8 @@ import contextlib
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from msgspec.structs import replace
+
 from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.state.session import Session
 from audit.analysis.tracing import captured, capturers, entries, unfinished, words
@@ -16,14 +18,27 @@ from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import Gap, Machine, OutOfSteps
 from audit.analysis.tracing.natives.table import natives
 from audit.analysis.tracing.results import Traced
-from audit.facts import LimitHit, Owner
+from audit.facts import Lead, Life, LimitHit, Owner, Place
 from audit.names import matches
 from audit.settings import Mode
 from audit.source import tree
 
 _FIRST_SHARE = 8
 """Code that only names something which can capture gets one such share of its steps in which to do so."""
+_ANY_OWNER = "<owner>"
+_AT_THE_OWNER = Place("", 0, 0, 0, 0, "")
 Start = Callable[[Machine], None]
+
+
+def lives_of(owner: Owner, lives: Iterable[Life]) -> list[Life]:
+    """From the trace of a lead."""
+    return [replace(each, owner=owner.name) if each.owner == _ANY_OWNER else each for each in lives]
+
+
+def limits_of(owner: Owner, limits: Iterable[LimitHit]) -> list[LimitHit]:
+    return [
+        LimitHit(owner.place, each.budget, (owner.place,)) if each.place == _AT_THE_OWNER else each for each in limits
+    ]
 
 
 class Tracer:
@@ -82,16 +97,22 @@ class Tracer:
             names = [f"{name}.{each.function.rpartition('.')[2]}" for each in methods]
         starts = [partial(captured.run_whole, module=module, name=each, owner=owner.name) for each in names]
         traces = (self._trace(traced, module, each, "trace_entry", mode) for each in starts)
-        if not starts or (not owner.is_large and all(map(self._is_whole, traces))):
-            return traced
-        # It is too large, or it was lost. What matters in it can still be read, without what its callers pass.
-        for lead in owner.replay_leads:
-            if (home := self._project.module(lead.path)) is not None:
-                start = partial(captured.run_alone, module=home, lead=lead, owner=owner.name)
-                m = self._trace(traced, home, start, "trace_lead", mode)
-                node = m.graphs[-1].start.node if m.graphs else None
-                place = home.place(node.start, node.end, lead.function) if node else owner.place
-                traced.limits += [LimitHit(place, each, (place,)) for each in sorted(m.cuts)]
+        if not all(map(self._is_whole, traces)):
+            # It is too large, or it was lost. What matters in it can still be read, without what its callers pass.
+            for alone in (self.lead(each, mode) for each in owner.replay_leads):
+                traced.lives += lives_of(owner, alone.lives)
+                traced.limits += limits_of(owner, alone.limits)
+        return traced
+
+    def lead(self, lead: Lead, mode: Mode) -> Traced:
+        """One function alone, for any owner that reaches it."""
+        traced = Traced()
+        if (home := self._project.module(lead.path)) is not None:
+            start = partial(captured.run_alone, module=home, lead=lead, owner=_ANY_OWNER)
+            m = self._trace(traced, home, start, "trace_lead", mode)
+            node = m.graphs[-1].start.node if m.graphs else None
+            place = home.place(node.start, node.end, lead.function) if node else _AT_THE_OWNER
+            traced.limits += [LimitHit(place, each, (place,)) for each in sorted(m.cuts)]
         return traced
 
     @staticmethod

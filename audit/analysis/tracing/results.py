@@ -34,6 +34,7 @@ class Traced:
         """Of a root or a kernel."""
         self.sure_reaches: list[Reach] = []
         """Also theirs: the sites that run whatever they are given."""
+        self.is_too_long = False
 
     def note_cuts(self, m: Machine, entry: Place) -> None:
         """The replay rules have not seen all of a program that was cut, so it fails the check."""
@@ -45,6 +46,7 @@ class Traced:
 
     def add(self, m: Machine, is_whole: bool) -> None:
         events: dict[Graph, list[Event]] = {graph: [] for graph in m.graphs}
+        self.is_too_long |= m.budget == "trace_entry" and m.steps > m.step_limit
         for event in m.events:
             if not event.is_failing:
                 events[event.graph].append(event)

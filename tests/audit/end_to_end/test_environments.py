@@ -117,3 +117,13 @@ def test_what_unread_subclasses_may_put_in_place_of_a_callee_is_reported_as_cut(
         installed.write(f"{PACKAGES}/pooling/child_{index}.py", "from pooling import Base\nclass Child(Base): ...\n")
     installed.write("model.py", f"from pooling import Base\n\ndef forward(base: Base, x):\n    return {use}\n")
     assert installed.check(OPTION).rules == ["analysis-limit"]
+
+
+@pytest.mark.parametrize(("size", "rules"), [("torch.ones(1, device='cuda')", ["analysis-limit"]), ("4", [])])
+def test_an_array_that_an_unread_subclass_may_keep_in_place_of_a_number_is_reported_as_cut(installed, size, rules):
+    installed.write(f"{PACKAGES}/pooling/__init__.py", "class Base:\n    def __init__(self):\n        self.size = 3\n")
+    for index in range(20):
+        child = f"class Child(Base):\n    def __init__(self):\n        self.size = {size}\n"
+        installed.write(f"{PACKAGES}/pooling/child_{index}.py", f"import torch\nfrom pooling import Base\n{child}")
+    installed.write("model.py", "from pooling import Base\n\ndef forward(base: Base):\n    return int(base.size)\n")
+    assert installed.check(OPTION).rules == rules

@@ -92,7 +92,7 @@ def bind(
     values: list[Value] = []
     nodes = {}
     for (parameter, value, node), declared in zip(
-        _match(frame, function, arguments), parameters.generic(session, function), strict=True
+        match(frame, function, arguments), parameters.generic(session, function), strict=True
     ):
         if node is not None:
             nodes[parameter.name] = node
@@ -135,7 +135,7 @@ def _as_told(session: Session, passing: _Passing) -> Value:
 
 def as_given(frame: Frame, function: Function, arguments: Arguments) -> tuple[Value, ...]:
     """With nothing left out."""
-    pairs = zip(_match(frame, function, arguments), parameters.generic(frame.session, function), strict=True)
+    pairs = zip(match(frame, function, arguments), parameters.generic(frame.session, function), strict=True)
     return tuple(
         declared_types.refine(plain(value or _default(frame.session, function, parameter)), declared)
         for (parameter, value, _), declared in pairs
@@ -157,7 +157,7 @@ def fits(definition: Definition, arguments: Arguments) -> bool:
     return is_open or all(each.default is not None or each.name in arguments.keywords for each in remaining)
 
 
-def _match(
+def match(
     frame: Frame, function: Function, arguments: Arguments
 ) -> Iterator[tuple[tree.Parameter, Value | None, tree.Expr | None]]:
     """Each parameter with its argument, which is None where the default is taken."""

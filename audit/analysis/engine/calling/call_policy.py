@@ -9,12 +9,15 @@ from __future__ import annotations
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import join_all
+from audit.analysis.domain.lattice import is_hazard, join_all
 from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import (
+    BOOL,
     DEVICE,
+    FLOAT,
     FRESH,
     HOST,
+    INT,
     NOTHING,
     UNKNOWN,
     UNPLACED,
@@ -37,7 +40,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import binding, construction, functions, outlines
-from audit.analysis.inference import classes, parameters
+from audit.analysis.inference import aliases, classes, parameters
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.flow import temporary
@@ -152,8 +155,8 @@ def may_run_distant(frame: Frame, callee: Function, arguments: Arguments, node: 
     first = arguments.traced(0)
     is_building = type(first) is Instance and first.age == FRESH and not frame.scope.megamorphic
     return is_building or any(
-        type(written) is tree.Name and (type(value) is Mapping or (type(value) is Seq and value.kind != "tuple"))
-        for value, written in zip(arguments.positional, arguments.nodes, strict=True)
+        type(written) is tree.Name and aliases.is_container(value)
+        for value, written in arguments.written()
         if not frame.scope.megamorphic
     )
 
@@ -184,12 +187,15 @@ def is_told_by_annotations(frame: Frame, callee: Function, values: tuple[Value, 
     result = functions.declared_result(session, callee.definition)
     if any(type(each) in (Unknown, Class) or each == Object(MODULE) for each in leaves(result)):
         return False
-    unusual = [
-        value for value, declared in zip(values, parameters.generic(session, callee), strict=True) if value != declared
-    ]
     if any(type(each) is Instance for each in leaves(result)):
-        return not unusual and not callee.closure
-    return not any(arrays_in(value) for value in unusual)
+        return values == parameters.generic(session, callee) and not callee.closure
+    return not _has_undeclared_arrays(session, callee, values)
+
+
+def _has_undeclared_arrays(session: Session, callee: Function, values: tuple[Value, ...]) -> bool:
+    """A function that was written for numbers gives an array if it is given one, whatever its annotation says."""
+    pairs = zip(values, parameters.generic(session, callee), strict=True)
+    return any(value != declared and (arrays_in(value) or origins.is_cut(value)) for value, declared in pairs)
 
 
 def may_skip_constructor(frame: Frame, cls: Class, arguments: Arguments) -> bool:
@@ -215,6 +221,14 @@ def result_of_many(frame: Frame, callees: Either) -> Value | None:
     return join_all([_declared_result(frame, each) for each in callees.options])
 
 
+def _is_given_array_for_number(frame: Frame, callee: Function, arguments: Arguments) -> bool:
+    pairs = zip(binding.as_given(frame, callee, arguments), parameters.generic(frame.session, callee), strict=True)
+    return any(
+        not arrays_in(declared) and (origins.is_cut(value) or any(map(is_hazard, arrays_in(value))))
+        for value, declared in pairs
+    )
+
+
 def _declared_result(frame: Frame, callee: Value) -> Value:
     while type(callee) is Partial:
         callee = callee.function
@@ -223,11 +237,12 @@ def _declared_result(frame: Frame, callee: Value) -> Value:
     return functions.declared_result(frame.session, callee.definition) if type(callee) is Function else UNKNOWN
 
 
-def likely_result(frame: Frame, callee: Function, budget: str = "call_targets") -> Value:
+def likely_result(frame: Frame, callee: Function, arguments: Arguments, budget: str = "call_targets") -> Value:
     """Of a call that is not run now: its annotation, or else what the survey saw it return."""
     declared = functions.declared_result(frame.session, callee.definition)
     if declared != UNKNOWN:
-        return declared
+        may_differ = declared in (INT, FLOAT, BOOL) and _is_given_array_for_number(frame, callee, arguments)
+        return origins.cut(budget) if may_differ else declared
     surveyed = functions.summarise_generic(frame.session.survey, Function(callee.definition), Purpose.SITES)
     found = options(plain(surveyed.result)) if surveyed else (UNKNOWN,)
     arrays = [each for each in found if type(each) is Array and each.place != HOST]

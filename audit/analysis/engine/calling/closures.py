@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import given
+from audit.analysis.domain.held_functions import with_functions
 from audit.analysis.domain.lattice import aged, function, join, join_all
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
@@ -59,6 +60,18 @@ def refresh(frame: Frame, made: Function, enclosing: tuple[Definition, ...] = ()
     if not enclosing:
         own[definition] = refreshed
     return refreshed
+
+
+def rebound(frame: Frame, name: str) -> None:
+    """A function that has been put in a container or an object still sees the variable."""
+    readers = {each for each in frame.summary.closures if name in each.node.free}
+
+    def refreshed(made: Function) -> Function:
+        return refresh(frame, made) if made.definition in readers else made
+
+    for variable, value in list(frame.state.locals.items()) if readers else ():
+        if type(value) is not Function and (changed := with_functions(value, refreshed)) is not value:
+            frame.state.locals[variable] = changed
 
 
 def _as_others_leave_it(frame: Frame, reader: Definition, name: str, value: Value) -> Value:

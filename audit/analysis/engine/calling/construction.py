@@ -180,6 +180,11 @@ def generic_fields(session: Session, cls: Class) -> Fields:
     return session.memo.ask(("born", cls), NO_FIELDS, _generic_fields, session, cls)
 
 
+def usual_field(session: Session, cls: Class, name: str) -> Value | None:
+    """What a constructor puts there, at a cost that does not grow with the class."""
+    return surveyed_field(session, cls, name) if is_costly(session, cls) else generic_fields(session, cls).get(name)
+
+
 def is_costly(session: Session, cls: Class) -> bool:
     """The constructors of large classes read each other's fields. Run for those in turn, they would be one cycle."""
     if session.survey is session or is_installed(cls.definition.module.path) or cls.closure:

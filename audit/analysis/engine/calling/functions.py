@@ -195,11 +195,11 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
         return origins.cut("class_methods")
     if call_policy.is_out_of_reach(frame):
         unknown_calls.forget_contents(frame, arguments)
-        unknown_calls.cut_contents(frame, definition, arguments, "distant_calls")
-        return call_policy.likely_result(frame, function, "distant_calls")
+        unknown_calls.cut_contents(frame, function, arguments, "distant_calls")
+        return call_policy.likely_result(frame, function, arguments, "distant_calls")
     if call_policy.is_distant_delegation(frame, function, arguments):
         unknown_calls.forget_contents(frame, arguments)
-        return call_policy.likely_result(frame, function)
+        return call_policy.likely_result(frame, function, arguments)
     summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.
@@ -211,7 +211,7 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     if summary is not None:
         return summary.result
     return (
-        call_policy.likely_result(frame, function)
+        call_policy.likely_result(frame, function, arguments)
         if frame.scope.megamorphic and frame.wants_sites
         else declared_result(frame.session, function.definition)
     )
@@ -252,7 +252,7 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         return None
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)
     if is_distant and frame.policy.passes_details and origins.is_cut(*values):
-        unknown_calls.cut_contents(frame, definition, arguments, origins.strongest(*values).source)
+        unknown_calls.cut_contents(frame, function, arguments, origins.strongest(*values).source)
     if is_distant and call_policy.is_told_by_annotations(frame, function, values, node):
         unknown_calls.forget_contents(frame, arguments)
         return None
@@ -261,16 +261,14 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     if frame.scope.megamorphic and purpose is Purpose.MEGAMORPHIC:
         own.events.append(LateCallEvent(node, *frame.when(), nodes, frame.scope.guessing, function, values))
         return None
-    summary = (
-        summarise(frame.session, CallContext(function, values, purpose, value_depth, frame.scope.default_place))
-        if frame.state.path
-        else None
-    )
+    context = CallContext(function, values, purpose, value_depth, frame.scope.default_place)
+    summary = summarise(frame.session, context) if frame.state.path else None
     if not frame.policy.passes_details and summary is not None and _is_ambiguous(summary.result):
         values, _ = binding.bind(frame, function, arguments, purpose, with_scalars=True)
-        summary = summarise(
-            frame.session, CallContext(function, values, purpose, value_depth, frame.scope.default_place)
-        )
+    elif frame.policy.passes_details and summary is not None and summary.outputs:
+        values = write_back.between_arguments(frame, definition, values, nodes, summary.outputs)
+    if values is not context.values:
+        summary = summarise(frame.session, context._replace(values=values))
     if definition.module is frame.module and definition is not frame.definition:
         own.called.append(definition)
     if summary is None:

@@ -252,11 +252,11 @@ def _may_capture_its_argument(frame: Frame, receiver: Value, name: str, argument
     """The survey does not look for overrides, but one of them may capture the function that it is given."""
     if not frame.wants_sites or not any(type(each) is Function or type(each) is Partial for each in arguments.values()):
         return False
-    if type(receiver) is Instance and _keeps_for_capture(frame.session, receiver.cls, name):
+    base, session = receiver.cls if type(receiver) is Instance else None, frame.session
+    if base is not None and session.memo.repeat(("keeps", base, name), _keeps_for_capture, session, base, name):
         return True
     if type(receiver) is Instance and receiver.exact:
         return False
-    base, session = receiver.cls if type(receiver) is Instance else None, frame.session
     capturers = session.memo.ask(("capturers", base, name), _NO_METHODS, _capturing_overrides, session, base, name)
     return any(binding.fits(each, arguments.after(UNKNOWN, None)) for each in capturers)
 
@@ -343,18 +343,16 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
     if not frame.policy.follows_writes or not frame.wants_sites:
         return
     # A replacement nearly always calls other objects of the same type, so it is put off as one of many targets is.
-    restore = frame.scoped(megamorphic=True)
-    kind = receiver.type if isinstance(receiver, Object) else ARRAY_TYPES[receiver.library]
-    unknown_calls.call_aside(
-        frame, patches.of_library(frame.session, kind, name), arguments.after(receiver, None), node
-    )
-    if isinstance(receiver, Object) and name == "forward":
-        own = patches.of_library_value(frame.session, receiver, name, frame.module)
-        unknown_calls.call_aside(frame, own, arguments, node)
-    if isinstance(receiver, Object) and receiver.is_declared and not is_standard(kind):
-        heirs = subclasses.descendants(frame.session, External(kind))
-        _call_on_each(frame, [each for each in heirs if name in each.definition.bindings], name, arguments, node)
-    restore()
+    with frame.scoped(megamorphic=True):
+        kind = receiver.type if isinstance(receiver, Object) else ARRAY_TYPES[receiver.library]
+        patch = patches.of_library(frame.session, kind, name)
+        unknown_calls.call_aside(frame, patch, arguments.after(receiver, None), node)
+        if isinstance(receiver, Object) and name == "forward":
+            own = patches.of_library_value(frame.session, receiver, name, frame.module)
+            unknown_calls.call_aside(frame, own, arguments, node)
+        if isinstance(receiver, Object) and receiver.is_declared and not is_standard(kind):
+            heirs = subclasses.descendants(frame.session, External(kind))
+            _call_on_each(frame, [each for each in heirs if name in each.definition.bindings], name, arguments, node)
 
 
 def _allocated(frame: Frame, cls: Value) -> Value:

@@ -135,11 +135,7 @@ def _unusual(session: Session, cls: Class, values: Fields) -> Fields:
             continue
         if covers(session, NOTHING, held) or covers(session, declared := fields.declared(session, cls, name), held):
             continue
-        if construction.is_costly(session, cls):
-            usual = construction.surveyed_field(session, cls, name) or UNKNOWN
-        else:
-            usual = construction.generic_fields(session, cls).get(name, UNKNOWN)
-        usual = declared_types.refine(plain(surely(usual)), declared)
+        usual = declared_types.refine(plain(surely(construction.usual_field(session, cls, name) or UNKNOWN)), declared)
         if any(type(each) in (Instance, Unknown) for each in leaves(usual)):
             # Which objects a field can hold is found from its writes, and a call on an unknown one is reported.
             held = keep(held, lambda each: each if not is_hazard(each) or _is_worth_keeping(session, each) else NOTHING)

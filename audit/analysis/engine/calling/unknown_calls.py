@@ -19,7 +19,6 @@ from audit.analysis.domain.values import (
     Function,
     Host,
     Instance,
-    Mapping,
     Member,
     Nothing,
     Origin,
@@ -30,11 +29,10 @@ from audit.analysis.domain.values import (
     has_hint,
     options,
 )
-from audit.analysis.engine.calling import calls, configured_calls
+from audit.analysis.engine.calling import binding, calls, configured_calls
 from audit.analysis.engine.syntax import assignment, expressions
 from audit.analysis.inference import aliases
 from audit.analysis.library.index import is_standard
-from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.facts import UnresolvedKind
 from audit.names import is_installed
@@ -118,17 +116,19 @@ def _is_host(value: Value) -> bool:
 
 def forget_contents(frame: Frame, arguments: Arguments) -> None:
     """A call that is not followed may change what it is given."""
-    for value, argument in zip(arguments.positional, arguments.nodes, strict=True):
-        is_mutable = type(value) is Mapping or (type(value) is Seq and value.kind == "list")
-        if type(argument) is tree.Name and (is_mutable or (type(value) is Instance and value.age == FRESH)):
+    for value, argument in arguments.written():
+        is_fresh = type(value) is Instance and value.age == FRESH
+        if type(argument) is tree.Name and (is_fresh or aliases.is_plain_container(value)):
             assignment.narrow(frame, argument, widen(aged(value)))
 
 
-def cut_contents(frame: Frame, callee: Definition, arguments: Arguments, budget: str) -> None:
+def cut_contents(frame: Frame, callee: Function, arguments: Arguments, budget: str) -> None:
     """A call that a budget keeps from running, or from seeing a container, may fill that with anything."""
     lost = origins.cut(budget)
-    for value, argument, parameter in zip(arguments.positional, arguments.nodes, callee.node.parameters, strict=False):
-        if argument is not None and aliases.is_container(value) and aliases.may_fill(callee, parameter.name):
+    for parameter, value, argument in binding.match(frame, callee, arguments):
+        if parameter.kind in ("*", "**") or value is None or argument is None:
+            continue
+        if aliases.is_container(value) and aliases.may_fill(callee.definition, parameter.name):
             more = many(value.kind, lost) if type(value) is Seq else mapping({}, UNKNOWN, lost)
             assignment.update(frame, argument, join(value, more))
 

@@ -5,9 +5,27 @@ from __future__ import annotations
 from audit.analysis.domain.lattice import aged, join, widen, with_fields
 from audit.analysis.domain.values import FRESH, Gated, Instance, Seq, Value, plain
 from audit.analysis.engine.capture import gate
-from audit.analysis.engine.syntax import assignment, expressions
+from audit.analysis.engine.syntax import assignment, expressions, local_aliases
+from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.source import tree
+
+
+def between_arguments(
+    frame: Frame,
+    callee: Definition,
+    values: tuple[Value, ...],
+    nodes: dict[str, tree.Expr],
+    outputs: dict[str, Value],
+) -> tuple[Value, ...]:
+    """Where one object is given twice, what the callee does to it under one name may show under the other."""
+    names, seen = [each.name for each in callee.node.parameters], list(values)
+    for changed in (each for each in outputs if each in nodes):
+        same = local_aliases.names_of(frame, nodes[changed])
+        for position, name in enumerate(names):
+            if name != changed and name in nodes and tree.dotted(nodes[name]) in same:
+                seen[position] = join(plain(seen[position]), plain(outputs[changed]))
+    return values if tuple(seen) == values else tuple(seen)
 
 
 def apply(frame: Frame, node: tree.Expr, passed: Value, output: Value) -> None:

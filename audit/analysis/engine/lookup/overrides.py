@@ -7,7 +7,7 @@ from functools import partial
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import given
 from audit.analysis.domain.conditions import ALWAYS
-from audit.analysis.domain.lattice import bound, join, join_all, keep, loosen
+from audit.analysis.domain.lattice import bound, is_hazard, join, join_all, keep, loosen
 from audit.analysis.domain.values import NOTHING, Array, Class, Function, Instance, Value, options, plain
 from audit.analysis.domain.wrappers import ClassMethod, Property, is_function
 from audit.analysis.engine.calling import calls, forks, outlines
@@ -43,7 +43,7 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
     asked = cls, name, frame.policy.is_on_route, frame.is_below_a_value
     if (more := session.memo.ask(("field of subclasses", *asked), NOTHING, _of_subclasses, session, *asked)) != NOTHING:
         value = join(plain(value or NOTHING), more)
-    return _unseen_data(session, plain(value)) if is_cut and value is not None else value
+    return _unseen_data(session, cls, name, plain(value)) if is_cut and value is not None else value
 
 
 def _patched(session: Session, cls: Class, name: str) -> list[Class]:
@@ -96,8 +96,11 @@ def _unseen_method(frame: Frame, member: Value | None, receiver: Value, node: tr
     return calls.call(frame, unseen, given(receiver), node) if type(member) is Property else unseen
 
 
-def _unseen_data(session: Session, value: Value) -> Value:
-    """A subclass that was not read may have other flags, and other things to call."""
-    if any(is_function(each) or type(each) is Class or submodules.is_layer(session, each) for each in options(value)):
+def _unseen_data(session: Session, cls: Class, name: str, value: Value) -> Value:
+    """A subclass that was not read may have other flags, other things to call, and an array for a number."""
+    is_code = any(
+        is_function(each) or type(each) is Class or submodules.is_layer(session, each) for each in options(value)
+    )
+    if is_code or (not is_hazard(value) and subclasses.may_hide_array(session, cls, name)):
         return join(value, origins.cut("subclass_files"))
     return loosen(value)

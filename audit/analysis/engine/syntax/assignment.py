@@ -49,7 +49,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.domain.wrappers import Composite, Property, is_function, wrap
-from audit.analysis.engine.calling import calls, methods, unknown_calls
+from audit.analysis.engine.calling import calls, closures, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, namespaces, submodules
 from audit.analysis.engine.syntax import containers, expressions, iteration, local_aliases, special_methods, subscripts
 from audit.analysis.inference import classes, guessing, subclasses
@@ -118,6 +118,8 @@ def _bind(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> No
     forget(frame, name)
     if frame.policy.passes_details or frame.policy.lists_stores:
         local_aliases.note(frame, name, plain(value), source)
+        if frame.summary.closures:
+            closures.rebound(frame, name)
     if type(source) is tree.Call and type(value) is Either and External("cupy") in value.options:
         _note_either_library(frame, source.arguments)
     if source is not None:

@@ -32,6 +32,12 @@ _HOLDERS = "<"
 _COPIERS = frozenset({"copy", "deepcopy", "dict", "list", "set", "sorted"})
 
 
+def names_of(frame: Frame, node: tree.Expr) -> set[str]:
+    """The dotted names that may mean the same object."""
+    name = tree.dotted(node)
+    return {name, *map(tree.dotted, frame.variables.aliases.get(name, ()))} - {""}
+
+
 def pass_on(frame: Frame, name: str, value: Value) -> None:
     """The object that a variable names has changed."""
     aliases = frame.variables.aliases
