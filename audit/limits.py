@@ -23,6 +23,15 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     call_depth: Annotated[int, _cuts("Calls that are nested deeper than this are not followed.")] = 8000
     value_nesting: Annotated[int, _cuts("What lies deeper than this in a container or an object is dropped.")] = 12
     call_targets: Annotated[int, _cuts("A call with more targets gives only the result that they declare.")] = 8
+    argument_sets: Annotated[
+        int, _cuts("For one owner, a target of such calls is not run on more sets of arguments than this.")
+    ] = 16
+    mixed_options: Annotated[
+        int, _cuts("Below such a call, one with an argument that could be more things is treated the same.")
+    ] = 4
+    packed_arguments: Annotated[
+        int, _cuts("Below such a call, and for a value, a wrapper's helpers see only the arrays in a longer `args`.")
+    ] = 3
     distant_calls: Annotated[
         int, _cuts("This far past `value_calls`, a call gives only the result that it declares.")
     ] = 2

@@ -33,6 +33,7 @@ from audit.analysis.workspace import Workspace
 from audit.app.audits import CACHE_FOLDER
 from audit.config import project as projects
 from audit.names import IMPORT_ROOT
+from audit.settings import Settings
 from audit.source.cache import Cache, slot_file
 from audit.source.environment import package_folders
 from audit.source.installed import Installed
@@ -142,12 +143,36 @@ def report_scripts(scripts: list[Path], python: Path) -> None:
             cold = measure(command, folder)
             files = [copy, *_parsed_packages(packages, Path(scratch, "user", "capture-audit"))]
             copy.write_text(f"edited = 1\n{copy.read_text()}")
-            rows.append((bare_parse(files, folder).cpu, cold.cpu, measure(command, folder).cpu))
-        print(
-            "{:32}{:4} files; parse {:.2f} s, cold {:.2f} s, edited {:.2f} s".format(script.stem, len(files), *rows[-1])
-        )
-    floor, first, second = map(sum, zip(*rows, strict=True))
+            edited = measure(command, folder).cpu
+            rows.append((bare_parse(files, folder).cpu, cold.cpu, edited, _edit_in_workspace(copy, python)))
+        times = "parse {:.2f} s, cold {:.2f} s, edited {:.2f} s, in a workspace {:.2f} s".format(*rows[-1])
+        print(f"{script.stem:32}{len(files):4} files; {times}")
+    floor, first, second, resident = map(sum, zip(*rows, strict=True))
     print(f"In all: cold {first:.1f} s, {first / floor:.2f}x the parse; after an edit {second / first:.0%} of cold")
+    print(f"In a workspace, an edit costs {resident / first:.0%} of cold")
+
+
+def _edit_in_workspace(script: Path, python: Path) -> float:
+    os.environ.update(environment(script.parent))
+    with contextlib.chdir(script.parent):
+        settings = projects.load(projects.Options(python=str(python))).settings
+    workspace = Workspace(cache_folder=script.parent / CACHE_FOLDER)
+    first, second = (f"edited = {number}\n{script.read_text()}" for number in (2, 3))
+    _answer(workspace, settings, script.name, first)
+    cpu, _ = _answer(workspace, settings, script.name, second)
+    workspace.close()
+    return cpu
+
+
+def _answer(workspace: Workspace, settings: Settings, path: str, unsaved: str) -> tuple[float, float]:
+    """The CPU time, with the work that it does after answering, and the wall time until it answers."""
+    spent, start = _cpu_of_children(), time.perf_counter()
+    workspace.set_text(path, unsaved)
+    workspace.facts(settings)
+    wall = time.perf_counter() - start
+    while (now := _cpu_of_children()) != (time.sleep(SAMPLE_SECONDS) or _cpu_of_children()):
+        pass
+    return now - spent, wall
 
 
 def _parsed_packages(packages: tuple[str, ...], cache: Path) -> Iterator[Path]:
@@ -221,23 +246,12 @@ def report_edits(case: Case, files: list[Path], cold: Cost, folder: Path) -> Non
 
 
 def report_workspace(case: Case, cold: Cost, folder: Path) -> None:
-    """This counts the work that it does after answering, too."""
     os.environ.update(environment(folder))
     settings = projects.load(projects.Options(allowlist=str(folder / "allowlist.toml"))).settings
     workspace, text = Workspace(cache_folder=folder / CACHE_FOLDER), (folder / case.layer).read_text()
-
-    def answer(unsaved: str) -> tuple[float, float]:
-        spent, start = _cpu_of_children(), time.perf_counter()
-        workspace.set_text(case.layer, unsaved)
-        workspace.facts(settings)
-        wall = time.perf_counter() - start
-        while (now := _cpu_of_children()) != (time.sleep(SAMPLE_SECONDS) or _cpu_of_children()):
-            pass
-        return now - spent, wall
-
-    answer(text)
+    _answer(workspace, settings, case.layer, text)
     for label, template in {"a comment": "# {}", **BODY_EDITS}.items():
-        cpu, wall = answer(with_statement(text, case.method, template))
+        cpu, wall = _answer(workspace, settings, case.layer, with_statement(text, case.method, template))
         print(f"  {'workspace, ' + label:32}{cpu:7.2f} s  {cpu / cold.cpu:.1%} of cold", end="; ")
         print(f"answered in {wall:.2f} s, {wall / cold.wall:.1%} of its wall time")
     workspace.close()

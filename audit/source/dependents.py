@@ -17,6 +17,10 @@ from audit.source.mentions import METHOD, OPERATOR, STORED, find_mentions
 # Up to this many names are looked for as plain text before a file's imports are parsed.
 _FEW = 32
 _DEFINITION = re.compile(rb"(?:class|def)[ \t]+(\w+)|\n(\w+)[ \t]*[=:]")
+_FUNCTION = re.compile(rb"def (\w+)\(")
+_ATTRIBUTE = re.compile(rb"\.\w+")
+_METHOD_CALL = re.compile(rb"\.\w+\(")
+_PAIR = re.compile(rb"\b(\w+)\.(?=(\w+))")
 _EVERYDAY = frozenset({"forward", *dir(dict), *dir(list), *dir(set), *dir(str)})
 
 
@@ -61,14 +65,24 @@ class _Search:
             if any(each in source for each in spellings) and not names.isdisjoint(self._imported(path))
         }
         # A package's modules import it without naming it. And after `import package`, its modules are attributes.
-        for file in files:
-            package, _, name = file.rpartition("/")
-            if name == "__init__.py":
-                found.update(path for path in self.sources if path.startswith(package))
-            elif package:
-                used = f"{package.rpartition('/')[2]}.{self._name(file)}".encode()
-                found.update(path for path, source in self.sources.items() if used in source)
-        return found
+        parts = [(*file.rpartition("/")[::2], self._name(file)) for file in files]
+        packages = tuple({package for package, base, _ in parts if base == "__init__.py"})
+        found.update(path for path in self.sources if path.startswith(packages))
+        used = {
+            (package.rpartition("/")[2].encode(), name.encode())
+            for package, base, name in parts
+            if package and base != "__init__.py"
+        }
+        return found | self._spelling(
+            [b".".join(each) for each in used], lambda text: {b".".join(each) for each in _PAIR.findall(text)}
+        )
+
+    def _spelling(self, words: list[bytes], find: Callable[[bytes], Iterable[bytes]]) -> set[str]:
+        """The files that have one of the words. `find` gives all such words of a text, which is faster for many."""
+        if len(words) <= _FEW:
+            return {path for path, source in self.sources.items() if any(word in source for word in words)}
+        wanted = set(words)
+        return {path for path, source in self.sources.items() if not wanted.isdisjoint(find(source))}
 
     def reached_into(self, files: set[str]) -> set[str]:
         """Files whose classes, functions, flags or operators these extend, call or set."""
@@ -94,16 +108,11 @@ class _Search:
         """An operator is found by its name alone, and so is a method that only one family of classes has."""
         names = {name for name in self._methods - _EVERYDAY if not name.startswith("__")}
         if names:
-            defined = re.compile(rf"def ({_either(names)})\(".encode())
             strangers = (self.sources[path] for path in self.sources.keys() - self._visible_files())
-            names -= {name.decode() for source in strangers for name in defined.findall(source)}
-        method = re.compile(rf"\.(?:{_either(names)})\(".encode())
-        operator = re.compile(rf"\.(?:{_either(self._operators)})\b".encode())
-        return {
-            path
-            for path, source in self.sources.items()
-            if (self._operators and b"ops" in source and operator.search(source)) or (names and method.search(source))
-        }
+            names -= {name.decode() for source in strangers for name in _FUNCTION.findall(source)}
+        operators = self._spelling([f".{name}".encode() for name in self._operators], _ATTRIBUTE.findall)
+        methods = self._spelling([f".{name}(".encode() for name in names], _METHOD_CALL.findall)
+        return methods | {path for path in operators if b"ops" in self.sources[path]}
 
     def _visible_files(self) -> set[str]:
         """All that the files found so far import, at any depth."""
@@ -123,7 +132,3 @@ class _Search:
     def _name(self, path: str) -> str:
         file = self._folder / path
         return file.parent.name if file.stem == "__init__" else file.stem
-
-
-def _either(names: set[str]) -> str:
-    return "|".join(map(re.escape, sorted(names)))

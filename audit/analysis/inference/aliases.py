@@ -65,6 +65,15 @@ def may_fill(function: Definition, parameter: str) -> bool:
     return parameter in flow.changed or any(name == parameter for name, _, _ in flow.passed)
 
 
+def is_seen_to_fill(session: Session, function: Definition, parameter: str) -> bool:
+    """Itself, or through a plain function or a method of its own class."""
+    return session.memo.ask(("fills", function, parameter), False, _is_seen_to_fill, session, function, parameter)
+
+
+def _is_seen_to_fill(session: Session, function: Definition, parameter: str) -> bool:
+    return parameter in function.from_body(_flow).changed or _is_changed_by_callee(session, function, parameter, ())
+
+
 def is_changed_by_callers(session: Session, codes: Iterable[Code], name: str) -> bool:
     """Whether one of these returns it to code that fills it."""
     getters = [code for code in codes if isinstance(code, Definition) and name in code.from_body(_flow).returned]

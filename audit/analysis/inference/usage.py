@@ -141,9 +141,16 @@ def _is_own(holder: tree.Expr) -> bool:
 
 def assigned_to(method: Definition, name: str) -> set[str]:
     """The names in what it assigns to that field."""
-    assignments = [node for node in tree.walk(method.body) if type(node) is tree.Assign]
-    values = [node.value for node in assignments if f"self.{name}" in map(tree.dotted, node.targets)]
-    return {_last_name(node) for node in tree.walk(values) if type(node) is tree.Name or type(node) is tree.Attribute}
+    return method.from_body(_assigned).get(f"self.{name}", set())
+
+
+def _assigned(body: list[tree.Stmt]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for node in (each for each in tree.walk(body) if type(each) is tree.Assign):
+        for target in (each for each in node.targets if type(each) is tree.Attribute):
+            parts = [each for each in tree.walk(node.value) if type(each) is tree.Name or type(each) is tree.Attribute]
+            found.setdefault(tree.dotted(target), set()).update(map(_last_name, parts))
+    return found
 
 
 def copied_into(method: Definition, name: str) -> set[str]:
@@ -160,6 +167,18 @@ def _copies(body: list[tree.Stmt]) -> set[tuple[str, str]]:
     return {
         (target, source) for node in assignments for target in fields(node.targets) for source in fields([node.value])
     }
+
+
+def spread_by(function: Definition) -> set[str]:
+    """The variables that it gives to a call with `*` or `**`."""
+    return function.from_body(_spread)
+
+
+def _spread(body: list[tree.Stmt]) -> set[str]:
+    calls = [node for node in tree.walk(body) if type(node) is tree.Call]
+    starred = [each.value for call in calls for each in call.arguments if type(each) is tree.Starred]
+    starred += [each for call in calls for keyword, each in call.keywords if not keyword]
+    return {each.id for each in starred if type(each) is tree.Name}
 
 
 def rebinds(function: Definition, name: str) -> bool:

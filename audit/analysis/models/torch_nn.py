@@ -69,7 +69,7 @@ def _module_dict(frame: Frame, api: str, row: Row, arguments: Arguments, node: t
 def _get_submodule(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     layer, path = arguments.at(0), string_of(arguments.get(1, "target"))
     if path is None or not all(name.isidentifier() for name in path.split(".")):
-        return submodules.descendants(frame, layer, node) if frame.policy.is_on_route else Object(MODULE)
+        return submodules.descendants(frame, layer) if frame.policy.is_on_route else Object(MODULE)
     for name in path.split("."):
         layer = attributes.attribute(frame, layer, name, node)
     return layer
@@ -106,13 +106,13 @@ def _submodules(frame: Frame, api: str, row: Row, arguments: Arguments, node: tr
     layer: Value = Object(MODULE)
     if frame.policy.is_on_route or frame.policy.lists_stores:
         find = submodules.descendants if row.role == "submodules" else submodules.children
-        layer = find(frame, arguments.at(0), node)
+        layer = find(frame, arguments.at(0))
     return many("iterator", sequence("tuple", [STR, known(layer)]) if "tuple" in row.returns else layer)
 
 
 def _apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     if frame.wants_sites:
-        layers = known(submodules.descendants(frame, arguments.at(0), node))
+        layers = known(submodules.descendants(frame, arguments.at(0)))
         unknown_calls.call_aside(frame, arguments.at(1, "fn"), given(layers), node)
     return arguments.traced(0)
 

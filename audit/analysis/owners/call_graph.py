@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from audit.analysis.domain.values import Function, Instance, plain
 from audit.analysis.engine.calling import functions
 from audit.analysis.state.events import (
     CLOSED,
@@ -73,15 +74,58 @@ def part_of(summary: FunctionSummary, events: Sequence[Event]) -> Node:
     return node
 
 
-def run_late(session: Session, node: Node, when: Conditions) -> Node:
-    """Its late calls under one condition, as a node of their own."""
-    return session.memo.derived((node, when), _run_late, session, node.late_calls[when])
+class LateCalls:
+    """Runs those of one owner. Wrappers that hand their arguments round a cycle would never run out of new ones."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._contexts: dict[Hashable, set[functions.CallContext]] = {}
+        self._nodes: dict[tuple[Node, Conditions], Node] = {}
+
+    def of(self, summary: FunctionSummary, node: Node, when: Conditions) -> Node:
+        """Those under one condition, as a node of their own."""
+        if (node, when) not in self._nodes:
+            memo, calls = self._session.memo, node.late_calls[when]
+            contexts = memo.derived(("contexts", node, when), _contexts_of, calls)
+            refused = frozenset([context for target, context in contexts if not self._admit(target, context)])
+            arguments = self._session, summary, calls, refused
+            self._nodes[node, when] = memo.derived((node, when, refused), _run_late, *arguments)
+        return self._nodes[node, when]
+
+    def _admit(self, target: Hashable, context: functions.CallContext) -> bool:
+        known = self._contexts.setdefault(target, set())
+        if len(known) < self._session.limits.argument_sets:
+            known.add(context)
+        return context in known
 
 
-def _run_late(session: Session, calls: list[LateCallEvent]) -> Node:
-    contexts = [functions.CallContext(call.function, call.values, Purpose.MEGAMORPHIC) for call in calls]
-    callees = [functions.summarise(session, context) for context in contexts]
-    return Node().add_calls((call, each) for call, each in zip(calls, callees, strict=True) if each and each.events)
+def _context_of(call: LateCallEvent) -> functions.CallContext:
+    return functions.CallContext(call.function, call.values, Purpose.MEGAMORPHIC)
+
+
+def _contexts_of(calls: list[LateCallEvent]) -> list[tuple[Hashable, functions.CallContext]]:
+    return [(_target_of(call), _context_of(call)) for call in calls]
+
+
+def _target_of(call: LateCallEvent) -> Hashable:
+    """A wrapper is other code for each function that it wraps, and a method for each class of its object."""
+    definition = call.function.definition
+    wrapped = [each.definition for each in call.function.closure.values() if type(each) is Function]
+    receiver = plain(call.values[0]) if definition.node.kind == "method" and call.values else None
+    return definition, *wrapped, receiver.cls.definition if type(receiver) is Instance else None
+
+
+def _run_late(
+    session: Session, summary: FunctionSummary, calls: list[LateCallEvent], refused: frozenset[functions.CallContext]
+) -> Node:
+    callees = [
+        (call, functions.summarise(session, _context_of(call))) for call in calls if _context_of(call) not in refused
+    ]
+    node = Node().add_calls((call, each) for call, each in callees if each and each.events)
+    node.leaves = [
+        (call, LimitHit(summary.place(call.node), "argument_sets")) for call in calls if _context_of(call) in refused
+    ]
+    return node
 
 
 def height(session: Session, summary: FunctionSummary) -> int:

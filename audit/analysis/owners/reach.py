@@ -62,11 +62,12 @@ class Walk:
         self.writes: list[Hit] = []
         self._replay_leads: set[FunctionSummary] = set()
         self._differentiates = False
+        self._late_calls = call_graph.LateCalls(session)
         self._propagate()
         for start, nodes in self._entries:
-            self._collect(start.summary, nodes[0], start.when, start.when)
+            self._collect(start.summary, nodes, start.when, start.when)
         for summary, nodes in self._nodes.items():
-            self._collect(summary, nodes[0], *self._conditions[summary])
+            self._collect(summary, nodes, *self._conditions[summary])
         if not self._differentiates:
             self._drop_backward_code()
         self.summaries = [*(start.summary for start in starts), *self._nodes]
@@ -76,7 +77,7 @@ class Walk:
         session, logic, changed = self._session, self._logic, []
         for start, nodes in self._entries:
             when = logic.both(start.when, logic.either(self._assumed, self._unconfigured))
-            changed += self._pass_on(nodes, when, when)
+            changed += self._pass_on(start.summary, nodes, when, when)
         queue: list[tuple[int, int, FunctionSummary]] = []
         waiting, turns = set(), count()
         while changed or queue:
@@ -88,14 +89,16 @@ class Walk:
             waiting.remove(summary)
             if summary not in self._nodes:
                 self._nodes[summary] = [call_graph.node_of(session, summary, in_region=self._in_region)]
-            changed = self._pass_on(self._nodes[summary], *self._conditions[summary])
+            changed = self._pass_on(summary, self._nodes[summary], *self._conditions[summary])
 
-    def _pass_on(self, nodes: list[Node], entered: int, surely_entered: int) -> list[FunctionSummary]:
+    def _pass_on(
+        self, summary: FunctionSummary, nodes: list[Node], entered: int, surely_entered: int
+    ) -> list[FunctionSummary]:
         """Return the callees whose conditions that has changed."""
         both, either, conditions, changed = self._logic.both, self._logic.either, self._conditions, []
         if nodes[0].late_calls:
             live = [when for when in nodes[0].late_calls if both(both(entered, self._assumed), when[0]) != NEVER]
-            nodes[1:] = [call_graph.run_late(self._session, nodes[0], when) for when in live]
+            nodes[1:] = [self._late_calls.of(summary, nodes[0], when) for when in live]
         for node in nodes:
             for (may, must), callees in node.callees.items():
                 now = both(entered, may), both(surely_entered, must)
@@ -107,10 +110,10 @@ class Walk:
                             changed.append(callee)
         return changed
 
-    def _collect(self, summary: FunctionSummary, node: Node, entered: int, surely_entered: int) -> None:
+    def _collect(self, summary: FunctionSummary, nodes: list[Node], entered: int, surely_entered: int) -> None:
         both = self._logic.both
         may, must = both(entered, self._assumed), both(surely_entered, self._assumed)
-        for event, described in node.leaves:
+        for event, described in chain.from_iterable(node.leaves for node in nodes):
             hit = Hit(summary, event, both(may, event.may), both(must, event.must))
             if isinstance(described, Place):
                 self.sites.setdefault(described, []).append(hit)

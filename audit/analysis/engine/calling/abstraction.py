@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import (
     depth_of,
     is_hazard,
     join,
     join_all,
     keep,
+    many,
     mapping,
     relabel,
     surely,
@@ -173,6 +175,23 @@ def _is_overshadowed(option: Value, wants_array: bool) -> bool:
     if type(option) is Array:
         return option.place in (GUESSED, DOUBTFUL, HOST) and option.dtype != "bool" and option.rank != 0
     return type(option) is Seq and all(type(leaf) is Array or not is_hazard(leaf) for leaf in leaves(option))
+
+
+def unpacked(session: Session, pack: Value) -> Value:
+    """A wrapper's arguments, as its helpers see them. Told more, they would be run again for each of its callers."""
+    found = leaves(pack)
+    arrays = [outlines.of(session, each) for each in found if _is_gpus(each)]
+    if not arrays or len(found) <= session.limits.packed_arguments:
+        return pack
+    rest = NOTHING if len(arrays) == len(found) else origins.cut("packed_arguments")
+    item = join_all([*outlines.in_order(set(arrays)), rest])
+    return keep(pack, lambda each: _holding(each, item))
+
+
+def _holding(container: Value, item: Value) -> Value:
+    if type(container) is Seq:
+        return many(container.kind, item)
+    return mapping({}, STR, item) if type(container) is Mapping else container
 
 
 def least(session: Session, value: Value, declared: Value) -> Value:

@@ -16,6 +16,7 @@ from audit.analysis.domain.values import (
     STR,
     UNKNOWN,
     Const,
+    Either,
     Function,
     Host,
     Instance,
@@ -30,7 +31,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import abstraction
 from audit.analysis.engine.lookup import callers
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import declared_types, parameters
+from audit.analysis.inference import declared_types, parameters, usage
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
@@ -112,9 +113,20 @@ def bind(
                 value = abstraction.for_survey(session, definition, value, declared, is_receiver=not values)
             values.append(value)
             continue
+        is_detailed = purpose is Purpose.SITES or purpose is Purpose.REGIONS
+        if not is_detailed and _is_pack(frame, value, node) and parameter.name not in usage.spread_by(definition):
+            value = abstraction.unpacked(session, value)
         passing = _Passing(value, declared, is_written, is_receiver, *manner)
         values.append(session.memo.repeat(passing, _as_told, session, passing))
     return tuple(values), nodes
+
+
+def _is_pack(frame: Frame, value: Value, node: tree.Expr | None) -> bool:
+    """The `args` or `kwargs` that the caller passes on to something, or a part of it."""
+    if type(value) not in (Seq, Mapping, Either) or type(node) is not tree.Name or frame.definition is None:
+        return False
+    source = frame.variables.sources.get(node.id)
+    return not usage.spread_by(frame.definition).isdisjoint((node.id, tree.root_name(source) if source else node.id))
 
 
 def _as_told(session: Session, passing: _Passing) -> Value:

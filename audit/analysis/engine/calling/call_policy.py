@@ -80,12 +80,36 @@ def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) ->
     return surveyed is None or surveyed.touches_capture
 
 
+def tells_more(frame: Frame, callee: Function, values: tuple[Value, ...]) -> bool:
+    """Whether the call shows a hazard that running the callee on unknown arguments does not."""
+    pairs = zip(values, parameters.generic(frame.session, callee), strict=True)
+    return bool(callee.closure) or any(
+        value != declared and not outlines.covers(frame.session, declared, value) for value, declared in pairs
+    )
+
+
 def may_seek_regions_later(frame: Frame, callee: Function) -> bool:
     """One of many targets, unless it leaves a capture open or ends one, which its caller has to know at once."""
     if not frame.scope.megamorphic or not frame.state.path:
         return False
     surveyed = functions.summarise_generic(frame.session.survey, Function(callee.definition), Purpose.SITES)
     return surveyed is not None and surveyed.region is None and surveyed.yield_region is None
+
+
+def is_late(frame: Frame, values: tuple[Value, ...]) -> bool:
+    """Whether a call below one of many targets is put off until the routes are walked, where its runs are counted."""
+    if frame.scope.megamorphic:
+        return True
+    is_building = any(type(each) is Instance and each.age == FRESH for each in values)
+    return not is_building and any(_is_mixture(each, frame.session.limits.mixed_options) for each in values)
+
+
+def _is_mixture(value: Value, most: int) -> bool:
+    if type(value) is Either:
+        return len(value.options) > most or any(_is_mixture(each, most) for each in value.options)
+    if type(value) is Seq:
+        return any(_is_mixture(each, most) for each in value.items or (value.rest,))
+    return type(value) is Mapping and any(_is_mixture(each, most) for each in (value.rest, *value.entries.values()))
 
 
 def is_surveyed_elsewhere(frame: Frame, callee: Function, values: tuple[Value, ...]) -> bool:

@@ -200,6 +200,7 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     if call_policy.is_distant_delegation(frame, function, arguments):
         unknown_calls.forget_contents(frame, arguments)
         return call_policy.likely_result(frame, function, arguments)
+    events = len(frame.summary.events)
     summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.
@@ -210,11 +211,10 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
         return suspended(frame, function, arguments, summary.result)
     if summary is not None:
         return summary.result
-    return (
-        call_policy.likely_result(frame, function, arguments)
-        if frame.scope.megamorphic and frame.wants_sites
-        else declared_result(frame.session, function.definition)
-    )
+    is_put_off = any(type(each) is LateCallEvent for each in frame.summary.events[events:])
+    if is_put_off or (frame.scope.megamorphic and frame.wants_sites):
+        return call_policy.likely_result(frame, function, arguments)
+    return declared_result(frame.session, definition)
 
 
 def suspended(frame: Frame, function: Function, arguments: Arguments, result: Value) -> Value:
@@ -258,8 +258,9 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         return None
     if not frame.policy.passes_details and call_policy.is_surveyed_elsewhere(frame, function, values):
         purpose, value_depth = Purpose.VALUE, max(value_depth, 1)
-    if frame.scope.megamorphic and purpose is Purpose.MEGAMORPHIC:
+    if purpose is Purpose.MEGAMORPHIC and call_policy.is_late(frame, values):
         own.events.append(LateCallEvent(node, *frame.when(), nodes, frame.scope.guessing, function, values))
+        unknown_calls.leave_open(frame, function, arguments)
         return None
     context = CallContext(function, values, purpose, value_depth, frame.scope.default_place)
     summary = summarise(frame.session, context) if frame.state.path else None
@@ -276,7 +277,7 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     own.touches_capture |= summary.touches_capture
     if summary.events and purpose is not Purpose.VALUE:
         own.events.append(CallEvent(node, *frame.when(), nodes, frame.scope.guessing, summary))
-        own.begins |= summary.begins and (not summary.generic or summary.has_region)
+        own.begins |= summary.begins and (summary.has_region or call_policy.tells_more(frame, function, values))
     frame.counts.capture_queries += summary.only_queries_capture
     frame.counts.fallible += not summary.only_queries_capture
     if frame.policy.follows_registrations:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, anything
 from audit.analysis.domain.lattice import aged, join, many, mapping, widen
@@ -33,6 +36,7 @@ from audit.analysis.engine.calling import binding, calls, configured_calls
 from audit.analysis.engine.syntax import assignment, expressions
 from audit.analysis.inference import aliases
 from audit.analysis.library.index import is_standard
+from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.facts import UnresolvedKind
 from audit.names import is_installed
@@ -124,11 +128,26 @@ def forget_contents(frame: Frame, arguments: Arguments) -> None:
 
 def cut_contents(frame: Frame, callee: Function, arguments: Arguments, budget: str) -> None:
     """A call that a budget keeps from running, or from seeing a container, may fill that with anything."""
+    _cut(frame, callee, arguments, budget, aliases.may_fill)
+
+
+def leave_open(frame: Frame, callee: Function, arguments: Arguments) -> None:
+    """What a late call may change. Most of those only read the containers that they pass on."""
+    for value, argument in arguments.written()[callee.definition.short_name == "__init__" :]:
+        if type(argument) is tree.Name and type(value) is Instance and value.age == FRESH:
+            # What is stored in an aged object is found on demand.
+            assignment.update(frame, argument, aged(value))
+    _cut(frame, callee, arguments, "call_targets", partial(aliases.is_seen_to_fill, frame.session))
+
+
+def _cut(
+    frame: Frame, callee: Function, arguments: Arguments, budget: str, fills: Callable[[Definition, str], bool]
+) -> None:
     lost = origins.cut(budget)
     for parameter, value, argument in binding.match(frame, callee, arguments):
         if parameter.kind in ("*", "**") or value is None or argument is None:
             continue
-        if aliases.is_container(value) and aliases.may_fill(callee.definition, parameter.name):
+        if aliases.is_container(value) and fills(callee.definition, parameter.name):
             more = many(value.kind, lost) if type(value) is Seq else mapping({}, UNKNOWN, lost)
             assignment.update(frame, argument, join(value, more))
 

@@ -79,7 +79,7 @@ def call(frame: Frame, callee: ContainerMethod, arguments: Arguments, node: tree
     if callee.name != "forward":
         return methods.call_method(frame, items, callee.name, rest, node)
     # A layer that is assigned to an attribute joins the sequence too.
-    layers = submodules.children(frame, receiver, node)
+    layers = submodules.children(frame, receiver)
     return calls.call(frame, many("sequential", layers), rest, node) if layers is not NOTHING else rest.at(0)
 
 

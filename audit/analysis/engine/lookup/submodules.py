@@ -28,8 +28,11 @@ from audit.analysis.engine.lookup import attributes, fields
 from audit.analysis.inference import classes
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.frame import Frame
+from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.source import tree
+
+_ANY_LAYER: Value = Object(MODULE)
 
 
 def is_layer(session: Session, value: Value) -> bool:
@@ -38,22 +41,28 @@ def is_layer(session: Session, value: Value) -> bool:
     return type(value) in (Hooked, Composite) or (type(value) is Object and MODULE in session.index.lineage(value.type))
 
 
-def children(frame: Frame, layer: Value, node: tree.Spanned) -> Value:
+def children(frame: Frame, layer: Value) -> Value:
     """Any one of those that it holds directly, or in a container."""
     if type(layer) is Either:
-        return join_all([children(frame, each, node) for each in layer.options])
+        return join_all([children(frame, each) for each in layer.options])
     if type(layer) is Seq or type(layer) is Mapping:
         return join_all([each for each in leaves(layer) if each != NONE])
     if type(layer) is not Instance:
         return NOTHING if type(layer) is Object and layer.type != MODULE else Object(MODULE)
-    found = []
-    for name in fields.names(frame.session, layer):
-        held = leaves(attributes.attribute(frame, layer, name, node))
+    purpose = Purpose.REGIONS if frame.policy.is_on_route else Purpose.STORES
+    return frame.session.memo.ask(("children", layer, purpose), _ANY_LAYER, _children, frame.session, layer, purpose)
+
+
+def _children(session: Session, layer: Instance, purpose: Purpose) -> Value:
+    definition, found = layer.cls.definition, []
+    frame = Frame(session, definition.module, definition.node.name, purpose=purpose)
+    for name in fields.names(session, layer):
+        held = leaves(attributes.attribute(frame, layer, name, tree.Opaque(0, 0, "unknown")))
         found += [each for each in held if name == CONTENTS or is_layer(frame.session, each) or origins.is_cut(each)]
     return join_all(found)
 
 
-def descendants(frame: Frame, layer: Value, node: tree.Spanned) -> Value:
+def descendants(frame: Frame, layer: Value) -> Value:
     """Any one of itself and all that is below it."""
     found: dict[Value, Value] = {}
     pending = list(options(layer))
@@ -61,7 +70,7 @@ def descendants(frame: Frame, layer: Value, node: tree.Spanned) -> Value:
         kind = each.cls if type(each) is Instance else each
         if kind not in found and each is not NOTHING:
             found[kind] = each
-            pending += options(children(frame, each, node))
+            pending += options(children(frame, each))
     return join_all(list(found.values()))
 
 
