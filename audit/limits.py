@@ -25,7 +25,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     call_targets: Annotated[int, _cuts("A call with more targets gives only the result that they declare.")] = 8
     argument_sets: Annotated[
         int, _cuts("For one owner, a target of such calls is not run on more sets of arguments than this.")
-    ] = 16
+    ] = 200
     mixed_options: Annotated[
         int, _cuts("Below such a call, one with an argument that could be more things is treated the same.")
     ] = 4
