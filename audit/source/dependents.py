@@ -20,7 +20,7 @@ _DEFINITION = re.compile(rb"(?:class|def)[ \t]+(\w+)|\n(\w+)[ \t]*[=:]")
 _FUNCTION = re.compile(rb"def (\w+)\(")
 _ATTRIBUTE = re.compile(rb"\.\w+")
 _METHOD_CALL = re.compile(rb"\.\w+\(")
-_PAIR = re.compile(rb"\b(\w+)\.(?=(\w+))")
+_PAIR = re.compile(rb"\b(?=(\w+\.\w+))")
 _EVERYDAY = frozenset({"forward", *dir(dict), *dir(list), *dir(set), *dir(str)})
 
 
@@ -65,17 +65,15 @@ class _Search:
             if any(each in source for each in spellings) and not names.isdisjoint(self._imported(path))
         }
         # A package's modules import it without naming it. And after `import package`, its modules are attributes.
-        parts = [(*file.rpartition("/")[::2], self._name(file)) for file in files]
-        packages = tuple({package for package, base, _ in parts if base == "__init__.py"})
-        found.update(path for path in self.sources if path.startswith(packages))
-        used = {
-            (package.rpartition("/")[2].encode(), name.encode())
-            for package, base, name in parts
-            if package and base != "__init__.py"
-        }
-        return found | self._spelling(
-            [b".".join(each) for each in used], lambda text: {b".".join(each) for each in _PAIR.findall(text)}
-        )
+        packages, used = [], []
+        for file in files:
+            package, _, name = file.rpartition("/")
+            if name == "__init__.py":
+                packages.append(package)
+            elif package:
+                used.append(f"{package.rpartition('/')[2]}.{self._name(file)}".encode())
+        inside = {path for path in self.sources if path.startswith(tuple(packages))}
+        return found | inside | self._spelling(used, _PAIR.findall)
 
     def _spelling(self, words: list[bytes], find: Callable[[bytes], Iterable[bytes]]) -> set[str]:
         """The files that have one of the words. `find` gives all such words of a text, which is faster for many."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -25,6 +26,17 @@ def call_with_room(work: Callable[[], T]) -> T:
 
 
 call_with_room.__code__ = call_with_room.__code__.replace(co_stacksize=1 << 20)
+
+
+@contextlib.contextmanager
+def collecting_its_garbage() -> Iterator[None]:
+    """For work that leaves cycles behind while the collector is off. Only what it makes is looked at."""
+    gc.freeze()
+    try:
+        yield
+        gc.collect(0)
+    finally:
+        gc.unfreeze()
 
 
 def call_with_deep_stack(work: Callable[[], T]) -> T:

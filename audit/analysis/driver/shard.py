@@ -19,6 +19,7 @@ from audit.facts import Problem
 from audit.settings import Settings
 from audit.source.cache import digest
 from audit.source.installed import stamp
+from audit.source.stack import collecting_its_garbage
 from audit.source.store import Store
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ class Shard:
         stored = self.results.units.get(name)
         if stored is None or not self.reuse.holds(stored):
             stored = StoredUnit([], b"")
-            with self.reuse.reading_into(stored.reads):
+            with self.reuse.reading_into(stored.reads), collecting_its_garbage():
                 stored.encoded = encode(work_out())
         self.results.units[name] = self._parts[name] = stored
         return decode(stored.encoded, type=Unit)

@@ -131,3 +131,17 @@ def test_wrappers_of_an_interface_are_not_run_through_each_other_for_a_value(tmp
     (owner,) = facts_of(tmp_path, wrapped_backends(12), "Layer.step").owners
     assert [reach.site.api for reach in owner.reaches] == ["torch.Tensor.item"]
     assert len(runs) < 150
+
+
+def test_a_wrapper_that_makes_ever_new_arguments_is_stopped_and_reported(tmp_path, runs):
+    source = "class Layer:\n    def run(self, x, extra): ...\n"
+    source += "".join(f"class Layer{n}(Layer):\n    def run(self, x, extra): ...\n" for n in range(8))
+    source += "class Wrapping(Layer):\n    def __init__(self, inner: Layer): self.inner = inner\n"
+    source += "    def run(self, x, extra):\n"
+    source += "".join(
+        f"        self.inner.run(x, {each})\n" for each in ("(extra, x)", "(x > 0, extra)", "(1, extra, x)")
+    )
+    source += "def step(layer: Layer, x: torch.Tensor): layer.run(x, None)"
+    (owner,) = facts_of(tmp_path, source, "step").owners
+    assert {each.budget for each in owner.limits} == {"argument_sets"}
+    assert len(runs) < 2500

@@ -113,10 +113,10 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
         and frame.policy.seeks_regions
         and not frame.wants_sites
     ):
-        # It may be what captures.
+        # It may be what captures. Hardly any does, so the block's own sites would be noise.
         frame.begin_capture(node, real=False)
         frame.limit(node, manager.source)
-        return manager, frame.end_capture
+        frame.end_capture()
     if type(manager) is Unknown and tree.dotted(holder):
         # One that a call made has been counted there.
         frame.unresolved(tree.Opaque(node.start, node.end, f"{tree.dotted(holder)}.__enter__"), "arrayless")
