@@ -89,6 +89,8 @@ class Graph(Holder):
         self.stores: dict[Cell, Store] = {}
         self.frozen: dict[Hashable, At] = {}
         """The origins of host values that recorded work depends on, with their first use."""
+        self.sources: dict[Value, set[Cell]] = {}
+        """The cells that each member of an enumeration was read from. Unlike a number, it carries no origins."""
         self.iterated: set[Cell] = set()
         """The lists that captured code went through."""
         self.read: dict[Buffer, At] = {}

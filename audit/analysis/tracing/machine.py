@@ -116,12 +116,13 @@ class Frame:
 class Loop:
     """The target of `break`. Its `turn` is that of `continue`."""
 
-    __slots__ = ("node", "outer", "turn")
+    __slots__ = ("node", "outer", "turn", "turn_began")
 
     def __init__(self, node: tree.Loop, outer: Loop | None) -> None:
         self.node = node
         self.outer = outer
         self.turn = object()
+        self.turn_began = 0
 
     def sets(self, name: str) -> bool:
         """Whether this loop, or one around it, gives a variable a new value on each turn."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from audit.analysis.domain import values as abstract
 from audit.analysis.tracing.evaluator.arrays import tensors
 from audit.analysis.tracing.evaluator.data import comparisons, containers, dictionaries, iteration, scalars, subscripts
@@ -91,7 +93,8 @@ def _length(frame: Frame, value: Value, node: tree.Spanned) -> Value:
             )
             is_hashed = isinstance(value, Dict) or getattr(value, "kind", "") == "set"
             is_sure = not items.extra and (not is_hashed or len(items.known) < 2 or is_exact(key_of(items)))
-            return Known(len(items.known)) if is_sure else Unknown(m.token_of("len", items), abstract.INT)
+            length = Known(len(items.known)) if is_sure else Unknown(m.token_of("len", items), abstract.INT)
+            return host.counted(m, value, length) if type(value) is List else length
     return scalars.fold(frame, "len", len, (value,), node, abstract.INT)
 
 
@@ -129,6 +132,7 @@ def _next(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
             return calls.call(frame, method, given(), node)
         if type(source) is Generator:
             items = iteration.remaining(frame, source, node)
+            items = cast(Items, host.loaded(frame, source, CONTENTS, items, node, "the iterator"))
         else:
             items = (
                 iteration.contents(frame, source, node)

@@ -83,6 +83,8 @@ def _attribute_or_default(frame: Frame, arguments: Arguments, node: tree.Spanned
     found = _lookup(frame, base, name, node)
     if default is None:
         return exceptions.fail(m, "AttributeError") if found is ABSENT else forking.present(found)
+    if found is ABSENT and type(base) is Instance and (text := text_of(name)):
+        return host.in_place_of(frame, base, text, default, node)
     return forking.mapped(m, found, lambda each: default if each is ABSENT else each)
 
 

@@ -11,6 +11,7 @@ from audit.analysis.tracing.heap.merging import is_same
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
+    NO_ORIGINS,
     Buffer,
     Cell,
     Choice,
@@ -21,6 +22,7 @@ from audit.analysis.tracing.heap.objects import (
     Items,
     Known,
     List,
+    Origins,
     Scope,
     Tensor,
     Unknown,
@@ -58,7 +60,39 @@ def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree
         graph.frozen.setdefault(cell, At(frame, node))
     if cell not in graph.stores and cell not in graph.loads:
         graph.loads[cell] = Load(value, name or spelling(node, key), At(frame, node))
+    if cell in graph.loads and _is_member(value):
+        graph.sources.setdefault(value, set()).add(cell)
     return with_origins(value, frozenset([cell])) if cell in graph.loads else value
+
+
+def in_place_of(frame: Frame, holder: Holder, key: Hashable, default: Value, node: tree.Spanned) -> Value:
+    """What stands in for a missing entry or attribute counts as having come from it."""
+    graph = frame.m.graph
+    if graph is None or holder.born > graph.born:
+        return default
+    # None is what a cache gives for a miss, and filling that later changes nothing.
+    if type(default) is Known and not is_none(default):
+        loaded(frame, holder, key, default, node, str(key))
+    return with_origins(default, frozenset([(holder, key)]))
+
+
+def counted(m: Machine, sequence: List, length: Value) -> Value:
+    """The length of a list, as having come from its contents."""
+    cell = sequence, CONTENTS
+    if m.graph is None or cell not in m.graph.loads:
+        return length
+    m.graph.iterated.add(cell)
+    return with_origins(length, frozenset([cell]))
+
+
+def _is_member(value: Value) -> bool:
+    return type(value) is Instance and "_name_" in value.cells
+
+
+def sources(m: Machine, *values: Value) -> Origins:
+    """Where captured code has read those that are members of an enumeration."""
+    known = m.graph.sources if m.graph is not None else None
+    return frozenset(cell for each in values for cell in known.get(each, ())) if known else NO_ORIGINS
 
 
 def _is_operation(value: Value) -> bool:
@@ -167,7 +201,7 @@ def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Ce
         return bool(used) and any(type(each) is not Tensor or each.buffers != before.buffers for each in tensors)
     if type(before) is Unknown and cell in graph.held:
         return not any(type(each) is Known for each in leaves(after))
-    if isinstance(before, Holder) and type(before) is not Tensor:
+    if isinstance(before, Holder) and type(before) is not Tensor and not (cell in graph.frozen and _is_member(before)):
         return any(_holder_differs(graph, before, each, seen) for each in leaves(after) if isinstance(each, Holder))
     return cell in graph.frozen or any((buffer, CONTENTS) in graph.frozen for buffer in getattr(before, "buffers", ()))
 

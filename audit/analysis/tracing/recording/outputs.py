@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from audit.analysis.tracing.graph import Graph, Kept
-from audit.analysis.tracing.heap.objects import CONTENTS, Choice, Dict, Instance, Items, List, Tensor, Value
+from audit.analysis.tracing.heap.objects import CONTENTS, Choice, Dict, Instance, Items, List, Tensor, Value, leaves
 from audit.analysis.tracing.machine import At, Frame
 from audit.analysis.tracing.recording.effects import note
 from audit.analysis.tracing.recording.host import spelling
@@ -55,6 +55,19 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
         if type(value) is Instance and value.inner is not None:
             value.inner = keep(frame, value.inner, node, is_result=is_result, is_listed=is_listed)
     return value
+
+
+def is_fetched_for_replay(frame: Frame, source: tree.Expr, value: Value) -> bool:
+    """Whether it is an entry of a table of graphs. One has its graph, or a loop picks it before it replays any."""
+    loop = frame.loop
+    if loop is None or type(source) is tree.Name or any(each.replayed > loop.turn_began for each in frame.m.graphs):
+        return type(source) is tree.Subscript and _has_graph(value)
+    return any(type(each) is tree.Name and loop.sets(each.id) for each in tree.walk(source)) or _has_graph(value)
+
+
+def _has_graph(entry: Value) -> bool:
+    parts = [part for each in leaves(entry) if type(each) is Items for part in each.known]
+    return any(type(held) is Graph for each in parts for held in getattr(each, "cells", {}).values())
 
 
 def keep_each(frame: Frame, items: Items, node: tree.Spanned, *, is_result: bool = False, is_listed: bool) -> Items:

@@ -6,6 +6,7 @@ import torch
 
 # Without `foreach`, these pass their rate to each operation as a number.
 _LOOPING = ("Adadelta", "Adagrad", "RMSprop")
+_DEFAULTS = {"weight_decay": 0, "momentum": 0, "betas": (0.9, 0.999), "capturable": False, "fused": None}
 
 
 def _is_group(first):
@@ -55,7 +56,7 @@ class _Unlisted(Optimizer):
     """Its `step` row says whether it captures, given the options of a group."""
 
     def __init__(self, params, lr=1e-3, *args, **options):
-        super().__init__(params, {"lr": lr, "weight_decay": 0, "capturable": False, "fused": None, **options})
+        super().__init__(params, {"lr": lr, **_DEFAULTS, **options})
 
     def _refuse_capture(self, group):
         name = _tracing.api(self)

@@ -40,6 +40,7 @@ from audit.analysis.tracing.heap.objects import (
     with_origins,
 )
 from audit.analysis.tracing.machine import Frame, Machine
+from audit.analysis.tracing.recording import host
 from audit.source import tree
 from audit.source.spelling import spell
 
@@ -51,6 +52,7 @@ def chain(frame: Frame, node: tree.Compare, position: int = 0, left: Value | Non
     left = left or expressions.evaluate(frame, node.operands[0])
     right = expressions.evaluate(frame, node.operands[position + 1])
     result = compare(frame, node.operators[position], left, right, node)
+    result = with_origins(result, host.sources(frame.m, left, right))
     if position + 1 == len(node.operators):
         return result
     holds = conditions.truth(frame, result, node)

@@ -79,7 +79,7 @@ def of_dictionary(frame: Frame, table: Dict, name: str, arguments: Arguments, no
         if default is None and name == "pop":
             result = exceptions.fail(m, "KeyError") if found is ABSENT else forking.present(found)
         else:
-            fallback = dictionaries.in_place_of(frame, table, key, default or NONE)
+            fallback = dictionaries.in_place_of(frame, table, key, default or NONE, node)
             result = forking.mapped(m, found, lambda each: fallback if each is ABSENT else each)
         if (name == "pop" and found is not ABSENT) or (name == "setdefault" and ABSENT in leaves(found)):
             dictionaries.store(frame, table, key, ABSENT if name == "pop" else result, node)

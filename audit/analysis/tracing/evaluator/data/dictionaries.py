@@ -67,7 +67,8 @@ def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
     if type(key) is Choice:
         return forking.mapped(m, key, lambda each: lookup(frame, table, each, node))
     spelled = _hashed(frame, key, node)
-    m.decide_by(origins_of(key), node)
+    origins = origins_of(key) | host.sources(m, key)
+    m.decide_by(origins, node)
     found = table.cells.get(spelled)
     if found is None and table.is_registry:
         registries.fill_table(m, table, key)
@@ -79,11 +80,9 @@ def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
         # Where nothing was stored under it, it may be equal to an earlier key, as when a graph is captured on a miss.
         earlier = _by_other_keys(frame, table, key, spelled, node)
         found = m.resolve(forking.mapped(m, found, lambda each: earlier if each is ABSENT else each))
-    if m.graph is not None and type(found) is not Known and (origins := origins_of(key)):
+    if m.graph is not None and type(found) is not Known and origins:
         work.freeze(m.graph, At(frame, node), origins)
-    return (
-        with_origins(host.loaded(frame, _holder(table), spelled, found, node), origins_of(key)) if m.graphs else found
-    )
+    return with_origins(host.loaded(frame, _holder(table), spelled, found, node), origins) if m.graphs else found
 
 
 def _as_one_setting(m: Machine, key: Choice) -> Unknown | None:
@@ -101,10 +100,8 @@ def _is_by_name(table: Dict) -> bool:
     return table.born < 0 and bool(table.cells) and all(type(key) is str for key in table.cells)
 
 
-def in_place_of(frame: Frame, table: Dict, key: Value, default: Value) -> Value:
-    """What stands in for a missing entry counts as having come from it."""
-    is_older = frame.m.graph is not None and table.born < frame.m.graph.born
-    return with_origins(default, frozenset([(_holder(table), key_of(key))])) if is_older else default
+def in_place_of(frame: Frame, table: Dict, key: Value, default: Value, node: tree.Spanned) -> Value:
+    return host.in_place_of(frame, _holder(table), key_of(key), default, node)
 
 
 def _by_other_keys(

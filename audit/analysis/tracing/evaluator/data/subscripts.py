@@ -115,7 +115,7 @@ def _of_dictionary(frame: Frame, table: Dict, key: Value, node: tree.Spanned, ho
     def missing() -> Value:
         if hook is None:
             return exceptions.fail(m, "KeyError")
-        return dictionaries.in_place_of(frame, table, key, calls.call(frame, hook, given(key), node))
+        return dictionaries.in_place_of(frame, table, key, calls.call(frame, hook, given(key), node), node)
 
     if found is not ABSENT and hook is None and not exceptions.is_caught(m, "KeyError"):
         return forking.present(found)

@@ -165,7 +165,7 @@ def _has(frame: Frame, instance: Instance, name: str) -> bool:
 def _not_its_own(frame: Frame, instance: Instance, member: Value | None, name: str, node: tree.Spanned) -> Value:
     m, cls = frame.m, instance.cls
     if member is not None:
-        if m.graph is not None and type(member) in (Known, Choice, Unknown):
+        if m.graph is not None and type(member) in (Known, Choice, Unknown, Instance):
             # Setting it on the instance is a change too.
             member = host.loaded(frame, instance, name, member, node)
             member = host.loaded(frame, classes.definer(m, cls, name) or instance, name, member, node)

@@ -33,7 +33,7 @@ def run(frame: Frame, node: tree.Loop) -> None:
 def _turn(frame: Frame, node: tree.Loop, loop: Loop) -> None:
     m = frame.m
     m.check_budget()
-    frame.loop = loop
+    frame.loop, loop.turn_began = loop, m.trail.clock
     try:
         statements.run_arm(frame, node.body)
     except Dead:
@@ -51,7 +51,7 @@ def _for(frame: Frame, node: tree.Loop, target: tree.Expr, loop: Loop) -> None:
     is_warm_up = tree.dotted(target) == "_" and not m.graphs and len(node.body) == 1 and frame.module.is_project
 
     def turn(item: Value) -> None:
-        statements.assign(frame, target, item)
+        statements.assign(frame, target, item, is_static=True)
         if not is_warm_up:
             return _turn(frame, node, loop)
         began, launches, oldest, m.oldest_written = m.trail.clock, m.launches, m.oldest_written, m.trail.clock + 1

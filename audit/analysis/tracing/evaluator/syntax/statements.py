@@ -46,16 +46,18 @@ def _evaluate(frame: Frame, node: tree.Evaluate) -> None:
 def _assign(frame: Frame, node: tree.Assign) -> None:
     if node.value is not None:
         value = expressions.evaluate(frame, node.value)
+        is_static = bool(frame.m.graphs) and outputs.is_fetched_for_replay(frame, node.value, value)
         for target in node.targets:
-            assign(frame, target, value)
+            assign(frame, target, value, is_static=is_static)
 
 
-def assign(frame: Frame, target: tree.Expr, value: Value) -> None:
+def assign(frame: Frame, target: tree.Expr, value: Value, *, is_static: bool = False) -> None:
+    """`is_static` says that a variable is to name a graph's buffers, and not to keep what they hold now."""
     if type(target) is tree.Display:
         for item, part in zip(target.items, _unpack(frame, target, value), strict=True):
-            assign(frame, item.value if type(item) is tree.Starred else item, part)
+            assign(frame, item.value if type(item) is tree.Starred else item, part, is_static=is_static)
         return
-    if frame.m.graphs and not frame.module.is_model:
+    if frame.m.graphs and not frame.module.is_model and not (is_static and type(target) is tree.Name):
         value = outputs.keep(frame, value, target)
     if type(target) is tree.Name:
         names.store(frame, target.id, value, target)
