@@ -273,6 +273,10 @@ class Machine:
         self.instances: list[Instance] = []
         """Of the project's classes that are defined in a file about capture."""
         self.parameters: list[Tensor] = []
+        self.casts: dict[Instance, dict[tuple[Buffer, ...], Tensor]] = {}
+        """For each block of autocast, the converted copy of each weight."""
+        self.stored_weights: dict[Tensor, Tensor] = {}
+        """The parameter that each tensor has been the storage of."""
         self.is_driven = True
         self.script = ""
         """The location of the module whose top level is the program."""

@@ -21,7 +21,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.machine import At, Frame
-from audit.analysis.tracing.recording import host, outputs, streams
+from audit.analysis.tracing.recording import autocast, host, outputs, streams
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -40,6 +40,7 @@ def launch(
 ) -> None:
     m, at = frame.m, At(frame, node)
     m.launches += 1
+    reads = autocast.as_read(at, reads, writes)
     if not m.graphs:
         return
     outputs.read(at, reads)

@@ -34,7 +34,7 @@ class Setting(Transparent):
 
     def __call__(self, function):
         def wrapper(*args, **kwargs):
-            with Setting(self.name, self.value):
+            with type(self)(self.name, self.value):
                 return function(*args, **kwargs)
 
         if isinstance(function, type):

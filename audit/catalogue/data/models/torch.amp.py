@@ -2,8 +2,8 @@ import _tracing
 import torch
 
 
-def autocast(*args, enabled=True, **kwargs):
-    return torch.autocast(enabled=enabled and not (args and args[0] is False))
+def autocast(*args, enabled=True, cache_enabled=None, **kwargs):
+    return torch.autocast(enabled=enabled and not (args and args[0] is False), cache_enabled=cache_enabled)
 
 
 class GradScaler:

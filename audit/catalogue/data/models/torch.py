@@ -23,7 +23,7 @@ def enable_grad(function=None):
 
 
 def inference_mode(mode=True):
-    return _mode("no grad", bool(mode), mode)
+    return _mode("no grad", bool(mode) and "inference", mode)
 
 
 def set_grad_enabled(mode):
@@ -49,8 +49,18 @@ def is_grad_enabled():
     return not _tracing.current("no grad")
 
 
-def autocast(device_type="cuda", dtype=None, enabled=True, **rest):
-    return _tracing.Setting("autocast", enabled)
+class _Casts:
+    """Stands for the weights that have been converted since the outermost block began."""
+
+
+class _CachingAutocast(_tracing.Setting):
+    def __enter__(self):
+        outer = _tracing.current(self.name)
+        self.before = _tracing.swap(self.name, self.value and (outer if isinstance(outer, _Casts) else _Casts()))
+
+
+def autocast(device_type="cuda", dtype=None, enabled=True, cache_enabled=None):
+    return (_tracing.Setting if cache_enabled is False else _CachingAutocast)("autocast", enabled)
 
 
 def is_autocast_enabled(device_type="cuda"):

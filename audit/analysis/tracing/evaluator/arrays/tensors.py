@@ -98,6 +98,8 @@ def storage_of(frame: Frame, tensor: Tensor, node: tree.Spanned) -> Tensor:
             (each for each in options if getattr(each, "array", tensor.array).place != abstract.HOST), options[0]
         )
     stored = data if type(data) is Tensor else tensor
+    if tensor.is_parameter:
+        m.stored_weights[stored] = tensor
     if m.graph is not None:
         host.loaded(frame, tensor, "data", stored, node, "its storage")
     return stored
