@@ -26,6 +26,9 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     argument_sets: Annotated[
         int, _cuts("For one owner, a target of such calls is not run on more sets of arguments than this.")
     ] = 200
+    repeated_runs: Annotated[
+        int, _cuts("Past this many such further runs in all, a target is run on one set. Reported as `argument_sets`.")
+    ] = 10_000
     mixed_options: Annotated[
         int, _cuts("Below such a call, one with an argument that could be more things is treated the same.")
     ] = 4

@@ -80,6 +80,7 @@ class LateCalls:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._contexts: dict[Hashable, set[functions.CallContext]] = {}
+        self._repeats = 0
         self._nodes: dict[tuple[Node, Conditions], Node] = {}
 
     def of(self, summary: FunctionSummary, node: Node, when: Conditions) -> Node:
@@ -93,9 +94,12 @@ class LateCalls:
         return self._nodes[node, when]
 
     def _admit(self, target: Hashable, context: functions.CallContext) -> bool:
-        known = self._contexts.setdefault(target, set())
-        if len(known) < self._session.limits.argument_sets:
+        known, limits = self._contexts.setdefault(target, set()), self._session.limits
+        if not known:
             known.add(context)
+        elif context not in known and len(known) < limits.argument_sets and self._repeats < limits.repeated_runs:
+            known.add(context)
+            self._repeats += 1
         return context in known
 
 

@@ -238,6 +238,18 @@ def may_skip_constructor(frame: Frame, cls: Class, arguments: Arguments) -> bool
     return values[1:] == parameters.generic(session, constructor)[1:]
 
 
+def builds_graphs_under_capture(frame: Frame, cls: Class) -> bool:
+    """A framework's way to capture again leads through all its setting up. That is followed as one of many targets."""
+    session = frame.session
+    if not frame.wants_sites or frame.scope.megamorphic or not construction.is_costly(session, cls):
+        return False
+    constructor = classes.member(session, cls, "__init__")
+    if type(constructor) is not Function:
+        return False
+    surveyed = functions.summarise_generic(session.survey, Function(constructor.definition), Purpose.SITES)
+    return surveyed is not None and surveyed.touches_capture
+
+
 def result_of_many(frame: Frame, callees: Either) -> Value | None:
     """For the survey: what their annotations say, where there are too many callees to run for a value."""
     if frame.wants_sites or frame.policy.passes_details or len(callees.options) <= frame.session.limits.call_targets:

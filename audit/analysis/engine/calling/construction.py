@@ -53,6 +53,9 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
     is_detailed = frame.policy.passes_details or frame.policy.lists_stores
     if not is_detailed and not any(abstraction.is_informative(each, UNKNOWN) for each in arguments.values()):
         return Instance(cls, True)
+    if call_policy.builds_graphs_under_capture(frame, cls):
+        with frame.scoped(megamorphic=True):
+            return instantiate(frame, cls, arguments, node)
     others = _allocate(frame, cls, arguments, node) if frame.policy.passes_details else NOTHING
     built = construct(frame, cls, arguments, node)
     if frame.scope.megamorphic and frame.wants_sites:
