@@ -24,16 +24,16 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     value_nesting: Annotated[int, _cuts("What lies deeper than this in a container or an object is dropped.")] = 12
     call_targets: Annotated[int, _cuts("A call with more targets gives only the result that they declare.")] = 8
     argument_sets: Annotated[
-        int, _cuts("For one owner, a target of such calls is not run on more sets of arguments than this.")
+        int, _cuts("For one owner, one of the many targets of a call is run on no more sets of arguments.")
     ] = 200
     repeated_runs: Annotated[
-        int, _cuts("Past this many such further runs in all, a target is run on one set. Reported as `argument_sets`.")
+        int, _cuts("After this many further sets in all, each gets just one. It is reported as `argument_sets`.")
     ] = 10_000
     mixed_options: Annotated[
-        int, _cuts("Below such a call, one with an argument that could be more things is treated the same.")
+        int, _cuts("Below many targets, a call whose argument could be more things counts as having many too.")
     ] = 4
     packed_arguments: Annotated[
-        int, _cuts("Below such a call, and for a value, a wrapper's helpers see only the arrays in a longer `args`.")
+        int, _cuts("Below many targets, or for a value, a wrapper's helpers see only the arrays of a longer `args`.")
     ] = 3
     distant_calls: Annotated[
         int, _cuts("This far past `value_calls`, a call gives only the result that it declares.")
