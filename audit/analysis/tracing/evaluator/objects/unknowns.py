@@ -143,7 +143,8 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
     m, source = frame.m, callee.source
     arrays = abstraction.tensors_in(m, arguments.values())
     m.escaped += arguments.values()
-    origins = callee.origins.union(*map(origins_of, arguments.values()))
+    # A caller that is out of sight is made up with new arguments each time, but really passes the same function.
+    origins = frozenset(() if source is Source.OUTSIDE else callee.origins).union(*map(origins_of, arguments.values()))
     if source is Source.LIBRARY or (source in HOST_SOURCES and not arrays):
         return Unknown(m.token_of(callee.token, *arguments.values()), source=source, origins=origins)
     name = tree.sketch(node.callee) if type(node) is tree.Call else "..."
