@@ -30,7 +30,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
         int, _cuts("After this many further sets in all, each gets just one. It is reported as `argument_sets`.")
     ] = 10_000
     mixed_options: Annotated[
-        int, _cuts("Below many targets, a call whose argument could be more things counts as having many too.")
+        int, _cuts("Below many targets, a call whose array could be more things counts as having many too.")
     ] = 4
     packed_arguments: Annotated[
         int, _cuts("Below many targets, or for a value, a wrapper's helpers see only the arrays of a longer `args`.")

@@ -106,7 +106,11 @@ def is_late(frame: Frame, values: tuple[Value, ...]) -> bool:
 
 def _is_mixture(value: Value, most: int) -> bool:
     if type(value) is Either:
-        return len(value.options) > most or any(_is_mixture(each, most) for each in value.options)
+        # Settings are often many things too, but their results are needed, and they go round no cycle.
+        is_mixed = len(value.options) > most and any(
+            type(each) is Array and each.place != HOST for each in value.options
+        )
+        return is_mixed or any(_is_mixture(each, most) for each in value.options)
     if type(value) is Seq:
         return any(_is_mixture(each, most) for each in value.items or (value.rest,))
     return type(value) is Mapping and any(_is_mixture(each, most) for each in (value.rest, *value.entries.values()))
