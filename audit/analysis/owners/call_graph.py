@@ -122,14 +122,13 @@ def _target_of(call: LateCallEvent) -> Hashable:
 def _run_late(
     session: Session, summary: FunctionSummary, calls: list[LateCallEvent], refused: frozenset[functions.CallContext]
 ) -> Node:
-    callees = [
-        (call, functions.summarise(session, _context_of(call))) for call in calls if _context_of(call) not in refused
-    ]
-    node = Node().add_calls((call, each) for call, each in callees if each and each.events)
-    node.leaves = [
-        (call, LimitHit(summary.place(call.node), "argument_sets")) for call in calls if _context_of(call) in refused
-    ]
-    return node
+    node, callees = Node(), []
+    for call in calls:
+        if (context := _context_of(call)) in refused:
+            node.leaves.append((call, LimitHit(summary.place(call.node), "argument_sets")))
+        elif (callee := functions.summarise(session, context)) and callee.events:
+            callees.append((call, callee))
+    return node.add_calls(callees)
 
 
 def height(session: Session, summary: FunctionSummary) -> int:
