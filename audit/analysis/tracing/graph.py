@@ -95,6 +95,8 @@ class Graph(Holder):
         """The lists that captured code went through."""
         self.read: dict[Buffer, At] = {}
         """Buffers that are read before the graph has written them: its inputs and its state."""
+        self.presumed: set[int] = set()
+        """The `id` of each call of a function from outside. It is only presumed to read what it is given."""
         self.written: dict[Buffer, At] = {}
         self.eager_writes: dict[Buffer, tuple[At, str]] = {}
         """In-place work that only runs when no stream is capturing."""

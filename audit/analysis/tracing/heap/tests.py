@@ -40,6 +40,9 @@ class Tests:
         self._equalities[token] = subject.token, Known(constant.value)
         return token
 
+    def has_compared(self, subject: Unknown, constant: Hashable) -> bool:
+        return ("==", subject.token, constant) in self._tokens
+
     def substring(self, subject: Unknown, text: str) -> int:
         token = self.token("has", subject.token, text)
         self._substrings.setdefault(subject.token, {})[token] = text

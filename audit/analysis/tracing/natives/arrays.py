@@ -31,6 +31,7 @@ from audit.analysis.tracing.heap.objects import (
 from audit.analysis.tracing.machine import DEVICE, Frame, Native
 from audit.source import tree
 
+_ALIGNMENT = 512
 _KERNEL = "_tracing.Kernel"
 
 
@@ -133,6 +134,17 @@ def _size_from(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     return Unknown(frame.m.tests.token(*map(tensors.outline, arguments.positional)), abstract.INT)
 
 
+def _address(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """Runners compare addresses, to learn whether a buffer has moved. Only equality and alignment mean anything."""
+    m, tensor = frame.m, tensors.as_operand(frame, arguments.at(0), node, is_used=False)
+    if type(tensor) is not Tensor:
+        return m.unknown(abstract.INT)
+    first, *others = (stored := tensors.storage_of(frame, tensor, node)).buffers
+    if others or first.made is None or first.is_partitioned:
+        return Unknown(m.tests.token("address", stored.buffers, stored.extent), abstract.INT)
+    return Known(abs(first.born) * _ALIGNMENT)
+
+
 def _apply_row(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """For the models: note the sites that the catalogue has for a name."""
     name = text_of(arguments.at(0)) or ""
@@ -202,6 +214,7 @@ NATIVES: dict[str, Native] = {
     "_tracing.result_like": _result_like,
     "_tracing.is_floating": _is_floating,
     "_tracing.size_from": _size_from,
+    "_tracing.address": _address,
     "_tracing.apply_row": _apply_row,
     "_tracing.register_operator": _register_operator,
     "_tracing.set_default": _setting,

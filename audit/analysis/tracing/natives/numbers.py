@@ -93,8 +93,8 @@ def _product(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     items = iteration.collect(frame, arguments.at(0), node)
     if items.extra and not abstraction.tensors_in(frame.m, [items]):
         return scalars.symbolic(frame.m, "product", (items,), abstract.INT)
-    total: Value = Known(1)
-    for each in items.known + items.extra:
+    total, *others = items.known + items.extra or (Known(1),)
+    for each in others:
         total = operators.binary(frame, "*", total, each, node)
     return total
 

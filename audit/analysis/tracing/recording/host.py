@@ -169,12 +169,25 @@ def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
         differs = not is_same(store.after, value) and not is_dropped and at.frame.m.graph is None
     else:
         differs = _differs(graph, cell, graph.loads[cell].value, value, set())
+    differs = differs and not (cell in graph.loads and _fills_cache(graph, cell, at))
     before = cell[0].cells.get(cell[1])
     grows = type(value) is Items and type(before) is Items and len(value.known + value.extra) > len(before.known)
     builds_on_it = grows or cell in origins_of(value)
     note(graph, Does.CHANGES if differs else Does.RESTORES, at, cell, builds_on_it, name=name)
     if differs and cell in graph.held:
         _lose(graph, cell, value)
+
+
+def _fills_cache(graph: Graph, cell: Cell, at: At) -> bool:
+    """The function that read it under capture sets it where it finds it unset. The capture found it set, or set it."""
+    reader, writer = graph.loads[cell].at.frame.function, at.frame.function
+    if reader is None or writer is None or reader.definition is not writer.definition or is_local(cell):
+        return False
+    m = at.frame.m
+    return any(
+        each is ABSENT or is_none(each) or (type(each) is Unknown and m.tests.has_compared(each, None))
+        for each in leaves(m.resolve(cell[0].cells.get(cell[1], ABSENT)))
+    )
 
 
 def _lose(graph: Graph, cell: Cell, value: Value) -> None:

@@ -269,10 +269,17 @@ def _compare_parameters(graph: Graph, at: At) -> None:
         for (definition, name), cell in graph.parameters.items():
             value = frame.scope.cells.get(name)
             if definition is frame.function.definition and value is not None and frame.caller and frame.site:
-                is_key = at.frame.m.may_pick_graph(origins_of(value))
+                is_key = at.frame.m.may_pick_graph(origins_of(value)) or _is_twice_a_guess(graph, cell, value)
                 where = At(frame.caller, frame.site)
                 where = where if where.steps() else At(frame, _name_of(frame.function))
                 host.compare(graph, cell, graph.loads[cell].value if is_key else value, where, name)
+
+
+def _is_twice_a_guess(graph: Graph, cell: Cell, argument: Value) -> bool:
+    """A made-up caller passes another tensor, and only a function from outside was given the first."""
+    is_made_up = any(type(each) is Tensor and each.buffers[0].made is None for each in leaves(argument))
+    uses = [graph.read.get(each) or graph.written[each] for each in graph.held.get(cell, ())]
+    return is_made_up and bool(uses) and all(id(each.node) in graph.presumed for each in uses)
 
 
 def _name_of(function: Function) -> tree.Spanned:

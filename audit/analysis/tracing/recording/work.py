@@ -70,8 +70,8 @@ def _host_contents(tensor: Tensor) -> Origins:
 
 def _record(graph: Graph, at: At, reads: Sequence[Tensor], writes: Sequence[Tensor]) -> None:
     for buffer in (buffer for tensor in reads if is_addressed(tensor) for buffer in tensor.buffers):
-        if buffer not in graph.written:
-            graph.read.setdefault(buffer, at)
+        if buffer not in graph.written and id(graph.read.setdefault(buffer, at).node) in graph.presumed:
+            graph.read[buffer] = at
         if buffer in graph.eager_writes:
             skip_write(graph, buffer, at, [each for tensor in writes for each in tensor.buffers])
     for buffer in (buffer for tensor in writes for buffer in tensor.buffers):

@@ -136,6 +136,9 @@ class Tensor(_tracing.Namespace):
     is_floating_point = is_floating_point
     is_complex = is_complex
 
+    def data_ptr(self):
+        return _tracing.address(self)
+
     def as_subclass(self, cls):
         return torch.Tensor._make_subclass(cls, self)
 

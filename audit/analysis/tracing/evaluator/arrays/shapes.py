@@ -9,6 +9,7 @@ from audit.analysis.domain import values as abstract
 from audit.analysis.tracing.heap.objects import (
     CONTENTS,
     Arguments,
+    Choice,
     Items,
     Known,
     List,
@@ -19,6 +20,7 @@ from audit.analysis.tracing.heap.objects import (
     integer_of,
     is_none,
     key_of,
+    leaves,
     text_of,
 )
 from audit.analysis.tracing.machine import Machine
@@ -55,6 +57,8 @@ def count(m: Machine, sizes: Sequence[Value]) -> Value:
 def as_size(m: Machine, value: Value) -> Value:
     if type(value) is Unknown:
         return Unknown(value.token, abstract.INT)
+    if type(value) is Choice and value.size == 2:
+        return Choice(value.token, as_size(m, value.yes), as_size(m, value.no))
     return Known(size) if (size := integer_of(value)) is not None else Unknown(m.token_of("size", value), abstract.INT)
 
 
@@ -156,12 +160,12 @@ def _sized(m: Machine, arguments: Arguments) -> Shape | None:
     start = int(bool(positional) and type(positional[0]) is Tensor)
     if positional[start:] and not is_number(positional[start]) and "size" not in arguments.keywords:
         return None
-    numbers: list[Value] = [each for each in positional[start:] if type(each) is Known or type(each) is Unknown]
+    numbers: list[Value] = [each for each in positional[start:] if type(each) in (Known, Unknown, Choice)]
     return listed(m, Arguments(numbers, arguments.keywords, arguments.more), 0, "size", "shape")
 
 
 def is_number(value: Value) -> bool:
-    return integer_of(value) is not None or getattr(value, "kind", None) == abstract.INT
+    return all(integer_of(each) is not None or getattr(each, "kind", None) == abstract.INT for each in leaves(value))
 
 
 def _reshaped(m: Machine, arguments: Arguments) -> Shape | None:

@@ -17,6 +17,7 @@ from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
     NONE,
+    UNREAD_SOURCES,
     Arguments,
     Buffer,
     Choice,
@@ -155,6 +156,8 @@ def result_of(
         tensor.is_detached = sources[0].is_detached or "detaches" in m.index.traits(api)
     else:
         tensor = allocate(frame, api, array, node, sources)
+        if m.graph is not None:
+            tensor.buffers[0].parents += _unread_results(m, operands)
         if launches:
             tensor.origins = run_work(frame, sources, [tensor], origins, node)
     if shape is None:
@@ -164,6 +167,15 @@ def result_of(
     if array.library == "torch" and not (m.context.cells.get(AUTOCAST) and array.dtype == "float" and not is_view):
         tensor.dtype = names.pop() if len(names) == 1 else "" if names else _USUAL_DTYPES.get(array.dtype, "")
     return tensor
+
+
+def _unread_results(m: Machine, operands: Sequence[Value]) -> tuple[Buffer, ...]:
+    """What code that could not be read has given may be an array, with any amount of work behind it."""
+    found = [
+        each for value in operands for each in leaves(value) if type(each) is Unknown and each.source in UNREAD_SOURCES
+    ]
+    buffers = [m.remembered.setdefault((each.token, "buffer"), Buffer(0, "", None)) for each in found]
+    return tuple([each for each in buffers if type(each) is Buffer])
 
 
 def run_work(
@@ -202,8 +214,10 @@ def write_into(
 def launch_unseen(frame: Frame, given_tensors: list[Tensor], origins: Origins, node: tree.Spanned) -> None:
     """Code that can't be read is taken to read them all, and to write the last, as kernels usually do."""
     found = [storage_of(frame, each, node) for each in given_tensors]
+    # On the eager side of a test for capture, only a call that is made for its effect shows that work is skipped.
+    is_aside = frame.m.graph is not None and not frame.m.is_recording() and node is not frame.discarded
     if any(each.array.place != abstract.HOST for each in found):
-        run_work(frame, found, found[-1:], origins, node)
+        run_work(frame, found, [] if is_aside else found[-1:], origins, node)
 
 
 def check(frame: Frame, tensor: Tensor, name: str, arguments: Arguments, node: tree.Spanned) -> None:

@@ -109,6 +109,8 @@ def member(frame: Frame, base: External, name: str, node: tree.Spanned) -> Value
         return ABSENT
     if name == "is_floating_point" and type(dtype := abstraction.of(m, base)) is abstract.DType:
         return Known(dtype.kind == "float")
+    if name == "itemsize" and type(abstraction.of(m, base)) is abstract.DType:
+        return Unknown(m.tests.token(base.name, name), abstract.INT)
     value = external(m, f"{base.name}.{name}")
     row = m.index.rows.get(value.name) if type(value) is External else None
     if type(value) is External and row is None and m.index.is_word("holds_settings", base.name):

@@ -145,9 +145,10 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
     m.escaped += arguments.values()
     # A caller that is out of sight is made up with new arguments each time, but really passes the same function.
     origins = frozenset(() if source is Source.OUTSIDE else callee.origins).union(*map(origins_of, arguments.values()))
-    if source is Source.LIBRARY or (source in HOST_SOURCES and not arrays):
-        return Unknown(m.token_of(callee.token, *arguments.values()), source=source, origins=origins)
     name = tree.sketch(node.callee) if type(node) is tree.Call else "..."
+    if source is Source.LIBRARY or (source in HOST_SOURCES and not arrays):
+        token = _size_token(m, name, arguments) or m.token_of(callee.token, *arguments.values())
+        return Unknown(token, source=source, origins=origins)
     if source is Source.OUTSIDE:
         m.note(frame, node, Gap("outside", name))
     elif source is Source.CUT:
@@ -169,14 +170,28 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
     elif source is not Source.COMPILED and frame.module.is_project:
         _forget_contents(m, arguments)
     if arrays:
+        if m.graph is not None and source is Source.OUTSIDE:
+            m.graph.presumed.add(id(node))
         tensors.launch_unseen(frame, arrays, origins, node)
     if source is not Source.COMPILED:
         exceptions.might_fail(m, "Exception")
-    result = Unknown(m.tests.fresh(), source=Source.UNSEEN if source in HOST_SOURCES else source, detail=callee.detail)
+    token = _size_token(m, name, arguments) or m.tests.fresh()
+    result = Unknown(token, source=Source.UNSEEN if source in HOST_SOURCES else source, detail=callee.detail)
     if wrapped and frame.module.is_project:
         # It may be a wrapper, a call of which runs them.
         m.remembered[result.token, "wraps"] = Items(tuple(wrapped))
     return result
+
+
+def _size_token(m: Machine, name: str, arguments: Arguments) -> int | None:
+    """Asked for the size of a workspace, a kernel library gives the same for the same numbers."""
+    values = arguments.values()
+    are_numbers = all(type(each) is Known or getattr(each, "kind", None) == abstract.INT for each in values)
+    return (
+        m.token_of(name, *values)
+        if values and are_numbers and m.index.is_word("size", name.rpartition("_")[2])
+        else None
+    )
 
 
 def call_back(frame: Frame, values: Iterable[Value], node: tree.Spanned) -> None:

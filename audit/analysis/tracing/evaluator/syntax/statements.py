@@ -40,6 +40,7 @@ def run_arm(frame: Frame, block: Sequence[tree.Stmt]) -> Value:
 
 
 def _evaluate(frame: Frame, node: tree.Evaluate) -> None:
+    frame.discarded = node.value
     expressions.evaluate(frame, node.value)
 
 
