@@ -57,10 +57,10 @@ class Scope:
 
     def change(self, target: tree.Expr) -> None:
         """Note an in-place change to what `target` names."""
-        attribute = ""
+        attribute, target = "", tree.as_subscript(target)
         while type(target) is tree.Attribute or type(target) is tree.Subscript:
             attribute = target.name if type(target) is tree.Attribute else ""
-            target = target.value
+            target = tree.as_subscript(target.value)
         if type(target) is tree.Name:
             self.changed.append(target.id)
             if attribute and target.id == self.receiver:

@@ -388,6 +388,20 @@ def root_name(node: Expr) -> str:
     return node.id if type(node) is Name else ""
 
 
+def as_subscript(node: Expr) -> Expr:
+    """`table[key]` for `table.get(key)` and `table.setdefault(key)`. Any other expression is left as it is."""
+    if type(node) is Call and type(node.callee) is Attribute and node.callee.name in ("get", "setdefault"):
+        return Subscript(node.start, node.end, node.callee.value, node.arguments[0]) if node.arguments else node
+    return node
+
+
+def meanings(node: Expr) -> list[Expr]:
+    """The expressions of which it gives one."""
+    if type(node) is Conditional:
+        return [*meanings(node.then), *meanings(node.otherwise)]
+    return [each for part in node.operands for each in meanings(part)] if type(node) is Logic else [as_subscript(node)]
+
+
 def bound_names(target: Expr) -> list[str]:
     """The variables that an assignment to `target` binds."""
     if type(target) is Display:

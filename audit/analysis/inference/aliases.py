@@ -25,12 +25,20 @@ class _Flow(NamedTuple):
     changed: set[str]
     changed_by_alias: set[str]
     passed: list[tuple[str, tree.Expr, int | str]]
-    """Each with the callee, and the position or the keyword."""
+    """To a plain function or a method of `self`: each with the callee, and the position or the keyword."""
+    handed_on: set[str]
+    """To any call, whole or in part."""
     returned: set[str]
 
 
 def is_container(value: Value) -> bool:
     return any(type(each) is Mapping or (type(each) is Seq and each.kind != "tuple") for each in options(value))
+
+
+def holds_container(value: Value) -> bool:
+    """It is one, or is a tuple with one in it."""
+    tuples = [each for each in options(value) if type(each) is Seq and each.kind == "tuple"]
+    return is_container(value) or any(holds_container(item) for each in tuples for item in each.items or (each.rest,))
 
 
 def is_plain_container(value: Value) -> bool:
@@ -62,7 +70,7 @@ def changing(session: Session, codes: Iterable[AnyCode], name: str) -> tuple[Any
 def may_fill(function: Definition, parameter: str) -> bool:
     """Itself, or by passing it on."""
     flow = function.from_body(_flow)
-    return parameter in flow.changed or any(name == parameter for name, _, _ in flow.passed)
+    return parameter in flow.changed or parameter in flow.handed_on
 
 
 def is_seen_to_fill(session: Session, function: Definition, parameter: str) -> bool:
@@ -123,19 +131,59 @@ def _callees(session: Session, code: Code, callee: tree.Expr) -> Iterator[tuple[
 
 
 def _flow(body: list[tree.Stmt]) -> _Flow:
-    flow, sources = _Flow(set(), set(), [], set()), []
+    flow, sources = _Flow(set(), set(), [], set(), set()), []
     for node in tree.walk(body):
         if type(node) is tree.Return and node.value is not None:
             flow.returned.add(_whole(node.value))
         elif type(node) is tree.Assign and node.value is not None:
-            sources += [(each.id, _whole(node.value)) for each in node.targets if type(each) is tree.Name]
-        elif type(node) is tree.Call and "." not in tree.dotted(node.callee).removeprefix("self."):
-            given: list[tuple[int | str, tree.Expr]] = [*enumerate(node.arguments), *node.keywords]
-            flow.passed.extend((tree.dotted(each), node.callee, slot) for slot, each in given if tree.dotted(each))
+            sources += [pair for target in node.targets for pair in unpacked(target, node.value)]
+        elif type(node) is tree.Loop and node.target is not None:
+            sources += unpacked(node.target, any_item(node.source))
+        elif type(node) is tree.Update and type(node.value) in (tree.Display, tree.Comprehension, tree.DictDisplay):
+            flow.changed.add(_whole(node.target))
+        elif type(node) is tree.Call:
+            _note_call(flow, node)
     flow.changed.update(_whole(each) for each in usage.changed_in_place(body) if _fills(each))
-    flow.changed_by_alias.update(source for variable, source in sources if variable in flow.changed)
+    aliased = [(variable, _whole(each)) for variable, source in sources for each in tree.meanings(source)]
+    flow.changed_by_alias.update(source for variable, source in aliased if variable in flow.changed)
     flow.changed.update(flow.changed_by_alias)
+    flow.handed_on.update([source for variable, source in aliased if variable in flow.handed_on])
     return flow
+
+
+def _note_call(flow: _Flow, call: tree.Call) -> None:
+    given: list[tuple[int | str, tree.Expr]] = [*enumerate(call.arguments), *call.keywords]
+    if tree.dotted(call.callee) not in usage.ONLY_READ:
+        parts = [part for _, each in given for part in getattr(each, "items", [each])]
+        flow.handed_on.update(_whole(each.value if type(each) is tree.Starred else each) for each in parts)
+    if "." not in tree.dotted(call.callee).removeprefix("self."):
+        flow.passed.extend((tree.dotted(each), call.callee, slot) for slot, each in given if tree.dotted(each))
+
+
+def unpacked(target: tree.Expr, source: tree.Expr) -> Iterator[tuple[str, tree.Expr]]:
+    """Each variable that an assignment binds, with an expression for what it gets."""
+    if type(target) is tree.Name:
+        yield target.id, source
+    for position, item in enumerate(target.items) if type(target) is tree.Display else ():
+        written = source.items if type(source) is tree.Display and type(target) is tree.Display else []
+        part = tree.Subscript(source.start, source.end, source, tree.Literal(0, 0, position))
+        yield from unpacked(item, written[position] if position < len(written) else part)
+
+
+def any_item(iterable: tree.Expr) -> tree.Expr:
+    """An expression for what a loop over it gives."""
+    span, unknown = (iterable.start, iterable.end), tree.Opaque(0, 0, "int")
+    match iterable:
+        case tree.Call(callee=tree.Attribute(value=table, name="values" | "items" as view)):
+            item = tree.Subscript(*span, table, unknown)
+            return item if view == "values" else tree.Display(*span, "tuple", [unknown, item])
+        case tree.Call(callee=tree.Name(id="enumerate"), arguments=[items, *_]):
+            return tree.Display(*span, "tuple", [unknown, any_item(items)])
+        case tree.Call(callee=tree.Name(id="zip"), arguments=columns):
+            return tree.Display(*span, "tuple", [any_item(each) for each in columns])
+        case tree.Call(callee=tree.Name(id="list" | "reversed" | "sorted"), arguments=[items]):
+            return any_item(items)
+    return tree.Subscript(*span, iterable, unknown)
 
 
 def _fills(target: tree.Expr) -> bool:
@@ -144,8 +192,9 @@ def _fills(target: tree.Expr) -> bool:
 
 def _whole(part: tree.Expr) -> str:
     """The name of the container that it is, or that it is an item of."""
+    part = tree.as_subscript(part)
     while type(part) is tree.Subscript or (type(part) is tree.Attribute and part.name == "__dict__"):
-        part = part.value
+        part = tree.as_subscript(part.value)
     if type(part) is tree.Call:
         return f"{part.callee.name if type(part.callee) is tree.Attribute else tree.dotted(part.callee)}()"
     return tree.dotted(part)

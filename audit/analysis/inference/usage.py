@@ -80,7 +80,7 @@ def changing(module: Module, name: str) -> list[Code]:
     return [code for code in spelling(module, name) if name in map(tree.root_name, code.from_body(changed_in_place))]
 
 
-_ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "set", "sorted", "str", "tuple"})
+ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "set", "sorted", "str", "tuple"})
 """Built-ins that neither change nor keep the container that they are given."""
 
 
@@ -88,7 +88,7 @@ def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether it passes on, returns or renames a variable of that name, so that any code may change its value."""
     for code in spelling(module, name):
         for node in tree.walk(_body(code)):
-            if type(node) is tree.Call and not in_part and tree.dotted(node.callee) in _ONLY_READ:
+            if type(node) is tree.Call and not in_part and tree.dotted(node.callee) in ONLY_READ:
                 continue
             if type(node) is tree.Call:
                 passed = [*node.arguments, *(value for keyword, value in node.keywords if keyword)]

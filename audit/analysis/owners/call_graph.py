@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from msgspec.structs import replace
 
 from audit.analysis.domain.values import Function, Instance, plain
-from audit.analysis.engine.calling import functions
+from audit.analysis.engine.calling import functions, unrun_calls
 from audit.analysis.state.events import (
     CLOSED,
     BeginEvent,
@@ -104,7 +104,7 @@ class LateCalls:
 
 
 def _context_of(call: LateCallEvent) -> functions.CallContext:
-    return functions.CallContext(call.function, call.values, Purpose.MEGAMORPHIC)
+    return functions.CallContext(call.function, call.values, Purpose.MEGAMORPHIC, 0, call.default_place)
 
 
 def _contexts_of(calls: list[LateCallEvent]) -> list[tuple[Hashable, functions.CallContext]]:
@@ -126,8 +126,11 @@ def _run_late(
     for call in calls:
         if (context := _context_of(call)) in refused:
             node.leaves.append((call, LimitHit(summary.place(call.node), "argument_sets")))
-        elif (callee := functions.summarise(session, context)) and callee.events:
-            callees.append((call, callee))
+        elif callee := functions.summarise(session, context):
+            if callee.events:
+                callees.append((call, callee))
+            if unrun_calls.is_belied(session, call, callee):
+                node.leaves.append((call, LimitHit(summary.place(call.node), unrun_calls.LATE)))
     return node.add_calls(callees)
 
 

@@ -121,7 +121,7 @@ def calls_of(session: Session, summary: FunctionSummary) -> Iterator[tuple[Event
         if type(event) is CallEvent:
             yield event, event.callee
         elif type(event) is LateRegionEvent:
-            context = functions.CallContext(event.function, event.values, Purpose.REGIONS)
+            context = functions.CallContext(event.function, event.values, Purpose.REGIONS, 0, event.default_place)
             if (callee := functions.summarise(session, context)) is not None:
                 yield event, callee
 

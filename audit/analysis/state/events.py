@@ -71,6 +71,11 @@ class LateCallEvent(Call):
 
     function: Function
     values: tuple[Value, ...]
+    default_place: str
+    result: Value | None = None
+    """What the caller takes it to return, if it uses that."""
+    opened: frozenset[str] = frozenset()
+    """The parameters whose containers the caller takes it to fill."""
 
 
 class LateRegionEvent(Event):
@@ -78,6 +83,7 @@ class LateRegionEvent(Event):
 
     function: Function
     values: tuple[Value, ...]
+    default_place: str
 
 
 class UnresolvedEvent(Event):

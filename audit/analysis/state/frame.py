@@ -66,7 +66,7 @@ class Frame:
 
         self.state = State({}, {}, ALWAYS, None)
         self.scope = _OUTERMOST
-        self.discarded: tree.Expr | None = None
+        self.discarded: tree.Spanned | None = None
         """The expression whose value the present statement drops."""
         self.regions: list[Region] = []
         """Those that it has begun."""

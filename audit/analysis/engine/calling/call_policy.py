@@ -7,26 +7,20 @@ targets, is left out where its annotations tell as much as running it would.
 
 from __future__ import annotations
 
-from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import is_hazard, join_all
-from audit.analysis.domain.placement import arrays_in, leaves
+from audit.analysis.domain.lattice import join_all
+from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
-    BOOL,
     DEVICE,
-    FLOAT,
     FRESH,
     HOST,
-    INT,
     NOTHING,
     UNKNOWN,
     UNPLACED,
     Array,
     Class,
-    Const,
     Either,
     Function,
-    Host,
     Instance,
     Mapping,
     Object,
@@ -39,7 +33,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.domain.wrappers import is_function
-from audit.analysis.engine.calling import binding, construction, functions, outlines
+from audit.analysis.engine.calling import binding, construction, functions, outlines, unrun_calls
 from audit.analysis.inference import aliases, classes, parameters
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import ClassDefinition
@@ -217,13 +211,7 @@ def is_told_by_annotations(frame: Frame, callee: Function, values: tuple[Value, 
         return False
     if any(type(each) is Instance for each in leaves(result)):
         return values == parameters.generic(session, callee) and not callee.closure
-    return not _has_undeclared_arrays(session, callee, values)
-
-
-def _has_undeclared_arrays(session: Session, callee: Function, values: tuple[Value, ...]) -> bool:
-    """A function that was written for numbers gives an array if it is given one, whatever its annotation says."""
-    pairs = zip(values, parameters.generic(session, callee), strict=True)
-    return any(value != declared and (arrays_in(value) or origins.is_cut(value)) for value, declared in pairs)
+    return not unrun_calls.has_undeclared_arrays(session, callee, values)
 
 
 def may_skip_constructor(frame: Frame, cls: Class, arguments: Arguments) -> bool:
@@ -261,30 +249,9 @@ def result_of_many(frame: Frame, callees: Either) -> Value | None:
     return join_all([_declared_result(frame, each) for each in callees.options])
 
 
-def _is_given_array_for_number(frame: Frame, callee: Function, arguments: Arguments) -> bool:
-    pairs = zip(binding.as_given(frame, callee, arguments), parameters.generic(frame.session, callee), strict=True)
-    return any(
-        not arrays_in(declared) and (origins.is_cut(value) or any(map(is_hazard, arrays_in(value))))
-        for value, declared in pairs
-    )
-
-
 def _declared_result(frame: Frame, callee: Value) -> Value:
     while type(callee) is Partial:
         callee = callee.function
     if type(callee) is Class:
         return Instance(callee, True)
     return functions.declared_result(frame.session, callee.definition) if type(callee) is Function else UNKNOWN
-
-
-def likely_result(frame: Frame, callee: Function, arguments: Arguments, budget: str = "call_targets") -> Value:
-    """Of a call that is not run now: its annotation, or else what the survey saw it return."""
-    declared = functions.declared_result(frame.session, callee.definition)
-    if declared != UNKNOWN:
-        may_differ = declared in (INT, FLOAT, BOOL) and _is_given_array_for_number(frame, callee, arguments)
-        return origins.cut(budget) if may_differ else declared
-    surveyed = functions.summarise_generic(frame.session.survey, Function(callee.definition), Purpose.SITES)
-    found = options(plain(surveyed.result)) if surveyed else (UNKNOWN,)
-    arrays = [each for each in found if type(each) is Array and each.place != HOST]
-    is_whole = all(type(each) in (Array, Const, Host) for each in found)
-    return join_all([UNKNOWN if is_whole else origins.cut(budget), *arrays])

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from audit.analysis.domain.arguments import Arguments, given
-from audit.analysis.domain.lattice import aged, element_of, known, loosen, surely
+from audit.analysis.domain.lattice import aged, depth_of, element_of, join, known, loosen, surely
 from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import (
     GUESSED,
@@ -43,8 +45,10 @@ from audit.analysis.engine.calling import (
 )
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.lookup import fields, patches, registries
+from audit.analysis.engine.syntax import assignment
 from audit.analysis.inference import classes, subclasses
 from audit.analysis.library.index import LOSS, MODULE, is_standard
+from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
 from audit.source import tree
@@ -71,10 +75,7 @@ def call(frame: Frame, traced: Value, arguments: Arguments, node: tree.Spanned, 
     if isinstance(callee, Wrapped):
         return decorated.call(frame, callee, arguments, node)
     if type(callee) is Method:
-        detached = Arguments(
-            arguments.positional, arguments.nodes, arguments.keywords, arguments.keyword_nodes, arguments.more
-        )
-        return methods.call_method(frame, callee.receiver, callee.name, detached, node)
+        return _call_bound(frame, callee, arguments, node)
     if type(callee) is Generic:
         return call(frame, callee.base, arguments, node)
     if type(callee) is Object and (result := _call_object(frame, callee, arguments, node)) is not None:
@@ -88,6 +89,18 @@ def call(frame: Frame, traced: Value, arguments: Arguments, node: tree.Spanned, 
     if callee in (HOST_OBJECT, NONE) or type(callee) is DType:
         return HOST_OBJECT
     return unknown_calls.unresolved(frame, callee, name, arguments, node)
+
+
+def _call_bound(frame: Frame, callee: Method, arguments: Arguments, node: tree.Spanned) -> Value:
+    """Such as `items.append`, as a callback. The variable that holds it shows what became of `items`."""
+    variables, holder, variable = frame.state.locals, temporary(node, "receiver"), arguments.receiver
+    if callee.name not in tree.MUTATORS or type(variable) is not tree.Name or variables.get(variable.id) != callee:
+        return methods.call_method(frame, callee.receiver, callee.name, replace(arguments, receiver=None), node)
+    variables[holder.id] = callee.receiver
+    result = methods.call_method(frame, callee.receiver, callee.name, replace(arguments, receiver=holder), node)
+    changed = join(callee.receiver, frame.state.locals.pop(holder.id, NOTHING))
+    assignment.update(frame, variable, Method(changed, callee.name, depth_of(changed) + 1))
+    return result
 
 
 def _with_leading(callee: Partial, arguments: Arguments) -> Arguments:

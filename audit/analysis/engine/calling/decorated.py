@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, anything, given
 from audit.analysis.domain.conditions import ALWAYS
 from audit.analysis.domain.lattice import element_of, known, many, outdated, sequence, stored
@@ -164,18 +165,18 @@ def _start_generator(frame: Frame, function: Value, arguments: Arguments, node: 
     if type(function) is not Function:
         result = plain(calls.call(frame, function, arguments, node))
         return wrap(Context, iteration.element(frame, result, node) if type(result) in (Seq, Suspended) else UNKNOWN)
-    summary = functions.enter(frame, function, arguments, node)
+    result, summary = functions.enter(frame, function, arguments, node)
+    value = known(element_of(result)) if type(result) is Seq else origins.strongest(result)
+    place = UNPLACED if default_device.has_block(frame.session, function.definition.body) else ""
     if summary is None:
-        return UNKNOWN
+        return wrap(Context, value, default_place=place)
     logic = frame.logic
     frame.require(logic.forget(summary.returns, lambda atom: atom == "gated") or frame.state.path)
     if summary.yield_gated:
         frame.require(logic.gated)
-    value = known(element_of(summary.result)) if type(summary.result) is Seq else UNKNOWN
     region = summary.yield_region
     if region is CLOSED:
         return wrap(ConfiguredExit, value)
     if region is not None:
         return wrap(CaptureContext, value, root=region.root)
-    place = UNPLACED if default_device.has_block(frame.session, function.definition.body) else ""
     return wrap(Context, value, suppresses=summary.swallows, default_place=place)

@@ -21,8 +21,7 @@ def after_call(frame: Frame, callee: Value, arguments: Arguments) -> None:
 
 
 def _escaping(frame: Frame, callee: Value, arguments: Arguments) -> Iterator[str]:
-    named = [(arguments.keywords[name], node) for name, node in arguments.keyword_nodes.items()]
-    for value, node in (*zip(arguments.positional, arguments.nodes, strict=True), *named):
+    for value, node in arguments.written():
         if type(value) is Function and value.definition in frame.summary.closures:
             yield from value.definition.node.global_writes
         elif type(value) is Partial and type(node) is tree.Attribute:

@@ -32,9 +32,16 @@ from audit.analysis.domain.values import (
     Suspended,
     Symbol,
     Value,
-    plain,
 )
-from audit.analysis.engine.calling import binding, call_policy, configured_calls, recursion, unknown_calls, write_back
+from audit.analysis.engine.calling import (
+    binding,
+    call_policy,
+    configured_calls,
+    recursion,
+    unknown_calls,
+    unrun_calls,
+    write_back,
+)
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.lookup import global_variables
 from audit.analysis.engine.syntax import assignment, statements
@@ -67,6 +74,12 @@ class CallContext(NamedTuple):
     """For stores and globals: only the statements that have one of these words are wanted."""
     watched: tuple[str, ...] = ()
     """For globals: those that it may change without naming them in a store."""
+
+
+class Outcome(NamedTuple):
+    result: Value
+    summary: FunctionSummary | None = None
+    """None if the call was not run."""
 
 
 def summarise(session: Session, context: CallContext) -> FunctionSummary | None:
@@ -194,27 +207,43 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
         frame.limit(node, "class_methods")
         return origins.cut("class_methods")
     if call_policy.is_out_of_reach(frame):
-        unknown_calls.forget_contents(frame, arguments)
-        unknown_calls.cut_contents(frame, function, arguments, "distant_calls")
-        return call_policy.likely_result(frame, function, arguments, "distant_calls")
+        return _leave_out(frame, function, arguments, "distant_calls")
     if call_policy.is_distant_delegation(frame, function, arguments):
-        unknown_calls.forget_contents(frame, arguments)
-        return call_policy.likely_result(frame, function, arguments)
-    events = len(frame.summary.events)
-    summary = enter(frame, function, arguments, node)
+        return _leave_out(frame, function, arguments, unrun_calls.LATE)
+    result, summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.
         gate.after_call(frame, function.definition.name, arguments, node)
     elif summary is not None and not function.definition.node.is_generator:
         leave(frame, summary, node)
     if summary is not None and definition.node.is_generator and frame.policy.passes_details and not frame.wants_sites:
-        return suspended(frame, function, arguments, summary.result)
-    if summary is not None:
-        return summary.result
-    is_put_off = any(type(each) is LateCallEvent for each in frame.summary.events[events:])
-    if is_put_off or (frame.scope.megamorphic and frame.wants_sites):
-        return call_policy.likely_result(frame, function, arguments)
-    return declared_result(frame.session, definition)
+        return suspended(frame, function, arguments, result)
+    return result
+
+
+def _leave_out(frame: Frame, function: Function, arguments: Arguments, budget: str) -> Value:
+    """A call that is too far from the value to be run."""
+    unknown_calls.forget_contents(frame, arguments)
+    if not frame.policy.passes_details:
+        return declared_result(frame.session, function.definition)
+    unrun_calls.cut_contents(frame, function, arguments, budget)
+    return unrun_calls.distant_result(frame, function, arguments, budget)
+
+
+def _put_off(
+    frame: Frame,
+    function: Function,
+    arguments: Arguments,
+    node: tree.Spanned,
+    values: tuple[Value, ...],
+    nodes: dict[str, tree.Expr],
+) -> Value:
+    result = unrun_calls.late_result(frame.session, function.definition)
+    event = LateCallEvent(node, *frame.when(), nodes, frame.scope.guessing, function, values, frame.scope.default_place)
+    event.result = None if node is frame.discarded else result
+    event.opened = unrun_calls.leave_open(frame, function, arguments)
+    frame.summary.events.append(event)
+    return result
 
 
 def suspended(frame: Frame, function: Function, arguments: Arguments, result: Value) -> Value:
@@ -225,11 +254,12 @@ def suspended(frame: Frame, function: Function, arguments: Arguments, result: Va
 
 def resume(frame: Frame, generator: Suspended, node: tree.Spanned) -> Value:
     if frame.wants_sites and frame.state.path:
-        frame.summary.events.append(LateCallEvent(node, *frame.when(), {}, False, generator.function, generator.values))
+        call = generator.function, generator.values, frame.scope.default_place
+        frame.summary.events.append(LateCallEvent(node, *frame.when(), {}, False, *call))
     return generator.element
 
 
-def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spanned) -> FunctionSummary | None:
+def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spanned) -> Outcome:
     """Make the call, but for its effect on control flow."""
     definition, own = function.definition, frame.summary
     purpose = call_policy.purpose_of_call(frame, function, arguments)
@@ -237,31 +267,27 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         own.invocations.append((function, binding.as_given(frame, function, arguments)))
     if purpose is Purpose.REGIONS and call_policy.may_seek_regions_later(frame, function):
         outlined, _ = binding.bind(frame, function, arguments, Purpose.MEGAMORPHIC)
-        own.events.append(LateRegionEvent(node, *frame.when(), function, outlined))
+        own.events.append(LateRegionEvent(node, *frame.when(), function, outlined, frame.scope.default_place))
         purpose = Purpose.VALUE
     if (
         purpose is Purpose.VALUE
         and node is frame.discarded
         and not call_policy.may_change_something(function, arguments)
     ):
-        return None
+        return Outcome(UNKNOWN)
     value_depth = call_policy.value_depth_of_call(frame, function, arguments) if purpose is Purpose.VALUE else 0
     is_distant = value_depth > frame.session.limits.value_calls
     if is_distant and not call_policy.may_run_distant(frame, function, arguments, node):
-        unknown_calls.forget_contents(frame, arguments)
-        return None
+        return Outcome(_leave_out(frame, function, arguments, "distant_calls"))
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)
     if is_distant and frame.policy.passes_details and origins.is_cut(*values):
-        unknown_calls.cut_contents(frame, function, arguments, origins.strongest(*values).source)
+        unrun_calls.cut_contents(frame, function, arguments, origins.strongest(*values).source)
     if is_distant and call_policy.is_told_by_annotations(frame, function, values, node):
-        unknown_calls.forget_contents(frame, arguments)
-        return None
+        return Outcome(_leave_out(frame, function, arguments, "distant_calls"))
     if not frame.policy.passes_details and call_policy.is_surveyed_elsewhere(frame, function, values):
         purpose, value_depth = Purpose.VALUE, max(value_depth, 1)
     if purpose is Purpose.MEGAMORPHIC and call_policy.is_late(frame, values):
-        own.events.append(LateCallEvent(node, *frame.when(), nodes, frame.scope.guessing, function, values))
-        unknown_calls.leave_open(frame, function, arguments)
-        return None
+        return Outcome(_put_off(frame, function, arguments, node, values, nodes))
     context = CallContext(function, values, purpose, value_depth, frame.scope.default_place)
     summary = summarise(frame.session, context) if frame.state.path else None
     if not frame.policy.passes_details and summary is not None and _is_ambiguous(summary.result):
@@ -273,7 +299,7 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     if definition.module is frame.module and definition is not frame.definition:
         own.called.append(definition)
     if summary is None:
-        return None
+        return Outcome(declared_result(frame.session, definition))
     own.touches_capture |= summary.touches_capture
     if summary.events and purpose is not Purpose.VALUE:
         own.events.append(CallEvent(node, *frame.when(), nodes, frame.scope.guessing, summary))
@@ -284,14 +310,12 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         for key, value in summary.effects.items():
             assignment.note_effect(frame, key, value)
             assignment.note_global(frame, key, value)
-    outputs = _outputs_seen(frame, summary)
-    passed = dict(zip([each.name for each in definition.node.parameters], values, strict=True)) if outputs else {}
-    for name, output in outputs.items():
-        if name in nodes:
-            write_back.apply(frame, nodes[name], passed[name], output)
-        elif name in function.closure and definition in own.closures and name in frame.state.locals:
-            assignment.update(frame, tree.Name(0, 0, name), join(plain(frame.state.locals[name]), plain(output)))
-    return summary
+    if outputs := _outputs_seen(frame, summary):
+        passed = dict(zip([each.name for each in definition.node.parameters], values, strict=True))
+        for name in (each for each in outputs if each in nodes):
+            write_back.apply(frame, nodes[name], passed[name], outputs[name])
+        write_back.to_closure(frame, function, arguments.receiver, outputs)
+    return Outcome(summary.result, summary)
 
 
 def _outputs_seen(frame: Frame, summary: FunctionSummary) -> dict[str, Value]:

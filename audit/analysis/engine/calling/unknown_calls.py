@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, anything
-from audit.analysis.domain.lattice import aged, join, many, mapping, widen
+from audit.analysis.domain.lattice import aged, widen
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     FRESH,
@@ -26,17 +23,15 @@ from audit.analysis.domain.values import (
     Nothing,
     Origin,
     Partial,
-    Seq,
     Symbol,
     Value,
     has_hint,
     options,
 )
-from audit.analysis.engine.calling import binding, calls, configured_calls
+from audit.analysis.engine.calling import calls, configured_calls
 from audit.analysis.engine.syntax import assignment, expressions
 from audit.analysis.inference import aliases
 from audit.analysis.library.index import is_standard
-from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.facts import UnresolvedKind
 from audit.names import is_installed
@@ -126,32 +121,6 @@ def forget_contents(frame: Frame, arguments: Arguments) -> None:
             assignment.narrow(frame, argument, widen(aged(value)))
 
 
-def cut_contents(frame: Frame, callee: Function, arguments: Arguments, budget: str) -> None:
-    """A call that a budget keeps from running, or from seeing a container, may fill that with anything."""
-    _cut(frame, callee, arguments, budget, aliases.may_fill)
-
-
-def leave_open(frame: Frame, callee: Function, arguments: Arguments) -> None:
-    """What a late call may change. Most of those only read the containers that they pass on."""
-    for value, argument in arguments.written()[callee.definition.short_name == "__init__" :]:
-        if type(argument) is tree.Name and type(value) is Instance and value.age == FRESH:
-            # What is stored in an aged object is found on demand.
-            assignment.update(frame, argument, aged(value))
-    _cut(frame, callee, arguments, "call_targets", partial(aliases.is_seen_to_fill, frame.session))
-
-
-def _cut(
-    frame: Frame, callee: Function, arguments: Arguments, budget: str, fills: Callable[[Definition, str], bool]
-) -> None:
-    lost = origins.cut(budget)
-    for parameter, value, argument in binding.match(frame, callee, arguments):
-        if parameter.kind in ("*", "**") or value is None or argument is None:
-            continue
-        if aliases.is_container(value) and fills(callee.definition, parameter.name):
-            more = many(value.kind, lost) if type(value) is Seq else mapping({}, UNKNOWN, lost)
-            assignment.update(frame, argument, join(value, more))
-
-
 def call_back(frame: Frame, arguments: Arguments, node: tree.Spanned) -> None:
     """Code that can't be seen is taken to call the functions that it is given."""
     for value in arguments.values() if frame.policy.follows_unknown_calls and frame.wants_sites else ():
@@ -162,8 +131,9 @@ def call_back(frame: Frame, arguments: Arguments, node: tree.Spanned) -> None:
 def call_aside(frame: Frame, callees: Value, arguments: Arguments, node: tree.Spanned) -> None:
     """For its sites alone: it may not happen, and nothing that follows depends on it."""
     for callee in options(callees) if callees is not NOTHING and frame.wants_sites else ():
-        state, raised = frame.state.copy(), frame.exits.raised
+        state, raised, discarded = frame.state.copy(), frame.exits.raised, frame.discarded
+        frame.discarded = node
         with frame.scoped(polymorphic=False):
             calls.call(frame, callee, arguments, node)
         frame.restore(state)
-        frame.exits.raised = raised
+        frame.exits.raised, frame.discarded = raised, discarded

@@ -2,8 +2,19 @@
 
 from __future__ import annotations
 
-from audit.analysis.domain.lattice import aged, join, widen, with_fields
-from audit.analysis.domain.values import FRESH, Gated, Instance, Seq, Value, plain
+from audit.analysis.domain.lattice import aged, function, join, widen, with_fields
+from audit.analysis.domain.values import (
+    FRESH,
+    Function,
+    Gated,
+    Instance,
+    Mapping,
+    Method,
+    Seq,
+    Value,
+    const,
+    plain,
+)
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.syntax import assignment, expressions, local_aliases
 from audit.analysis.program.modules import Definition
@@ -35,6 +46,19 @@ def apply(frame: Frame, node: tree.Expr, passed: Value, output: Value) -> None:
     before, after = plain(passed), plain(output)
     if after == before:
         return
+    if type(before) is Function and type(after) is Function:
+        changes = {name: each for name, each in after.closure.items() if before.closure.get(name) != each}
+        to_closure(frame, after, node, changes)
+        return
+    if type(node) is tree.Attribute and type(before) is Method and type(after) is Method:
+        apply(frame, node.value, before.receiver, after.receiver)
+        return
+    if type(node) is tree.DictDisplay:
+        if type(before) is Mapping and type(after) is Mapping:
+            for key, item in node.entries:
+                if type(key) is tree.Literal and (index := const(key.value)) in before.entries:
+                    apply(frame, item, before.entries[index], after.entries.get(index, before.entries[index]))
+        return
     if type(node) is tree.Display:
         if type(before) is Seq and type(after) is Seq and before.items and after.items:
             for item, old, new in zip(node.items, before.items, after.items, strict=False):
@@ -54,3 +78,15 @@ def apply(frame: Frame, node: tree.Expr, passed: Value, output: Value) -> None:
     elif current != before:
         after = join(widen(current), after) if type(after) is not Instance else current
     assignment.update(frame, node, after)
+
+
+def to_closure(frame: Frame, callee: Function, node: tree.Expr | None, outputs: dict[str, Value]) -> None:
+    """The variables that it changed are this frame's, or else those of the caller that handed it over."""
+    variables, changes = frame.state.locals, {name: plain(outputs[name]) for name in callee.closure if name in outputs}
+    if callee.definition in frame.summary.closures:
+        for name in (each for each in changes if each in variables):
+            assignment.update(frame, tree.Name(0, 0, name), join(plain(variables[name]), changes[name]))
+    elif (
+        changes and type(node) is tree.Name and getattr(variables.get(node.id), "definition", None) is callee.definition
+    ):
+        assignment.update(frame, node, join(variables[node.id], function(callee, {**callee.closure, **changes})))

@@ -170,9 +170,20 @@ def _invoked(survey: Session, summary: FunctionSummary | None, callee: Definitio
     for called, values in summary.invocations if summary else ():
         if called.definition is callee:
             yield called, values
+        elif _overrides(survey, callee, called.definition):
+            # The survey follows no override, so it saw only the call of the base class's method.
+            declared = parameters.generic(survey, Function(callee))
+            yield Function(callee), (declared[0], *values[1 : len(declared)], *declared[len(values) :])
         elif callee.short_name == "__init__" == called.definition.short_name and _builds(values, callee):
             inner = writes.run_for(survey, called, values, ("__init__",))
             yield from _invoked(survey, inner, callee)
+
+
+def _overrides(survey: Session, method: Definition, base: Definition) -> bool:
+    if method.short_name != base.short_name or method.short_name in classes.CONSTRUCTORS or method.owner is None:
+        return False
+    lineage = classes.lineage(classes.class_of(survey, method.owner))
+    return bool(method.node.parameters and base.node.parameters) and base.owner in [each.definition for each in lineage]
 
 
 def _builds(values: tuple[Value, ...], constructor: Definition) -> bool:

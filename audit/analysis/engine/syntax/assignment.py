@@ -83,6 +83,8 @@ def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | No
     elif type(target) is tree.Display:
         for item, part in zip(target.items, _unpack(frame, target, value), strict=True):
             assign(frame, item.value if type(item) is tree.Starred else item, part)
+        if source is not None:
+            local_aliases.note_unpacked(frame, target, source)
 
 
 def _store_in_subclasses(frame: Frame, instance: Instance, target: tree.Attribute, value: Value) -> None:
@@ -361,6 +363,8 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
             # What is changed in place belongs to the class that defines it.
             base = classes.definer(base, node.name) or base
         _put_field(frame, plain(base), node, value)
+    elif (item := tree.as_subscript(node)) is not node:
+        _update(frame, item, value, rebuilt=rebuilt)
     elif type(node) is tree.Subscript and tree.root_name(node):
         container = expressions.peek(frame, node.value)
         if type(container) is Unknown:

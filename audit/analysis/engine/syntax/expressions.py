@@ -63,6 +63,7 @@ from audit.analysis.engine.syntax import (
     strings,
     subscripts,
 )
+from audit.analysis.inference import aliases
 from audit.analysis.state import symbols
 from audit.analysis.state.frame import Frame
 from audit.source import tree
@@ -164,7 +165,7 @@ def _arguments(frame: Frame, node: tree.Call, receiver: tree.Expr) -> Arguments:
         if name:
             arguments.keywords[name], arguments.keyword_nodes[name] = trace(frame, argument), argument
         else:
-            _spread_keywords(arguments, _as_mapping(frame, evaluate(frame, argument), argument))
+            _spread_keywords(arguments, _as_mapping(frame, evaluate(frame, argument), argument), argument)
     return arguments
 
 
@@ -186,9 +187,12 @@ def _as_mapping(frame: Frame, value: Value, node: tree.Expr) -> Value:
     return mapping({}, STR, item) if item is not None else inherited_containers.contents(frame, value, node) or value
 
 
-def _spread_keywords(arguments: Arguments, value: Value) -> None:
-    if type(value) is Mapping:
-        arguments.keywords.update({name: each for key, each in value.entries.items() if (name := string_of(key))})
+def _spread_keywords(arguments: Arguments, value: Value, node: tree.Expr) -> None:
+    for key, each in value.entries.items() if type(value) is Mapping else ():
+        if name := string_of(key):
+            arguments.keywords[name] = each
+            if aliases.holds_container(each) and type(value) is Mapping and value.key is NOTHING:
+                arguments.keyword_nodes[name] = tree.Subscript(node.start, node.end, node, tree.Literal(0, 0, name))
     if type(value) is not Mapping or value.key is not NOTHING:
         source = origins.strongest(value.rest if type(value) is Mapping else value)
         rest = value.rest if type(value) is Mapping else UNKNOWN

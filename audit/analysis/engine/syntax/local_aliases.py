@@ -22,6 +22,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.engine.syntax import assignment, expressions
+from audit.analysis.inference.aliases import any_item, is_container, unpacked
 from audit.analysis.state.frame import Frame
 from audit.source import tree
 
@@ -55,7 +56,7 @@ def _update_aliases(frame: Frame, name: str, value: Value) -> None:
     others = aliases.pop(name)
     for other in others:
         before = expressions.peek(frame, other)
-        if type(before) is type(value) and before != value:
+        if type(value) in map(type, options(before)) and before != value:
             assignment.update(frame, other, join(before, value))
     aliases[name] = others
 
@@ -100,10 +101,27 @@ def note(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> Non
             aliases[name + _ITEMS] = items
     if type(source) is tree.Call and tree.sketch(source.callee).rpartition(".")[2] not in _COPIERS:
         _note_given(frame, tree.Name(source.start, source.end, name), value, source)
-    if source is not None and _is_mutable(value) and tree.root_name(source) not in ("", name):
-        aliases[name] = [source]
-        if type(source) is tree.Name:
-            aliases.setdefault(source.id, []).append(tree.Name(source.start, source.end, name))
+    if source is not None and (_is_mutable(value) or is_container(value)):
+        _note_same(frame, name, source)
+
+
+def _note_same(frame: Frame, name: str, source: tree.Expr) -> None:
+    aliases = frame.variables.aliases
+    if others := [each for each in tree.meanings(source) if tree.root_name(each) not in ("", name)]:
+        aliases[name] = others
+    for other in (each for each in others if type(each) is tree.Name):
+        aliases.setdefault(other.id, []).append(tree.Name(other.start, other.end, name))
+
+
+def note_loop(frame: Frame, target: tree.Expr, iterable: tree.Expr) -> None:
+    note_unpacked(frame, target, any_item(iterable))
+
+
+def note_unpacked(frame: Frame, target: tree.Expr, source: tree.Expr) -> None:
+    """What is stored in an object is found on demand, so only containers are tied to where they came from."""
+    for name, part in unpacked(target, source) if frame.policy.passes_details else ():
+        if is_container(frame.state.locals.get(name, UNKNOWN)):
+            _note_same(frame, name, part)
 
 
 def _note_given(frame: Frame, variable: tree.Name, result: Value, call: tree.Call) -> None:

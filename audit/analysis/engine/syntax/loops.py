@@ -9,7 +9,7 @@ from audit.analysis.domain.conditions import ALWAYS
 from audit.analysis.domain.lattice import aged, join, relabel, surely, widen, with_fields
 from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import NONE, UNKNOWN, Const, Either, Instance, Mapping, Seq, Value, options, plain
-from audit.analysis.engine.syntax import assignment, branching, expressions, iteration, statements
+from audit.analysis.engine.syntax import assignment, branching, expressions, iteration, local_aliases, statements
 from audit.analysis.state.events import CLOSED
 from audit.analysis.state.flow import State
 from audit.analysis.state.frame import Frame
@@ -62,6 +62,7 @@ def _enter(frame: Frame, node: tree.Loop, iterable: Value | None, element: Value
         return false
     skipped = iteration.enter(frame, iterable)
     assignment.assign(frame, node.target, element)
+    local_aliases.note_loop(frame, node.target, node.source)
     return skipped
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import join_all
 from audit.analysis.domain.values import (
+    HOST,
     HOST_OBJECT,
     NONE,
     UNKNOWN,
@@ -26,6 +27,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import CAPTURE, CaptureContext, ConfiguredExit, Context, ExitStack
 from audit.analysis.engine.calling import calls, functions, library_calls, methods
+from audit.analysis.engine.lookup import default_device
 from audit.analysis.engine.syntax import special_methods
 from audit.analysis.inference import classes
 from audit.analysis.state import configured_guards
@@ -67,10 +69,14 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
         # Whichever option captures decides, since its body is captured on some path.
         chosen, *others = sorted((option for option in manager.options if option != NONE), key=_rank)
         special_methods.call_aside(frame, join_all(others), _ENTER, node)
+        restore, usual = frame.scoped(), frame.scope.default_place
         value, leave_chosen = enter(frame, chosen, node, None)
+        if len(places := set(map(_default_place, manager.options))) > 1:
+            frame.scoped(default_place=default_device.EITHER if places - {HOST, ""} else usual)
 
         def leave_any() -> None:
             leave_chosen()
+            restore()
             special_methods.call_aside(frame, join_all(others), _EXIT, node, UNKNOWN, UNKNOWN, UNKNOWN)
 
         return value, leave_any
@@ -106,7 +112,7 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
         methods.call_method(frame, manager, "__enter__", given(), node)
         return manager, lambda: methods.call_method(frame, manager, "__exit__", given(), node)
     if type(manager) is Device:
-        return manager, frame.scoped(default_place=manager.place or UNPLACED)
+        return manager, frame.scoped(default_place=_default_place(manager))
     if (
         type(manager) is Unknown
         and manager.origin is Origin.CUT
@@ -121,6 +127,12 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
         # One that a call made has been counted there.
         frame.unresolved(tree.Opaque(node.start, node.end, f"{tree.dotted(holder)}.__enter__"), "arrayless")
     return manager if type(manager) is Object else UNKNOWN, lambda: None
+
+
+def _default_place(manager: Value) -> str:
+    if type(manager) is Device:
+        return manager.place or UNPLACED
+    return manager.default_place if type(manager) is Context else ""
 
 
 def _rank(manager: Value) -> int:
