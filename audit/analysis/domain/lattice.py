@@ -101,7 +101,7 @@ def _flattened(value: Value, levels: int) -> Value:
     if type(value) is Either:
         return join_all([_flattened(each, levels) for each in value.options])
     if levels <= 0:
-        return origins.cut("value_nesting") if is_hazard(value) else UNKNOWN
+        return _dropped(value)
     if type(value) is Mapping:
         entries = {key: _flattened(each, levels - 1) for key, each in value.entries.items()}
         return mapping(entries, value.key, _flattened(value.rest, levels - 1))
@@ -129,7 +129,7 @@ def _pruned(value: Value, levels: int) -> Value:
             return origins.cut("value_nesting")
         return with_fields(Instance(value.cls, value.exact), {name: maybe(each) for name, each in lost.items()})
     if levels <= 0:
-        return origins.cut("value_nesting") if is_hazard(value) else UNKNOWN
+        return _dropped(value)
     if type(value) is Function:
         return function(value, {name: _pruned(each, below) for name, each in value.closure.items()})
     if type(value) is Seq:
@@ -146,6 +146,17 @@ def _pruned(value: Value, levels: int) -> Value:
         inner = _pruned(value.inner, below)
         return replace(value, inner=inner, depth=levels)
     return origins.cut("value_nesting")
+
+
+def _dropped(value: Value) -> Value:
+    """A list of host data stays a list, so that it is seen to be filled."""
+    if is_hazard(value) or (type(value) is Seq and value.kind == "tuple" and any(map(_is_list, value.items or ()))):
+        return origins.cut("value_nesting")
+    return many("list", UNKNOWN) if _is_list(value) else UNKNOWN
+
+
+def _is_list(value: Value) -> bool:
+    return type(value) is Seq and value.kind == "list"
 
 
 def is_hazard(value: Value) -> bool:

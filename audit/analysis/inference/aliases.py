@@ -63,7 +63,7 @@ def changing(session: Session, codes: Iterable[AnyCode], name: str) -> tuple[Any
     return tuple(
         code
         for code in codes
-        if name in code.from_body(_flow).changed_by_alias or _is_changed_by_callee(session, code, name, ())
+        if name in code.from_body(_flow).changed_by_alias or _is_changed_by_callee(session, code, name)
     )
 
 
@@ -79,7 +79,7 @@ def is_seen_to_fill(session: Session, function: Definition, parameter: str) -> b
 
 
 def _is_seen_to_fill(session: Session, function: Definition, parameter: str) -> bool:
-    return parameter in function.from_body(_flow).changed or _is_changed_by_callee(session, function, parameter, ())
+    return parameter in function.from_body(_flow).changed or _is_changed_by_callee(session, function, parameter)
 
 
 def is_changed_by_callers(session: Session, codes: Iterable[Code], name: str) -> bool:
@@ -104,16 +104,12 @@ def _is_result_changed(session: Session, function: Definition) -> bool:
     return any(f"{name}()" in code.from_body(_flow).changed for code in codes)
 
 
-def _is_changed_by_callee(session: Session, code: Code, name: str, callers: tuple[Code, ...]) -> bool:
-    for passed, callee, slot in code.from_body(_flow).passed if code not in callers else ():
+def _is_changed_by_callee(session: Session, code: Code, name: str) -> bool:
+    for passed, callee, slot in code.from_body(_flow).passed:
         for function, is_bound in _callees(session, code, callee) if passed == name else ():
             names = [each.name for each in function.node.parameters[is_bound:]]
             parameter = slot if isinstance(slot, str) else names[slot] if slot < len(names) else ""
-            if parameter in function.from_body(_flow).changed:
-                return True
-            if len(callers) < session.limits.value_calls and _is_changed_by_callee(
-                session, function, parameter, (*callers, code)
-            ):
+            if is_seen_to_fill(session, function, parameter):
                 return True
     return False
 

@@ -1,4 +1,7 @@
-"""No budget loses a finding without a word: each is shrunk in turn, over every spec that has a finding."""
+"""No budget loses a finding without a word: each is shrunk in turn, over every spec that has a finding.
+
+Few specs have a call with many targets, so each is also run as if all its calls had.
+"""
 
 import contextlib
 import functools
@@ -13,6 +16,8 @@ from msgspec.structs import replace
 from audit import limits
 from audit.analysis import run
 from audit.analysis.driver.runner import Runner
+from audit.analysis.engine.calling import functions
+from audit.analysis.owners import units
 from audit.app import audits
 from audit.config import project as projects
 from audit.source import parser_pool
@@ -96,6 +101,23 @@ def lost_silently(expected, found):
     return [] if is_told else [rule for place, rule in expected.items() if place not in found]
 
 
+@contextlib.contextmanager
+def every_call_late():
+    enter = functions.enter
+
+    def enter_late(frame, function, *rest):
+        is_step = frame.policy.lists_sites and frame.policy.follows_overrides and not frame.summary.is_caller
+        # Among many targets, a constructor gets a run of its own.
+        is_constructor = function.definition.short_name in ("__new__", "__init__", "__post_init__")
+        with frame.scoped(megamorphic=frame.scope.megamorphic or (is_step and not is_constructor)):
+            return enter(frame, function, *rest)
+
+    # A large owner gets no trace, which would find many of the sites again.
+    untraced = mock.patch.object(units, "with_reaches", lambda owner, traced: owner)
+    with mock.patch.object(functions, "enter", enter_late), untraced:
+        yield
+
+
 def silent_losses(spec):
     with tempfile.TemporaryDirectory() as folder, specs.inside(spec, Path(folder)):
         project = load(spec)
@@ -104,6 +126,10 @@ def silent_losses(spec):
         for budget in sorted(felt):
             if lost := lost_silently(expected, findings_at(project, budget)):
                 yield f"{budget} = {SHRUNK} loses {', '.join(lost)} in `{spec.name}`"
+        sites = {place: rule for place, rule in expected.items() if rule == "sync-in-capture"}
+        with every_call_late():
+            if sites and lost_silently(sites, findings_at(project)):
+                yield f"late calls lose a site in `{spec.name}`"
 
 
 def test_a_silent_loss_is_noticed():

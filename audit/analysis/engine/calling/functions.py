@@ -44,7 +44,7 @@ from audit.analysis.engine.calling import (
 )
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.lookup import global_variables
-from audit.analysis.engine.syntax import assignment, statements
+from audit.analysis.engine.syntax import assignment, expressions, statements
 from audit.analysis.inference import declared_types, guessing, parameters, slicing
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.events import (
@@ -239,10 +239,16 @@ def _put_off(
     nodes: dict[str, tree.Expr],
 ) -> Value:
     result = unrun_calls.late_result(frame.session, function.definition)
-    event = LateCallEvent(node, *frame.when(), nodes, frame.scope.guessing, function, values, frame.scope.default_place)
-    event.result = None if node is frame.discarded else result
-    event.opened = unrun_calls.leave_open(frame, function, arguments)
-    frame.summary.events.append(event)
+    opened, assumed = unrun_calls.leave_open(frame, function, arguments), None if node is frame.discarded else result
+    if opened:
+        filled = {name: expressions.peek(frame, nodes[name]) for name in sorted(opened) if tree.dotted(nodes[name])}
+        values = write_back.between_arguments(frame, function.definition, values, nodes, filled)
+    scope = frame.scope
+    frame.summary.events.append(
+        LateCallEvent(
+            node, *frame.when(), nodes, scope.guessing, function, values, scope.default_place, assumed, opened
+        )
+    )
     return result
 
 

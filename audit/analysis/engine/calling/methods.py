@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import cases, gated, join, join_all, keep, known, many, relabel, stored
+from audit.analysis.domain.lattice import cases, gated, is_hazard, join, join_all, keep, known, many, relabel, stored
 from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
@@ -108,6 +108,8 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
                 else UNKNOWN
             )
             assignment.note_change(frame, arguments.receiver if name in tree.MUTATORS else None, added)
+            if name in tree.MUTATORS and any(map(is_hazard, arguments.values())):
+                _fill_unknown(frame, receiver, arguments.receiver, added, node)
             if _only_layers_have(frame, name):
                 return _call_object_method(frame, Object(MODULE), name, arguments, node)
             if name in _PLAIN_METHODS and not any(each.short_name == name for each in frame.edges):
@@ -185,6 +187,18 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         arguments.receiver = written
         return result
     return calls.call(frame, callee, arguments, node, name)
+
+
+def _fill_unknown(
+    frame: Frame, container: Unknown, written: tree.Expr | None, added: Value, node: tree.Spanned
+) -> None:
+    """A caller may know it as a list, under another name."""
+    if origins.is_cut(container):
+        frame.limit(node, container.source)
+    elif (
+        frame.policy.passes_details and written is not None and type(written) is not tree.Attribute and arrays_in(added)
+    ):
+        assignment.update(frame, written, join(container, added))
 
 
 def _mistaken_for(frame: Frame, receiver: Instance, name: str) -> Value | None:

@@ -24,8 +24,10 @@ from audit.analysis.domain.lattice import (
 from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import (
     DEVICE,
+    FLOAT,
     FRESH,
     HOST,
+    INT,
     NONE,
     NOTHING,
     STR,
@@ -44,10 +46,10 @@ from audit.analysis.domain.values import (
     options,
     plain,
 )
-from audit.analysis.engine.calling import binding, functions, outlines, write_back
+from audit.analysis.engine.calling import binding, construction, functions, outlines, write_back
 from audit.analysis.engine.lookup import fields
 from audit.analysis.engine.syntax import assignment
-from audit.analysis.inference import aliases, parameters
+from audit.analysis.inference import aliases, classes, parameters
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.events import FunctionSummary, LateCallEvent
 from audit.analysis.state.frame import Frame
@@ -163,6 +165,14 @@ def leave_open(frame: Frame, callee: Function, arguments: Arguments) -> frozense
         if type(argument) is tree.Name and type(value) is Instance and value.age == FRESH:
             # What is stored in an aged object is found on demand.
             assignment.update(frame, argument, aged(value))
+        elif type(held := plain(value)) is Instance and (name := tree.dotted(argument)):
+            # It may change the fields that have been tested.
+            assignment.forget_fields(frame, name, held.cls)
+    for name in frame.module.writers.keys() & {*frame.state.narrowed, *frame.variables.tests}:
+        assignment.note_global(frame, f"{frame.module.path}::{name}", UNKNOWN)
+    changed = callee.closure.keys() & callee.definition.node.global_writes
+    lost = {name: join(_filled(callee.closure[name], origins.cut(LATE)), origins.cut(LATE)) for name in sorted(changed)}
+    write_back.to_closure(frame, callee, arguments.receiver, lost)
     return _cut(frame, callee, arguments, LATE, partial(aliases.is_seen_to_fill, frame.session, callee.definition))
 
 
@@ -210,7 +220,9 @@ def _is_changed(session: Session, before: Value, after: Value) -> bool:
         return not all(
             _is_found_on_demand(session, each, each.fields) for each in options(after) if type(each) is Instance
         )
-    return not _allows(session, before, after)
+    return not _allows(session, before, after) or (
+        origins.is_cut(*leaves(after)) and not origins.is_cut(*leaves(before))
+    )
 
 
 def _allows(session: Session, assumed: Value, value: Value) -> bool:
@@ -229,8 +241,12 @@ def _allows_option(session: Session, assumed: Value, value: Value) -> bool:
         items = value.items if type(value) is Seq and value.items else [_item_of(value)]
         return all(_allows(session, _item_of(assumed, at, len(items)), each) for at, each in enumerate(items))
     if type(value) is Instance:
-        is_expected = outlines.covers(session, assumed, Instance(value.cls, value.exact))
+        is_expected = outlines.covers(session, assumed, Instance(value.cls, value.exact)) or any(
+            type(each) is Instance and classes.is_protocol(each.cls) for each in options(assumed)
+        )
         return is_expected and _is_found_on_demand(session, value, {**(value.born or {}), **value.fields})
+    if origins.is_cut(value) and not {INT, FLOAT}.isdisjoint(options(assumed)):
+        return False
     if type(value) is Array and not _is_gpus(value):
         return True
     return not is_hazard(value) or outlines.covers(session, assumed, value)
@@ -243,8 +259,12 @@ def _is_found_on_demand(session: Session, instance: Instance, held: dict[str, Va
         _allows(session, fields.value_of(session, bare, name, on_route=True)[0] or UNKNOWN, each)
         for name, value in held.items()
         for each in options(plain(surely(value)))
-        if type(each) is Array and each.rank == 0
+        if _is_gpus(each) and (getattr(each, "rank", None) == 0 or _starts_as_number(session, instance, name))
     )
+
+
+def _starts_as_number(session: Session, instance: Instance, name: str) -> bool:
+    return widen(plain(construction.usual_field(session, instance.cls, name) or UNKNOWN)) in (INT, FLOAT)
 
 
 def _is_gpus(value: Value) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import repeat
+
 from audit.analysis.domain.lattice import aged, function, join, widen, with_fields
 from audit.analysis.domain.values import (
     FRESH,
@@ -60,8 +62,9 @@ def apply(frame: Frame, node: tree.Expr, passed: Value, output: Value) -> None:
                     apply(frame, item, before.entries[index], after.entries.get(index, before.entries[index]))
         return
     if type(node) is tree.Display:
-        if type(before) is Seq and type(after) is Seq and before.items and after.items:
-            for item, old, new in zip(node.items, before.items, after.items, strict=False):
+        if type(before) is Seq and type(after) is Seq:
+            olds, news = (each.items or repeat(each.rest) for each in (before, after))
+            for item, old, new in zip(node.items, olds, news, strict=False):
                 apply(frame, item, old, new)
         return
     if type(node) is tree.Call and tree.dotted(node.callee) == "super" and frame.definition:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from msgspec.structs import replace
 
 from audit.analysis.domain import origins
@@ -50,7 +52,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import Composite, Property, is_function, wrap
 from audit.analysis.engine.calling import calls, closures, methods, unknown_calls
-from audit.analysis.engine.lookup import attributes, namespaces, submodules
+from audit.analysis.engine.lookup import attributes, fields, namespaces, submodules
 from audit.analysis.engine.syntax import containers, expressions, iteration, local_aliases, special_methods, subscripts
 from audit.analysis.inference import classes, guessing, subclasses
 from audit.analysis.library.index import MODULE
@@ -164,6 +166,15 @@ def forget(frame: Frame, name: str) -> None:
     if narrowed:
         for key in [key for key in narrowed if key.startswith(f"{name}.") or (dot and key == name)]:
             del narrowed[key]
+
+
+def forget_fields(frame: Frame, name: str, cls: Class) -> None:
+    """The same for those fields of an object that some code sets."""
+    for key in [*frame.state.narrowed, *frame.variables.tests.get(name.partition(".")[0], ())]:
+        if (field := re.match(rf"{re.escape(name)}\.(\w+)", key)) and not fields.is_stable(
+            frame.session, cls, field[1]
+        ):
+            forget(frame, field[0])
 
 
 def _unpack(frame: Frame, target: tree.Display, traced: Value) -> list[Value]:
