@@ -27,7 +27,6 @@ from audit.analysis.domain.values import (
     Value,
     const,
     plain,
-    string_of,
 )
 from audit.analysis.engine.calling import abstraction
 from audit.analysis.engine.lookup import callers
@@ -112,10 +111,6 @@ def bind(
                 value = value if chooses else widen(value)
             else:
                 value = abstraction.for_survey(session, definition, value, declared, is_receiver=not values)
-            values.append(value)
-            continue
-        if definition.short_name == "__getattr__" and string_of(value):
-            # Without the name it would give any attribute at all.
             values.append(value)
             continue
         is_detailed = purpose is Purpose.SITES or purpose is Purpose.REGIONS
