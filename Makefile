@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 # The CuPy build that the tests compile and run against: cuda12 or cuda13.
 CUDA ?= cuda13
 
-.PHONY: audit test test-oldest lint mutate mutate-runtime
+.PHONY: audit test test-exhaustive test-oldest lint mutate mutate-runtime
 
 audit: $(VENV)/.base
 	$(BIN)/python -m audit check --strict
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n auto --dist worksteal -m "not exhaustive" $(PYTEST_ARGS)
+
+# Each spec under every budget, detour and edit, and each labelled statement.
+test-exhaustive: $(VENV)/.test
+	$(BIN)/python -m pytest -n auto --dist worksteal -m exhaustive $(PYTEST_ARGS)
 
 # The plugin on the oldest onnxruntime that it supports, and the CUDA sources on the oldest compiler.
 test-oldest: $(VENV)/.oldest

@@ -77,6 +77,7 @@ def editor(folder, seed):
     return Editor(folder, sorted(folder.glob("*.py")), list(folder.rglob("activations.py")), seed)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("seed", "lasting"), [(0, False), (1, False), (2, True), (3, True)])
 def test_random_edits_give_the_bytes_of_a_fresh_run(audit, seed, lasting):
     edits, chance = editor(audit.folder, seed), random.Random(seed)

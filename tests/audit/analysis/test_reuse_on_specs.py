@@ -33,6 +33,7 @@ def nothing_is_unwritable(monkeypatch):
     monkeypatch.setattr(archive, "_UNWRITABLE", ())
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("page", specs.PAGES, ids=lambda page: page.stem)
 def test_edited_specs_print_the_same_with_the_cache(page, tmp_path, capsys):
     found = specs.read(page)

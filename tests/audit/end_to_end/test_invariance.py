@@ -90,6 +90,7 @@ def findings_without_positions(project):
     return [[*map(each.get, keys), [step["function"] for step in each["route"]]] for each in findings]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("seed", SEEDS)
 def test_layout_comments_and_local_names_change_no_finding(project, seed):
     fill(project)
@@ -168,6 +169,7 @@ def versioned(project):
     return project
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_cached_run_equals_a_cold_one_after_any_edits(versioned, seed):
     chance, seen = random.Random(seed), set()

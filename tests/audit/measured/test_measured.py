@@ -38,6 +38,7 @@ def test_cases(suite, tmp_path):
     compare(library, labels, findings_by_function(tmp_path, suite))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 def test_calls(library, tmp_path):
     labels = read_labels(HERE / f"{library}_calls.csv")

@@ -146,6 +146,7 @@ def test_a_budget_is_felt_only_where_shrinking_it_changes_an_answer():
     assert felt == {"options", "value_nesting", "loop_passes"}
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("page", PAGES)
 def test_a_finding_is_never_lost_without_an_analysis_limit(page):
     losses = [loss for spec in specs.read(page) if spec.marks for loss in silent_losses(spec)]

@@ -131,6 +131,7 @@ def losses(spec):
             yield f"`{spec.name}`, after {move}, gives {rules}"
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("page", specs.PAGES, ids=lambda page: page.stem)
 def test_a_finding_survives_a_detour(page):
     lost = [loss for spec in specs.read(page) for loss in losses(spec)]
