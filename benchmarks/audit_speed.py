@@ -43,6 +43,7 @@ PARSE = "import libcst, sys\nfor path in open(sys.argv[1]): libcst.parse_module(
 AUDIT = [sys.executable, "-P", "-m", "audit"]
 CHECK = [*AUDIT, "check", "--format", "json"]
 COMMENTS = 5
+MODEL_EDITS = 20
 SAMPLE_SECONDS = 0.2
 
 
@@ -257,6 +258,28 @@ def report_workspace(case: Case, cold: Cost, folder: Path) -> None:
     workspace.close()
 
 
+def report_edits_in_models(case: Case, cold: Cost, folder: Path) -> None:
+    """Most edits are not to a shared layer. Each of these makes a method of some model return its input."""
+    settings = projects.load(projects.Options(allowlist=str(folder / "allowlist.toml"))).settings
+    workspace, walls = Workspace(cache_folder=folder / CACHE_FOLDER), []
+    methods = [
+        (path, f"{cls.name}.forward")
+        for path in settings.audited
+        for cls in (ast.parse((folder / path).read_bytes()).body if "/models/" in path else ())
+        if isinstance(cls, ast.ClassDef)
+        if any(getattr(each, "name", "") == "forward" and each.args.args[1:] for each in cls.body)
+    ]
+    _answer(workspace, settings, case.layer, (folder / case.layer).read_text())
+    for path, method in random.Random(0).sample(methods, min(len(methods), MODEL_EDITS)):
+        edited = with_statement((folder / path).read_text(), method, BODY_EDITS["another result"])
+        walls.append(_answer(workspace, settings, path, edited)[1] / cold.wall)
+    workspace.close()
+    if walls:
+        print(
+            f"  workspace, {len(walls)} models: {statistics.median(walls):.1%} of the wall time, at worst {max(walls):.1%}"
+        )
+
+
 def _cpu_of_children() -> float:
     return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True))
 
@@ -304,6 +327,7 @@ def main() -> None:
             cold, files = report_cold(f"check on {names[0]}", CHECK, folder)
             report_edits(case, files, cold, folder)
             report_workspace(case, cold, folder)
+            report_edits_in_models(case, cold, folder)
             if arguments.edits:
                 report_random_edits(case, files, cold, folder, arguments.edits, arguments.every)
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from audit.analysis.domain.lattice import join_all, relabel
 from audit.analysis.domain.values import Either, Function, Instance, Mapping, Seq, Symbol, Unknown, Value, plain
-from audit.analysis.engine.calling import functions, unrun_calls
+from audit.analysis.engine.calling import functions, likely_results, unrun_calls
 from audit.analysis.engine.calling.functions import CallContext
 from audit.analysis.owners.call_graph import Conditions, Node
 from audit.analysis.state.events import FunctionSummary, LateCallEvent
@@ -136,4 +136,4 @@ def _run(session: Session, caller: FunctionSummary, call: LateCallEvent, context
         if callee.events:
             node.add_call(call, callee)
         if unrun_calls.is_belied(session, call, callee):
-            node.leaves.append((call, LimitHit(caller.place(call.node), unrun_calls.LATE)))
+            node.leaves.append((call, LimitHit(caller.place(call.node), likely_results.LATE)))

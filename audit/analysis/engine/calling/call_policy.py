@@ -33,7 +33,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.domain.wrappers import is_function
-from audit.analysis.engine.calling import binding, construction, functions, outlines, unrun_calls
+from audit.analysis.engine.calling import binding, construction, functions, likely_results, outlines
 from audit.analysis.inference import aliases, classes, parameters
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import ClassDefinition
@@ -211,7 +211,7 @@ def is_told_by_annotations(frame: Frame, callee: Function, values: tuple[Value, 
         return False
     if any(type(each) is Instance for each in leaves(result)):
         return values == parameters.generic(session, callee) and not callee.closure
-    return not unrun_calls.has_undeclared_arrays(session, callee, values)
+    return not likely_results.has_undeclared_arrays(session, callee, values)
 
 
 def may_skip_constructor(frame: Frame, cls: Class, arguments: Arguments) -> bool:

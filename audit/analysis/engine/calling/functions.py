@@ -37,14 +37,14 @@ from audit.analysis.engine.calling import (
     binding,
     call_policy,
     configured_calls,
+    likely_results,
     recursion,
-    unknown_calls,
     unrun_calls,
     write_back,
 )
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.lookup import global_variables
-from audit.analysis.engine.syntax import assignment, expressions, statements
+from audit.analysis.engine.syntax import assignment, statements
 from audit.analysis.inference import declared_types, guessing, parameters, slicing
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.events import (
@@ -207,9 +207,9 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
         frame.limit(node, "class_methods")
         return origins.cut("class_methods")
     if call_policy.is_out_of_reach(frame):
-        return _leave_out(frame, function, arguments, "distant_calls")
+        return unrun_calls.leave_out(frame, function, arguments, "distant_calls")
     if call_policy.is_distant_delegation(frame, function, arguments):
-        return _leave_out(frame, function, arguments, unrun_calls.LATE)
+        return unrun_calls.leave_out(frame, function, arguments, likely_results.LATE)
     result, summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.
@@ -218,37 +218,6 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
         leave(frame, summary, node)
     if summary is not None and definition.node.is_generator and frame.policy.passes_details and not frame.wants_sites:
         return suspended(frame, function, arguments, result)
-    return result
-
-
-def _leave_out(frame: Frame, function: Function, arguments: Arguments, budget: str) -> Value:
-    """A call that is too far from the value to be run."""
-    unknown_calls.forget_contents(frame, arguments)
-    if not frame.policy.passes_details:
-        return declared_result(frame.session, function.definition)
-    unrun_calls.cut_contents(frame, function, arguments, budget)
-    return unrun_calls.distant_result(frame, function, arguments, budget)
-
-
-def _put_off(
-    frame: Frame,
-    function: Function,
-    arguments: Arguments,
-    node: tree.Spanned,
-    values: tuple[Value, ...],
-    nodes: dict[str, tree.Expr],
-) -> Value:
-    result = unrun_calls.late_result(frame.session, function.definition)
-    opened, assumed = unrun_calls.leave_open(frame, function, arguments), None if node is frame.discarded else result
-    if opened:
-        filled = {name: expressions.peek(frame, nodes[name]) for name in sorted(opened) if tree.dotted(nodes[name])}
-        values = write_back.between_arguments(frame, function.definition, values, nodes, filled)
-    scope = frame.scope
-    frame.summary.events.append(
-        LateCallEvent(
-            node, *frame.when(), nodes, scope.guessing, function, values, scope.default_place, assumed, opened
-        )
-    )
     return result
 
 
@@ -284,16 +253,16 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     value_depth = call_policy.value_depth_of_call(frame, function, arguments) if purpose is Purpose.VALUE else 0
     is_distant = value_depth > frame.session.limits.value_calls
     if is_distant and not call_policy.may_run_distant(frame, function, arguments, node):
-        return Outcome(_leave_out(frame, function, arguments, "distant_calls"))
+        return Outcome(unrun_calls.leave_out(frame, function, arguments, "distant_calls"))
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)
     if is_distant and frame.policy.passes_details and origins.is_cut(*values):
         unrun_calls.cut_contents(frame, function, arguments, origins.strongest(*values).source)
     if is_distant and call_policy.is_told_by_annotations(frame, function, values, node):
-        return Outcome(_leave_out(frame, function, arguments, "distant_calls"))
+        return Outcome(unrun_calls.leave_out(frame, function, arguments, "distant_calls"))
     if not frame.policy.passes_details and call_policy.is_surveyed_elsewhere(frame, function, values):
         purpose, value_depth = Purpose.VALUE, max(value_depth, 1)
     if purpose is Purpose.MEGAMORPHIC and call_policy.is_late(frame, values):
-        return Outcome(_put_off(frame, function, arguments, node, values, nodes))
+        return Outcome(unrun_calls.put_off(frame, function, arguments, node, values, nodes))
     context = CallContext(function, values, purpose, value_depth, frame.scope.default_place)
     summary = summarise(frame.session, context) if frame.state.path else None
     if not frame.policy.passes_details and summary is not None and _is_ambiguous(summary.result):

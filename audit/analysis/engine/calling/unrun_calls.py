@@ -1,4 +1,4 @@
-"""What a caller assumes of a call that a budget keeps from running, and whether a late call bears that out."""
+"""Stands in for a call that a budget keeps from running now: its caller goes on with what it is likely to do."""
 
 from __future__ import annotations
 
@@ -10,135 +10,67 @@ from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.lattice import (
     aged,
     element_of,
-    is_hazard,
     join,
-    join_all,
     keep,
     many,
     mapping,
     sequence,
-    surely,
-    values_of,
-    widen,
 )
-from audit.analysis.domain.placement import arrays_in, leaves
+from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
-    DEVICE,
-    FLOAT,
     FRESH,
-    HOST,
-    INT,
-    NONE,
     NOTHING,
-    STR,
     UNKNOWN,
-    UNPLACED,
-    Array,
     Const,
-    Device,
     Function,
     Host,
     Instance,
     Mapping,
     Seq,
-    Unknown,
     Value,
     options,
     plain,
 )
-from audit.analysis.engine.calling import binding, construction, functions, outlines, write_back
-from audit.analysis.engine.lookup import fields
-from audit.analysis.engine.syntax import assignment
-from audit.analysis.inference import aliases, classes, parameters
-from audit.analysis.program.modules import Definition
+from audit.analysis.engine.calling import binding, functions, likely_results, unknown_calls, write_back
+from audit.analysis.engine.calling.likely_results import LATE
+from audit.analysis.engine.syntax import assignment, expressions
+from audit.analysis.inference import aliases, parameters
 from audit.analysis.state.events import FunctionSummary, LateCallEvent
 from audit.analysis.state.frame import Frame
-from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
-from audit.names import is_installed
 from audit.source import tree
 
-LATE = "call_targets"
-"""The budget that makes a call late."""
+
+def leave_out(frame: Frame, function: Function, arguments: Arguments, budget: str) -> Value:
+    """A call that is too far from the value to be run."""
+    unknown_calls.forget_contents(frame, arguments)
+    if not frame.policy.passes_details:
+        return functions.declared_result(frame.session, function.definition)
+    cut_contents(frame, function, arguments, budget)
+    return likely_results.of_distant_call(frame, function, arguments, budget)
 
 
-def late_result(session: Session, callee: Definition) -> Value:
-    """It is compared with the real one when the call is run."""
-    return session.memo.ask(("likely result", callee), UNKNOWN, _likely, session, callee, LATE, False)
-
-
-def distant_result(frame: Frame, callee: Function, arguments: Arguments, budget: str) -> Value:
-    """Of a call that is never run."""
-    session, definition = frame.session, callee.definition
-    given = binding.as_given(frame, callee, arguments)
-    in_doubt = has_undeclared_arrays(session, callee, given) or frame.scope.default_place in (DEVICE, UNPLACED)
-    key = "likely result", definition, budget, in_doubt
-    return session.memo.ask(key, UNKNOWN, _likely, session, definition, budget, in_doubt)
-
-
-def has_undeclared_arrays(session: Session, callee: Function, values: tuple[Value, ...]) -> bool:
-    """A function that was written for numbers gives an array if it is given one, whatever its annotation says."""
-    return any(
-        not arrays_in(declared) and (origins.is_cut(value) or any(map(is_hazard, arrays_in(value))))
-        for value, declared in zip(values, parameters.generic(session, callee), strict=True)
+def put_off(
+    frame: Frame,
+    function: Function,
+    arguments: Arguments,
+    node: tree.Spanned,
+    values: tuple[Value, ...],
+    nodes: dict[str, tree.Expr],
+) -> Value:
+    """A late call. What its caller takes it to do is kept with it, to be checked when it is run."""
+    result = likely_results.of_late_call(frame.session, function.definition)
+    opened, assumed = _leave_open(frame, function, arguments), None if node is frame.discarded else result
+    if opened:
+        filled = {name: expressions.peek(frame, nodes[name]) for name in sorted(opened) if tree.dotted(nodes[name])}
+        values = write_back.between_arguments(frame, function.definition, values, nodes, filled)
+    scope = frame.scope
+    frame.summary.events.append(
+        LateCallEvent(
+            node, *frame.when(), nodes, scope.guessing, function, values, scope.default_place, assumed, opened
+        )
     )
-
-
-def _likely(session: Session, callee: Definition, budget: str, in_doubt: bool) -> Value:
-    """Its annotation, with what the survey saw it return."""
-    declared = functions.declared_result(session, callee)
-    if budget != LATE and is_installed(callee.module.path):
-        # Surveying it would read the package, which is what the budget is to prevent.
-        return _informed(session, origins.cut(budget), in_doubt, declared, declared)
-    surveyed = functions.summarise_generic(session.survey, Function(callee), Purpose.SITES)
-    return _informed(session, origins.cut(budget), in_doubt, declared, surveyed.result if surveyed else UNKNOWN)
-
-
-def _informed(session: Session, lost: Value, in_doubt: bool, declared: Value, seen: Value) -> Value:
-    inform, found = partial(_informed, session, lost, in_doubt), options(plain(seen))
-
-    def informed(option: Value) -> Value:
-        if type(option) is Seq and option.items:
-            items = [inform(item, _item_of(seen, at, len(option.items))) for at, item in enumerate(option.items)]
-            return sequence(option.kind, items, option.names)
-        if type(option) is Seq:
-            return many(option.kind, inform(option.rest, _item_of(seen)))
-        if type(option) is Mapping:
-            # One entry of a mixture is not taken for an array, so only the cut shows that it may be one.
-            rest = keep(inform(option.rest, _item_of(seen)), lambda each: lost if each == UNKNOWN else each)
-            return mapping(dict(option.entries), option.key, rest)
-        if type(option) is Array and all(getattr(each, "place", "") == HOST for each in found):
-            return join_all([*found, option if in_doubt else NOTHING])
-        if type(option) is Array:
-            return join_all(
-                [option, *(each for each in found if _is_gpus(each) and not outlines.covers(session, option, each))]
-            )
-        if type(option) is Unknown:
-            return _unannotated(lost, found)
-        if type(option) is Instance or option in (NONE, STR, NOTHING):
-            return option
-        return lost if in_doubt or not _allows(session, declared, seen) else option
-
-    return keep(declared, informed)
-
-
-def _unannotated(lost: Value, seen: tuple[Value, ...]) -> Value:
-    if all(type(each) in (Const, Host, Device) for each in seen):
-        return join_all([widen(each) for each in seen])
-    is_whole = all(type(each) in (Array, Const, Host) for each in seen)
-    arrays = [each for each in seen if type(each) is Array]
-    return join_all([UNKNOWN if is_whole else lost, *([each for each in arrays if each.place != HOST] or arrays)])
-
-
-def _item_of(value: Value, position: int = 0, count: int = 0) -> Value:
-    """Of any container among its options. An unknown value stands for its own items."""
-
-    def item(each: Value) -> Value:
-        if type(each) is Seq:
-            return each.items[position] if each.items and len(each.items) == count else element_of(each)
-        return values_of(each) if type(each) is Mapping else each if type(each) is Unknown else NOTHING
-
-    return join_all([item(each) for each in options(plain(value))])
+    return result
 
 
 def cut_contents(frame: Frame, callee: Function, arguments: Arguments, budget: str) -> None:
@@ -153,13 +85,13 @@ def cut_contents(frame: Frame, callee: Function, arguments: Arguments, budget: s
             return True
         declared = parameters.generic(session, callee)[[each.name for each in definition.node.parameters].index(name)]
         is_open = not all(type(each) in (Host, Const) for each in leaves(declared))
-        has_array = any(_is_gpus(each) for value in arguments.values() for each in leaves(value))
+        has_array = any(likely_results.is_gpus(each) for value in arguments.values() for each in leaves(value))
         return is_open and has_array and aliases.may_fill(definition, name)
 
     _cut(frame, callee, arguments, budget, fills)
 
 
-def leave_open(frame: Frame, callee: Function, arguments: Arguments) -> frozenset[str]:
+def _leave_open(frame: Frame, callee: Function, arguments: Arguments) -> frozenset[str]:
     """What a late call is seen to change. Returns the parameters whose containers the caller no longer relies on."""
     for value, argument in arguments.written()[callee.definition.short_name == "__init__" :]:
         if type(argument) is tree.Name and type(value) is Instance and value.age == FRESH:
@@ -205,7 +137,7 @@ def _filled(value: Value, lost: Value) -> Value:
 
 def is_belied(session: Session, call: LateCallEvent, callee: FunctionSummary) -> bool:
     """Whether it gives its caller a hazard that the caller did not reckon with."""
-    if call.result is not None and not _allows(session, call.result, callee.result):
+    if call.result is not None and not likely_results.allows(session, call.result, callee.result):
         return True
     passed = zip(call.function.definition.node.parameters, call.values, strict=True)
     return any(
@@ -218,54 +150,10 @@ def is_belied(session: Session, call: LateCallEvent, callee: FunctionSummary) ->
 def _is_changed(session: Session, before: Value, after: Value) -> bool:
     if any(type(each) is Instance for each in options(before)):
         return not all(
-            _is_found_on_demand(session, each, each.fields) for each in options(after) if type(each) is Instance
+            likely_results.is_found_on_demand(session, each, each.fields)
+            for each in options(after)
+            if type(each) is Instance
         )
-    return not _allows(session, before, after) or (
+    return not likely_results.allows(session, before, after) or (
         origins.is_cut(*leaves(after)) and not origins.is_cut(*leaves(before))
     )
-
-
-def _allows(session: Session, assumed: Value, value: Value) -> bool:
-    """Whether code that goes by `assumed` finds, or reports as cut, whatever `value` would lead it to."""
-    if origins.is_cut(assumed):
-        return True
-    found = options(plain(value))
-    if any(map(_is_gpus, options(assumed))) and any(map(_is_gpus, found)):
-        # Which option the caller gets is decided by flags that a late call is not told. Its annotation says.
-        found = tuple([each for each in found if type(each) is Array])
-    return all(_allows_option(session, assumed, each) for each in found)
-
-
-def _allows_option(session: Session, assumed: Value, value: Value) -> bool:
-    if type(value) is Seq or type(value) is Mapping:
-        items = value.items if type(value) is Seq and value.items else [_item_of(value)]
-        return all(_allows(session, _item_of(assumed, at, len(items)), each) for at, each in enumerate(items))
-    if type(value) is Instance:
-        is_expected = outlines.covers(session, assumed, Instance(value.cls, value.exact)) or any(
-            type(each) is Instance and classes.is_protocol(each.cls) for each in options(assumed)
-        )
-        return is_expected and _is_found_on_demand(session, value, {**(value.born or {}), **value.fields})
-    if origins.is_cut(value) and not {INT, FLOAT}.isdisjoint(options(assumed)):
-        return False
-    if type(value) is Array and not _is_gpus(value):
-        return True
-    return not is_hazard(value) or outlines.covers(session, assumed, value)
-
-
-def _is_found_on_demand(session: Session, instance: Instance, held: dict[str, Value]) -> bool:
-    """A field holds what any code writes to it. That can be just unknown, which hides the read of a scalar."""
-    bare = Instance(instance.cls, instance.exact)
-    return all(
-        _allows(session, fields.value_of(session, bare, name, on_route=True)[0] or UNKNOWN, each)
-        for name, value in held.items()
-        for each in options(plain(surely(value)))
-        if _is_gpus(each) and (getattr(each, "rank", None) == 0 or _starts_as_number(session, instance, name))
-    )
-
-
-def _starts_as_number(session: Session, instance: Instance, name: str) -> bool:
-    return widen(plain(construction.usual_field(session, instance.cls, name) or UNKNOWN)) in (INT, FLOAT)
-
-
-def _is_gpus(value: Value) -> bool:
-    return type(value) is Array and value.place in (DEVICE, UNPLACED)

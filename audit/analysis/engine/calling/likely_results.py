@@ -1,0 +1,181 @@
+"""What a call is taken to return when a budget keeps it from running, and whether a value bears that out."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from audit.analysis.domain import origins
+from audit.analysis.domain.arguments import Arguments
+from audit.analysis.domain.lattice import (
+    element_of,
+    is_hazard,
+    join_all,
+    keep,
+    many,
+    mapping,
+    sequence,
+    surely,
+    values_of,
+    widen,
+)
+from audit.analysis.domain.placement import arrays_in
+from audit.analysis.domain.values import (
+    DEVICE,
+    FLOAT,
+    HOST,
+    INT,
+    NONE,
+    NOTHING,
+    STR,
+    UNKNOWN,
+    UNPLACED,
+    Array,
+    Const,
+    Device,
+    Function,
+    Host,
+    Instance,
+    Mapping,
+    Seq,
+    Unknown,
+    Value,
+    options,
+    plain,
+)
+from audit.analysis.engine.calling import binding, construction, functions, outlines
+from audit.analysis.engine.lookup import fields
+from audit.analysis.inference import classes, parameters
+from audit.analysis.program.modules import Definition
+from audit.analysis.state.frame import Frame
+from audit.analysis.state.policy import Purpose
+from audit.analysis.state.session import Session
+from audit.names import is_installed
+
+LATE = "call_targets"
+"""The budget that makes a call late."""
+
+
+def of_late_call(session: Session, callee: Definition) -> Value:
+    """It is compared with the real one when the call is run."""
+    return session.memo.ask(("likely result", callee), UNKNOWN, _likely, session, callee, LATE, False)
+
+
+def of_distant_call(frame: Frame, callee: Function, arguments: Arguments, budget: str) -> Value:
+    """Of a call that is never run."""
+    session, definition = frame.session, callee.definition
+    given = binding.as_given(frame, callee, arguments)
+    in_doubt = has_undeclared_arrays(session, callee, given) or frame.scope.default_place in (DEVICE, UNPLACED)
+    key = "likely result", definition, budget, in_doubt
+    return session.memo.ask(key, UNKNOWN, _likely, session, definition, budget, in_doubt)
+
+
+def has_undeclared_arrays(session: Session, callee: Function, values: tuple[Value, ...]) -> bool:
+    """A function that was written for numbers gives an array if it is given one, whatever its annotation says."""
+    return any(
+        not arrays_in(declared) and (origins.is_cut(value) or any(map(is_hazard, arrays_in(value))))
+        for value, declared in zip(values, parameters.generic(session, callee), strict=True)
+    )
+
+
+def _likely(session: Session, callee: Definition, budget: str, in_doubt: bool) -> Value:
+    """Its annotation, with what the survey saw it return."""
+    declared = functions.declared_result(session, callee)
+    if budget != LATE and is_installed(callee.module.path):
+        # Surveying it would read the package, which is what the budget is to prevent.
+        return _informed(session, origins.cut(budget), in_doubt, declared, declared)
+    surveyed = functions.summarise_generic(session.survey, Function(callee), Purpose.SITES)
+    return _informed(session, origins.cut(budget), in_doubt, declared, surveyed.result if surveyed else UNKNOWN)
+
+
+def _informed(session: Session, lost: Value, in_doubt: bool, declared: Value, seen: Value) -> Value:
+    inform, found = partial(_informed, session, lost, in_doubt), options(plain(seen))
+
+    def informed(option: Value) -> Value:
+        if type(option) is Seq and option.items:
+            items = [inform(item, _item_of(seen, at, len(option.items))) for at, item in enumerate(option.items)]
+            return sequence(option.kind, items, option.names)
+        if type(option) is Seq:
+            return many(option.kind, inform(option.rest, _item_of(seen)))
+        if type(option) is Mapping:
+            # One entry of a mixture is not taken for an array, so only the cut shows that it may be one.
+            rest = keep(inform(option.rest, _item_of(seen)), lambda each: lost if each == UNKNOWN else each)
+            return mapping(dict(option.entries), option.key, rest)
+        if type(option) is Array and all(getattr(each, "place", "") == HOST for each in found):
+            return join_all([*found, option if in_doubt else NOTHING])
+        if type(option) is Array:
+            return join_all(
+                [option, *(each for each in found if is_gpus(each) and not outlines.covers(session, option, each))]
+            )
+        if type(option) is Unknown:
+            return _unannotated(lost, found)
+        if type(option) is Instance or option in (NONE, STR, NOTHING):
+            return option
+        return lost if in_doubt or not allows(session, declared, seen) else option
+
+    return keep(declared, informed)
+
+
+def _unannotated(lost: Value, seen: tuple[Value, ...]) -> Value:
+    if all(type(each) in (Const, Host, Device) for each in seen):
+        # The survey follows no override, and one may give None.
+        return join_all([*map(widen, seen), NONE])
+    is_whole = all(type(each) in (Array, Const, Host) for each in seen)
+    arrays = [each for each in seen if type(each) is Array]
+    return join_all([UNKNOWN if is_whole else lost, *([each for each in arrays if each.place != HOST] or arrays)])
+
+
+def _item_of(value: Value, position: int = 0, count: int = 0) -> Value:
+    """Of any container among its options. An unknown value stands for its own items."""
+
+    def item(each: Value) -> Value:
+        if type(each) is Seq:
+            return each.items[position] if each.items and len(each.items) == count else element_of(each)
+        return values_of(each) if type(each) is Mapping else each if type(each) is Unknown else NOTHING
+
+    return join_all([item(each) for each in options(plain(value))])
+
+
+def allows(session: Session, assumed: Value, value: Value) -> bool:
+    """Whether code that goes by `assumed` finds, or reports as cut, whatever `value` would lead it to."""
+    if origins.is_cut(assumed):
+        return True
+    found = options(plain(value))
+    if any(map(is_gpus, options(assumed))) and any(map(is_gpus, found)):
+        # Which option the caller gets is decided by flags that a late call is not told. Its annotation says.
+        found = tuple([each for each in found if type(each) is Array])
+    return all(_allows_option(session, assumed, each) for each in found)
+
+
+def _allows_option(session: Session, assumed: Value, value: Value) -> bool:
+    if type(value) is Seq or type(value) is Mapping:
+        items = value.items if type(value) is Seq and value.items else [_item_of(value)]
+        return all(allows(session, _item_of(assumed, at, len(items)), each) for at, each in enumerate(items))
+    if type(value) is Instance:
+        is_expected = outlines.covers(session, assumed, Instance(value.cls, value.exact)) or any(
+            type(each) is Instance and classes.is_protocol(each.cls) for each in options(assumed)
+        )
+        return is_expected and is_found_on_demand(session, value, {**(value.born or {}), **value.fields})
+    if origins.is_cut(value) and not {INT, FLOAT}.isdisjoint(options(assumed)):
+        return False
+    if type(value) is Array and not is_gpus(value):
+        return True
+    return not is_hazard(value) or outlines.covers(session, assumed, value)
+
+
+def is_found_on_demand(session: Session, instance: Instance, held: dict[str, Value]) -> bool:
+    """A field holds what any code writes to it. That can be just unknown, which hides the read of a scalar."""
+    bare = Instance(instance.cls, instance.exact)
+    return all(
+        allows(session, fields.value_of(session, bare, name, on_route=True)[0] or UNKNOWN, each)
+        for name, value in held.items()
+        for each in options(plain(surely(value)))
+        if is_gpus(each) and (getattr(each, "rank", None) == 0 or _starts_as_number(session, instance, name))
+    )
+
+
+def _starts_as_number(session: Session, instance: Instance, name: str) -> bool:
+    return widen(plain(construction.usual_field(session, instance.cls, name) or UNKNOWN)) in (INT, FLOAT)
+
+
+def is_gpus(value: Value) -> bool:
+    return type(value) is Array and value.place in (DEVICE, UNPLACED)
