@@ -275,9 +275,8 @@ def report_edits_in_models(case: Case, cold: Cost, folder: Path) -> None:
         walls.append(_answer(workspace, settings, path, edited)[1] / cold.wall)
     workspace.close()
     if walls:
-        print(
-            f"  workspace, {len(walls)} models: {statistics.median(walls):.1%} of the wall time, at worst {max(walls):.1%}"
-        )
+        median = statistics.median(walls)
+        print(f"  workspace, {len(walls)} models: answered in {median:.1%} of its wall time, at worst {max(walls):.1%}")
 
 
 def _cpu_of_children() -> float:
