@@ -23,10 +23,12 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     call_depth: Annotated[int, _cuts("Calls that are nested deeper than this are not followed.")] = 8000
     value_nesting: Annotated[int, _cuts("What lies deeper than this in a container or an object is dropped.")] = 12
     call_targets: Annotated[int, _cuts("A call with more targets gives only the result that they declare.")] = 8
-    joined_runs: Annotated[
-        int, _cuts("For one owner, one of the many targets of a call is run on no more joined arguments.")
+    argument_sets: Annotated[
+        int, _cuts("For one owner, one of the many targets of a call is run on no more sets of arguments.")
     ] = 200
-    repeated_runs: Annotated[int, _cuts("The same, for all such targets together.")] = 10_000
+    repeated_runs: Annotated[
+        int, _cuts("After this many further sets in all, each gets just one. It is reported as `argument_sets`.")
+    ] = 10_000
     mixed_options: Annotated[
         int, _cuts("Below many targets, a call whose array could be more things counts as having many too.")
     ] = 4
@@ -57,9 +59,6 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     surveyed_fields: Annotated[
         int, _widens("A constructor sees a field of a class with more only as the survey does, or as unknown.")
     ] = 8
-    argument_sets: Annotated[
-        int, _widens("For one owner, the objects in further calls of one of many targets are joined.")
-    ] = 4
     argument_options: Annotated[int, _widens("An argument that could be more things is passed in outline.")] = 3
     detailed_targets: Annotated[int, _widens("A call with more targets passes its arrays in outline.")] = 2
     value_calls: Annotated[int, _widens("Further below a constructor or a global, arguments are outlines.")] = 3

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from audit.analysis.domain.values import Function, Instance, plain
+from audit.analysis.engine.calling import functions, likely_results, unrun_calls
 from audit.analysis.state.events import (
     CLOSED,
     BeginEvent,
@@ -18,6 +20,7 @@ from audit.analysis.state.events import (
     SiteEvent,
     UnresolvedEvent,
 )
+from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.facts import LimitHit, Place, UnresolvedCall
 from audit.source import tree
@@ -33,18 +36,19 @@ class Node:
     def __init__(self) -> None:
         self.calls: list[tuple[Call, FunctionSummary]] = []
         """In the order of the code, without repeats."""
-        self.callees: dict[Conditions, dict[FunctionSummary, bool]] = {}
-        """Each with whether it is only a guess."""
+        self.callees: dict[Conditions, list[FunctionSummary]] = {}
         self.late_calls: dict[Conditions, list[LateCallEvent]] = {}
         self.leaves: list[tuple[Event, Place | Gap | None]] = []
         """The other events, with the place of each site and the description of each gap."""
 
-    def add_call(self, call: Call, callee: FunctionSummary) -> None:
-        callees = self.callees.setdefault((call.may, call.must), {})
-        # One that is only a guess does not stand for one that is not.
-        if callee not in callees or (callees[callee] and not call.is_guess):
-            callees[callee] = call.is_guess
-            self.calls.append((call, callee))
+    def add_calls(self, calls: Iterable[tuple[Call, FunctionSummary]]) -> Node:
+        seen = set()
+        for call, callee in calls:
+            if (key := (callee, call.may, call.must, call.is_guess)) not in seen:
+                seen.add(key)
+                self.calls.append((call, callee))
+                self.callees.setdefault((call.may, call.must), []).append(callee)
+        return self
 
 
 def node_of(session: Session, summary: FunctionSummary, *, in_region: bool) -> Node:
@@ -61,15 +65,73 @@ def _whole(summary: FunctionSummary, in_region: bool) -> Node:
 
 
 def part_of(summary: FunctionSummary, events: Sequence[Event]) -> Node:
-    node = Node()
+    node = Node().add_calls((event, event.callee) for event in events if type(event) is CallEvent)
     for event in events:
-        if type(event) is CallEvent:
-            node.add_call(event, event.callee)
-        elif type(event) is LateCallEvent:
+        if type(event) is LateCallEvent:
             node.late_calls.setdefault((event.may, event.must), []).append(event)
-        elif type(event) is not BeginEvent:
+        elif type(event) is not CallEvent and type(event) is not BeginEvent:
             node.leaves.append((event, _described(summary, event)))
     return node
+
+
+class LateCalls:
+    """Runs those of one owner. Wrappers that hand their arguments round a cycle would never run out of new ones."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._contexts: dict[Hashable, set[functions.CallContext]] = {}
+        self._repeats = 0
+        self._nodes: dict[tuple[Node, Conditions], Node] = {}
+
+    def of(self, summary: FunctionSummary, node: Node, when: Conditions) -> Node:
+        """Those under one condition, as a node of their own."""
+        if (node, when) not in self._nodes:
+            memo, calls = self._session.memo, node.late_calls[when]
+            contexts = memo.derived(("contexts", node, when), _contexts_of, calls)
+            refused = frozenset([context for target, context in contexts if not self._admit(target, context)])
+            arguments = self._session, summary, calls, refused
+            self._nodes[node, when] = memo.derived((node, when, refused), _run_late, *arguments)
+        return self._nodes[node, when]
+
+    def _admit(self, target: Hashable, context: functions.CallContext) -> bool:
+        known, limits = self._contexts.setdefault(target, set()), self._session.limits
+        if not known:
+            known.add(context)
+        elif context not in known and len(known) < limits.argument_sets and self._repeats < limits.repeated_runs:
+            known.add(context)
+            self._repeats += 1
+        return context in known
+
+
+def _context_of(call: LateCallEvent) -> functions.CallContext:
+    return functions.CallContext(call.function, call.values, Purpose.MEGAMORPHIC, 0, call.default_place)
+
+
+def _contexts_of(calls: list[LateCallEvent]) -> list[tuple[Hashable, functions.CallContext]]:
+    return [(_target_of(call), _context_of(call)) for call in calls]
+
+
+def _target_of(call: LateCallEvent) -> Hashable:
+    """A wrapper is other code for each function that it wraps, and a method for each class of its object."""
+    definition = call.function.definition
+    wrapped = [each.definition for each in call.function.closure.values() if type(each) is Function]
+    receiver = plain(call.values[0]) if definition.node.kind == "method" and call.values else None
+    return definition, *wrapped, receiver.cls.definition if type(receiver) is Instance else None
+
+
+def _run_late(
+    session: Session, summary: FunctionSummary, calls: list[LateCallEvent], refused: frozenset[functions.CallContext]
+) -> Node:
+    node, callees = Node(), []
+    for call in calls:
+        if (context := _context_of(call)) in refused:
+            node.leaves.append((call, LimitHit(summary.place(call.node), "argument_sets")))
+        elif callee := functions.summarise(session, context):
+            if callee.events:
+                callees.append((call, callee))
+            if unrun_calls.is_belied(session, call, callee):
+                node.leaves.append((call, LimitHit(summary.place(call.node), likely_results.LATE)))
+    return node.add_calls(callees)
 
 
 def height(session: Session, summary: FunctionSummary) -> int:

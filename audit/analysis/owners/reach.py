@@ -12,7 +12,6 @@ from audit.analysis.domain.conditions import NEVER
 from audit.analysis.owners import call_graph
 from audit.analysis.owners.call_graph import Conditions, Gap, Node
 from audit.analysis.owners.feasibility import Theory
-from audit.analysis.owners.late_calls import LateCalls
 from audit.analysis.owners.routes import Route
 from audit.analysis.state.events import (
     BackwardEvent,
@@ -63,7 +62,7 @@ class Walk:
         self.writes: list[Hit] = []
         self._replay_leads: set[FunctionSummary] = set()
         self._differentiates = False
-        self._late_calls = LateCalls(session)
+        self._late_calls = call_graph.LateCalls(session)
         self._propagate()
         for start, nodes in self._entries:
             self._collect(start.summary, nodes, start.when, start.when)
@@ -74,13 +73,8 @@ class Walk:
         self.summaries = [*(start.summary for start in starts), *self._nodes]
 
     def _propagate(self) -> None:
-        self._propagate_from([])
-        while callers := self._late_calls.run_waiting():
-            self._propagate_from([each for each in callers if each in self._nodes])
-
-    def _propagate_from(self, changed: list[FunctionSummary]) -> None:
         """Callers go before their callees, so that only a late call can lead to a summary again."""
-        session, logic = self._session, self._logic
+        session, logic, changed = self._session, self._logic, []
         for start, nodes in self._entries:
             when = logic.both(start.when, logic.either(self._assumed, self._unconfigured))
             changed += self._pass_on(start.summary, nodes, when, when)
@@ -104,7 +98,7 @@ class Walk:
         both, either, conditions, changed = self._logic.both, self._logic.either, self._conditions, []
         if nodes[0].late_calls:
             live = [when for when in nodes[0].late_calls if both(both(entered, self._assumed), when[0]) != NEVER]
-            nodes[1:] = [each for when in live for each in self._late_calls.of(summary, nodes[0], when)]
+            nodes[1:] = [self._late_calls.of(summary, nodes[0], when) for when in live]
         for node in nodes:
             for (may, must), callees in node.callees.items():
                 now = both(entered, may), both(surely_entered, must)

@@ -143,19 +143,5 @@ def test_a_wrapper_that_makes_ever_new_arguments_is_stopped_and_reported(tmp_pat
     )
     source += "def step(layer: Layer, x: torch.Tensor): layer.run(x, None)"
     (owner,) = facts_of(tmp_path, source, "step").owners
-    assert {each.budget for each in owner.limits} == {"joined_runs"}
+    assert {each.budget for each in owner.limits} == {"argument_sets"}
     assert len(runs) < 2500
-
-
-def test_objects_that_differ_in_their_fields_share_a_run_of_a_late_call(tmp_path, runs):
-    fields = [f"extra{n}" for n in range(40)]
-    source = "class Batch:\n" + "".join(f"    {each} = None\n" for each in fields)
-    source += "class Layer:\n    def run(self, batch): ...\n"
-    source += "".join(f"class Layer{n}(Layer):\n    def run(self, batch): ...\n" for n in range(8))
-    source += f"class Reading(Layer):\n    def run(self, batch): return int(batch.{fields[-1]})\n"
-    source += "def step(layer: Layer, x: torch.Tensor):\n"
-    source += "".join(f"    batch = Batch(); batch.{each} = x; layer.run(batch)\n" for each in fields)
-    (owner,) = facts_of(tmp_path, source, "step").owners
-    assert [reach.site.api for reach in owner.reaches] == ["torch.Tensor.__int__"]
-    assert not owner.limits
-    assert len(runs) < 150
