@@ -20,6 +20,8 @@ class Arguments(msgspec.Struct, gc=False):
     more_keywords: Value | None = None
     receiver: tree.Expr | None = None
     """The expression before the dot of a method call."""
+    spread_nodes: dict[str, tree.Expr] = {}
+    """For the containers among the keywords that `**` gave."""
 
     def get(self, position: int, name: str = "") -> Value | None:
         if position < len(self.positional):
@@ -39,16 +41,20 @@ class Arguments(msgspec.Struct, gc=False):
         return self.nodes[position] if position < len(self.nodes) else None
 
     def after(self, first: Value, node: tree.Expr | None) -> Arguments:
-        positional, nodes = [first, *self.positional], [node, *self.nodes]
-        return Arguments(positional, nodes, self.keywords, self.keyword_nodes, self.more, self.more_keywords)
+        return self._with([first, *self.positional], [node, *self.nodes])
 
     def rest(self) -> Arguments:
-        positional, nodes = self.positional[1:], self.nodes[1:]
-        return Arguments(positional, nodes, self.keywords, self.keyword_nodes, self.more, self.more_keywords)
+        return self._with(self.positional[1:], self.nodes[1:])
+
+    def _with(self, positional: list[Value], nodes: list[tree.Expr | None]) -> Arguments:
+        return msgspec.structs.replace(self, positional=positional, nodes=nodes, receiver=None)
+
+    def keyword_node(self, name: str) -> tree.Expr | None:
+        return self.keyword_nodes.get(name) or self.spread_nodes.get(name)
 
     def written(self) -> list[tuple[Value, tree.Expr | None]]:
         """Each argument that is given by position or by keyword, with its expression."""
-        named = [(value, self.keyword_nodes.get(name)) for name, value in self.keywords.items()]
+        named = [(value, self.keyword_node(name)) for name, value in self.keywords.items()]
         return [*zip(self.positional, self.nodes, strict=True), *named]
 
     def values(self) -> list[Value]:

@@ -188,12 +188,10 @@ def match(
             value = sequence("tuple", extra) if more is None else many("tuple", join_all([*extra, more]))
             yield parameter, value, tree.Display(0, 0, "tuple", written)
         elif kind == "**":
-            named = [
-                (tree.Literal(0, 0, key), each) for key, each in arguments.keyword_nodes.items() if key in keywords
-            ]
+            named = [(tree.Literal(0, 0, key), each) for key in keywords if (each := arguments.keyword_node(key))]
             yield parameter, _collected(frame, keywords, arguments), tree.DictDisplay(0, 0, [*named]) if named else None
         elif name in keywords:
-            yield parameter, keywords.pop(name), arguments.keyword_nodes.get(name)
+            yield parameter, keywords.pop(name), arguments.keyword_node(name)
         elif arguments.more is not None or arguments.more_keywords is not None:
             yield parameter, _from_spread(frame, function.definition, parameter, arguments), None
         else:

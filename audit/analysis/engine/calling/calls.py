@@ -117,6 +117,7 @@ def _with_leading(callee: Partial, arguments: Arguments) -> Arguments:
         arguments.keyword_nodes,
         arguments.more,
         arguments.more_keywords,
+        spread_nodes=arguments.spread_nodes,
     )
 
 

@@ -182,8 +182,10 @@ def _invoked(survey: Session, summary: FunctionSummary | None, callee: Definitio
 def _overrides(survey: Session, method: Definition, base: Definition) -> bool:
     if method.short_name != base.short_name or method.short_name in classes.CONSTRUCTORS or method.owner is None:
         return False
-    lineage = classes.lineage(classes.class_of(survey, method.owner))
-    return bool(method.node.parameters and base.node.parameters) and base.owner in [each.definition for each in lineage]
+    pairs = list(zip(method.node.parameters, base.node.parameters, strict=False))
+    if not pairs or any(own.kind != inherited.kind for own, inherited in pairs):
+        return False
+    return base.owner in [each.definition for each in classes.lineage(classes.class_of(survey, method.owner))]
 
 
 def _builds(values: tuple[Value, ...], constructor: Definition) -> bool:

@@ -171,9 +171,8 @@ def forget(frame: Frame, name: str) -> None:
 def forget_fields(frame: Frame, name: str, cls: Class) -> None:
     """The same for those fields of an object that some code sets."""
     for key in [*frame.state.narrowed, *frame.variables.tests.get(name.partition(".")[0], ())]:
-        if (field := re.match(rf"{re.escape(name)}\.(\w+)", key)) and not fields.is_stable(
-            frame.session, cls, field[1]
-        ):
+        field = re.match(rf"{re.escape(name)}\.(\w+)", key)
+        if field and not fields.is_stable(frame.session, cls, field[1]):
             forget(frame, field[0])
 
 

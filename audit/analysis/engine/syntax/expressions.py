@@ -191,8 +191,8 @@ def _spread_keywords(arguments: Arguments, value: Value, node: tree.Expr) -> Non
     for key, each in value.entries.items() if type(value) is Mapping else ():
         if name := string_of(key):
             arguments.keywords[name] = each
-            if aliases.holds_container(each) and type(value) is Mapping and value.key is NOTHING:
-                arguments.keyword_nodes[name] = tree.Subscript(node.start, node.end, node, tree.Literal(0, 0, name))
+            if aliases.holds_container(each):
+                arguments.spread_nodes[name] = tree.Subscript(node.start, node.end, node, tree.Literal(0, 0, name))
     if type(value) is not Mapping or value.key is not NOTHING:
         source = origins.strongest(value.rest if type(value) is Mapping else value)
         rest = value.rest if type(value) is Mapping else UNKNOWN

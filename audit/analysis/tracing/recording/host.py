@@ -179,14 +179,22 @@ def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
 
 
 def _fills_cache(graph: Graph, cell: Cell, at: At) -> bool:
-    """The function that read it under capture sets it where it finds it unset. The capture found it set, or set it."""
-    reader, writer = graph.loads[cell].at.frame.function, at.frame.function
+    """The function that read it under capture sets it, on a path where it is not known to have been set all along."""
+    load = graph.loads[cell]
+    reader, writer = load.at.frame.function, at.frame.function
     if reader is None or writer is None or reader.definition is not writer.definition or is_local(cell):
         return False
     m = at.frame.m
+    if not _may_be_unset(m, m.resolve(cell[0].cells.get(cell[1], ABSENT))):
+        return False
+    # A graph that surely found it set, or surely went on without it, relies on that.
+    return _may_be_unset(m, load.value) and not all(each is ABSENT or is_none(each) for each in leaves(load.value))
+
+
+def _may_be_unset(m: Machine, value: Value) -> bool:
     return any(
         each is ABSENT or is_none(each) or (type(each) is Unknown and m.tests.has_compared(each, None))
-        for each in leaves(m.resolve(cell[0].cells.get(cell[1], ABSENT)))
+        for each in leaves(value)
     )
 
 
