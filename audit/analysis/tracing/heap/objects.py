@@ -47,7 +47,6 @@ class Source(enum.Enum):
 
 
 HOST_SOURCES = (Source.DATA, Source.SETTING)
-UNREAD_SOURCES = (Source.UNSEEN, Source.COMPILED, Source.CUT)
 SETTING_SOURCES = (Source.SETTING, Source.CUT, Source.UNSEEN)
 """A call that can't be followed on the way to a capture is nearly always reading settings."""
 

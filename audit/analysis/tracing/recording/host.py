@@ -24,6 +24,7 @@ from audit.analysis.tracing.heap.objects import (
     List,
     Origins,
     Scope,
+    Source,
     Tensor,
     Unknown,
     Value,
@@ -167,15 +168,22 @@ def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
         is_dropped = is_none(value) and type(store.after) is not Known and type(cell[0]) is not Tensor
         # A later capture that sets it again resets nothing.
         differs = not is_same(store.after, value) and not is_dropped and at.frame.m.graph is None
+        # Nor does a made-up eager call of the function from outside that was captured.
+        differs &= at.frame.m.is_driven or not (_is_from_outside(value) and _is_from_outside(store.after))
     else:
         differs = _differs(graph, cell, graph.loads[cell].value, value, set())
-    differs = differs and not (cell in graph.loads and _fills_cache(graph, cell, at))
+    if differs and cell in graph.loads and _fills_cache(graph, cell, at):
+        return
     before = cell[0].cells.get(cell[1])
     grows = type(value) is Items and type(before) is Items and len(value.known + value.extra) > len(before.known)
     builds_on_it = grows or cell in origins_of(value)
     note(graph, Does.CHANGES if differs else Does.RESTORES, at, cell, builds_on_it, name=name)
     if differs and cell in graph.held:
         _lose(graph, cell, value)
+
+
+def _is_from_outside(value: Value) -> bool:
+    return all(type(each) is Unknown and each.source is Source.OUTSIDE for each in leaves(value))
 
 
 def _fills_cache(graph: Graph, cell: Cell, at: At) -> bool:
@@ -185,7 +193,8 @@ def _fills_cache(graph: Graph, cell: Cell, at: At) -> bool:
     if reader is None or writer is None or reader.definition is not writer.definition or is_local(cell):
         return False
     m = at.frame.m
-    if not _may_be_unset(m, m.resolve(cell[0].cells.get(cell[1], ABSENT))):
+    was_emptied = any(each.subject == cell and each.does in (Does.CHANGES, Does.RESTORES) for each in graph.effects)
+    if was_emptied or not _may_be_unset(m, m.resolve(cell[0].cells.get(cell[1], ABSENT))):
         return False
     # A graph that surely found it set, or surely went on without it, relies on that.
     return _may_be_unset(m, load.value) and not all(each is ABSENT or is_none(each) for each in leaves(load.value))

@@ -53,9 +53,7 @@ def _faults(life: Life) -> Iterator[Fault]:
             yield _fault(change, Step("read", found[2], f"{function_of(found[2])} relies on {change.name}"), found[1])
     for subject, store in by_subject(life, Does.STORES).items():
         found = () if store.other else following(life, store, does(Does.CHANGES, subject), replay)
-        # Of calls that are made up, a reset counts only if the replay is sure to follow it.
-        is_shown = bool(found) and (life.is_driven or found[0].path <= found[1].path)
-        if is_shown and (read_at := _read_before_a_write(life, found[1], subject)):
+        if found and (read_at := _read_before_a_write(life, found[1], subject)):
             reset = Step("reset", found[0], f"{function_of(found[0])} gives it another value")
             fault = _fault(store, Step("read", read_at, f"{function_of(read_at)} relies on {store.name}"), found[1])
             yield fault._replace(steps=(reset, *fault.steps))

@@ -17,7 +17,6 @@ from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
     NONE,
-    UNREAD_SOURCES,
     Arguments,
     Buffer,
     Choice,
@@ -157,7 +156,7 @@ def result_of(
     else:
         tensor = allocate(frame, api, array, node, sources)
         if m.graph is not None:
-            tensor.buffers[0].parents += _unread_results(m, operands)
+            tensor.buffers[0].parents += _unread_work(m, operands)
         if launches:
             tensor.origins = run_work(frame, sources, [tensor], origins, node)
     if shape is None:
@@ -169,13 +168,15 @@ def result_of(
     return tensor
 
 
-def _unread_results(m: Machine, operands: Sequence[Value]) -> tuple[Buffer, ...]:
-    """What code that could not be read has given may be an array, with any amount of work behind it."""
-    found = [
-        each for value in operands for each in leaves(value) if type(each) is Unknown and each.source in UNREAD_SOURCES
-    ]
-    buffers = [m.remembered.setdefault((each.token, "buffer"), Buffer(0, "", None)) for each in found]
-    return tuple([each for each in buffers if type(each) is Buffer])
+def note_unread_work(m: Machine, result: Unknown, callee: str, given_tensors: list[Tensor]) -> None:
+    """Any amount of work may be behind the result. The same call on the same arrays has the same."""
+    call = callee, *(each.buffers for each in given_tensors)
+    m.remembered[result.token, "work"] = m.remembered.setdefault(call, Buffer(0, "", None))
+
+
+def _unread_work(m: Machine, operands: Sequence[Value]) -> tuple[Buffer, ...]:
+    tokens = [each.token for value in operands for each in leaves(value) if type(each) is Unknown]
+    return tuple([work for token in tokens if type(work := m.remembered.get((token, "work"))) is Buffer])
 
 
 def run_work(

@@ -177,6 +177,8 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
         exceptions.might_fail(m, "Exception")
     token = _size_token(m, name, arguments) or m.tests.fresh()
     result = Unknown(token, source=Source.UNSEEN if source in HOST_SOURCES else source, detail=callee.detail)
+    if arrays and m.graph is not None:
+        tensors.note_unread_work(m, result, name, arrays)
     if wrapped and frame.module.is_project:
         # It may be a wrapper, a call of which runs them.
         m.remembered[result.token, "wraps"] = Items(tuple(wrapped))
@@ -186,12 +188,10 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
 def _size_token(m: Machine, name: str, arguments: Arguments) -> int | None:
     """Asked for the size of a workspace, a kernel library gives the same for the same numbers."""
     values = arguments.values()
+    if not values or not name.endswith(tuple(m.index.words("workspace_query"))):
+        return None
     are_numbers = all(type(each) is Known or getattr(each, "kind", None) == abstract.INT for each in values)
-    return (
-        m.token_of(name, *values)
-        if values and are_numbers and m.index.is_word("size", name.rpartition("_")[2])
-        else None
-    )
+    return m.token_of(name, *values) if are_numbers else None
 
 
 def call_back(frame: Frame, values: Iterable[Value], node: tree.Spanned) -> None:
