@@ -56,6 +56,10 @@ def leaves(value: Value) -> list[Value]:
     return [leaf for part in parts for leaf in leaves(part)]
 
 
+def is_gpu_array(value: Value) -> bool:
+    return type(value) is Array and value.place in (DEVICE, UNPLACED)
+
+
 def arrays_in(value: Value) -> list[Array]:
     if type(value) is Array:
         return [value]

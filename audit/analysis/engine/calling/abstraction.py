@@ -21,7 +21,7 @@ from audit.analysis.domain.lattice import (
     surely,
     widen,
 )
-from audit.analysis.domain.placement import arrays_in, leaves
+from audit.analysis.domain.placement import arrays_in, is_gpu_array, leaves
 from audit.analysis.domain.values import (
     AGED,
     ARRAY_TYPES,
@@ -36,7 +36,6 @@ from audit.analysis.domain.values import (
     SEALED,
     STR,
     UNKNOWN,
-    UNPLACED,
     Array,
     Class,
     Const,
@@ -102,7 +101,7 @@ def trimmed(session: Session, value: Value, declared: Value, *, is_receiver: boo
 
 def with_outlined_arrays(session: Session, value: Value, declared: Value) -> Value:
     """The ranks and dtypes with which a shared layer is called would multiply the runs of all its variants."""
-    if not any(map(_is_gpus, options(value))) or (type(value) is Either and value.conditions):
+    if not any(map(is_gpu_array, options(value))) or (type(value) is Either and value.conditions):
         return value
     return outlines.of(session, _without_overshadowed(value, declared))
 
@@ -151,17 +150,13 @@ def _as_declared(value: Value, declared: Value) -> Value:
 
 def _without_overshadowed(value: Value, declared: Value) -> Value:
     wants_array = all(type(each) is Array or each == NONE for each in options(declared))
-    if any(map(_is_gpus, options(value))):
+    if any(map(is_gpu_array, options(value))):
         return keep(value, lambda each: NOTHING if _is_overshadowed(each, wants_array) else each)
-    array = next(filter(_is_gpus, options(declared)), None)
+    array = next(filter(is_gpu_array, options(declared)), None)
     if array is None or _has_container(declared):
         return value
     # What is left of such a mixture after a test of its type. The declared array stands for it.
     return keep(value, lambda each: array if type(each) is Seq and _is_overshadowed(each, wants_array) else each)
-
-
-def _is_gpus(value: Value) -> bool:
-    return type(value) is Array and value.place in (DEVICE, UNPLACED)
 
 
 def _has_container(declared: Value) -> bool:
@@ -180,7 +175,7 @@ def _is_overshadowed(option: Value, wants_array: bool) -> bool:
 def unpacked(session: Session, pack: Value) -> Value:
     """A wrapper's arguments, as its helpers see them. Told more, they would be run again for each of its callers."""
     found = leaves(pack)
-    arrays = [outlines.of(session, each) for each in found if _is_gpus(each)]
+    arrays = [outlines.of(session, each) for each in found if is_gpu_array(each)]
     if not arrays or len(found) <= session.limits.packed_arguments:
         return pack
     rest = NOTHING if len(arrays) == len(found) else origins.cut("packed_arguments")

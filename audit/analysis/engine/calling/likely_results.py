@@ -18,7 +18,7 @@ from audit.analysis.domain.lattice import (
     values_of,
     widen,
 )
-from audit.analysis.domain.placement import arrays_in
+from audit.analysis.domain.placement import arrays_in, is_gpu_array
 from audit.analysis.domain.values import (
     DEVICE,
     FLOAT,
@@ -104,7 +104,7 @@ def _informed(session: Session, lost: Value, in_doubt: bool, declared: Value, se
             return join_all([*found, option if in_doubt else NOTHING])
         if type(option) is Array:
             return join_all(
-                [option, *(each for each in found if is_gpus(each) and not outlines.covers(session, option, each))]
+                [option, *(each for each in found if is_gpu_array(each) and not outlines.covers(session, option, each))]
             )
         if type(option) is Unknown:
             return _unannotated(lost, found)
@@ -140,7 +140,7 @@ def allows(session: Session, assumed: Value, value: Value) -> bool:
     if origins.is_cut(assumed):
         return True
     found = options(plain(value))
-    if any(map(is_gpus, options(assumed))) and any(map(is_gpus, found)):
+    if any(map(is_gpu_array, options(assumed))) and any(map(is_gpu_array, found)):
         # Which option the caller gets is decided by flags that a late call is not told. Its annotation says.
         found = tuple([each for each in found if type(each) is Array])
     return all(_allows_option(session, assumed, each) for each in found)
@@ -157,7 +157,7 @@ def _allows_option(session: Session, assumed: Value, value: Value) -> bool:
         return is_expected and is_found_on_demand(session, value, {**(value.born or {}), **value.fields})
     if origins.is_cut(value) and not {INT, FLOAT}.isdisjoint(options(assumed)):
         return False
-    if type(value) is Array and not is_gpus(value):
+    if type(value) is Array and not is_gpu_array(value):
         return True
     return not is_hazard(value) or outlines.covers(session, assumed, value)
 
@@ -169,13 +169,9 @@ def is_found_on_demand(session: Session, instance: Instance, held: dict[str, Val
         allows(session, fields.value_of(session, bare, name, on_route=True)[0] or UNKNOWN, each)
         for name, value in held.items()
         for each in options(plain(surely(value)))
-        if is_gpus(each) and (getattr(each, "rank", None) == 0 or _starts_as_number(session, instance, name))
+        if is_gpu_array(each) and (getattr(each, "rank", None) == 0 or _starts_as_number(session, instance, name))
     )
 
 
 def _starts_as_number(session: Session, instance: Instance, name: str) -> bool:
     return widen(plain(construction.usual_field(session, instance.cls, name) or UNKNOWN)) in (INT, FLOAT)
-
-
-def is_gpus(value: Value) -> bool:
-    return type(value) is Array and value.place in (DEVICE, UNPLACED)

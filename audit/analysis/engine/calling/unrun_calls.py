@@ -16,7 +16,7 @@ from audit.analysis.domain.lattice import (
     mapping,
     sequence,
 )
-from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.placement import is_gpu_array, leaves
 from audit.analysis.domain.values import (
     FRESH,
     NOTHING,
@@ -85,7 +85,7 @@ def cut_contents(frame: Frame, callee: Function, arguments: Arguments, budget: s
             return True
         declared = parameters.generic(session, callee)[[each.name for each in definition.node.parameters].index(name)]
         is_open = not all(type(each) in (Host, Const) for each in leaves(declared))
-        has_array = any(likely_results.is_gpus(each) for value in arguments.values() for each in leaves(value))
+        has_array = any(is_gpu_array(each) for value in arguments.values() for each in leaves(value))
         return is_open and has_array and aliases.may_fill(definition, name)
 
     _cut(frame, callee, arguments, budget, fills)

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import join_all
-from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.placement import is_gpu_array, leaves
 from audit.analysis.domain.values import (
-    DEVICE,
     GUESSED,
     NOTHING,
     UNPLACED,
@@ -74,9 +73,7 @@ def given_nearby(session: Session, definition: Definition, parameter: tree.Param
     calls = survey.memo.ask(("calls nearby", definition), _NO_CALLS, _calls_nearby, survey, definition)
     declared = options(parameters.generic(survey, Function(definition))[position])
     passed = [each for _, values in calls for each in options(values[position]) if each not in declared]
-    arrays = [
-        replace(each, place=UNPLACED) for each in passed if type(each) is Array and each.place in (DEVICE, UNPLACED)
-    ]
+    arrays = [replace(each, place=UNPLACED) for each in passed if is_gpu_array(each)]
     is_open = not any(type(each) is Array and each.place != GUESSED for each in declared)
     return join_all([*arrays, *(each for each in passed if type(each) is Object)]) if is_open else NOTHING
 

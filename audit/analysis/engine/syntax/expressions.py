@@ -21,9 +21,9 @@ from audit.analysis.domain.lattice import (
     symbol,
     values_of,
 )
+from audit.analysis.domain.placement import is_gpu_array
 from audit.analysis.domain.values import (
     BOOL,
-    DEVICE,
     ELLIPSIS,
     FALSY,
     FLOAT,
@@ -34,8 +34,6 @@ from audit.analysis.domain.values import (
     STR,
     TRUTHY,
     UNKNOWN,
-    UNPLACED,
-    Array,
     Const,
     Function,
     Gated,
@@ -196,11 +194,11 @@ def _spread_keywords(arguments: Arguments, value: Value, node: tree.Expr) -> Non
     if type(value) is not Mapping or value.key is not NOTHING:
         source = origins.strongest(value.rest if type(value) is Mapping else value)
         rest = value.rest if type(value) is Mapping else UNKNOWN
-        arguments.more_keywords = rest if _is_gpu_array(rest) else origins.entry(UNKNOWN, source)
+        arguments.more_keywords = rest if _is_surely_gpu_array(rest) else origins.entry(UNKNOWN, source)
 
 
-def _is_gpu_array(value: Value) -> bool:
-    return all(type(each) is Array and each.place in (DEVICE, UNPLACED) for each in options(value))
+def _is_surely_gpu_array(value: Value) -> bool:
+    return all(map(is_gpu_array, options(value)))
 
 
 def _logic(frame: Frame, node: tree.Logic) -> Value:
@@ -304,7 +302,7 @@ def _comprehension(frame: Frame, node: tree.Comprehension) -> Value:
             frame.state.locals[name] = outer
     if node.kind == "dict":
         key, item = value.items if type(value) is Seq and value.items else (UNKNOWN, UNKNOWN)
-        is_spelt = _is_gpu_array(item) and all(map(string_of, options(key)))
+        is_spelt = _is_surely_gpu_array(item) and all(map(string_of, options(key)))
         return mapping(dict.fromkeys(options(key), item) if is_spelt else {}, key, item)
     return many(node.kind, stored(value))
 
