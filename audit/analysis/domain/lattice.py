@@ -428,7 +428,7 @@ def _merge(a: Value, b: Value) -> Value:
         rank = None if None in ranks else PROBABLY_SCALAR if ranks & {0, PROBABLY_SCALAR} else SOME_RANK
         rank = a.rank if a.rank == b.rank else rank
         dtype, reads = a.dtype if a.dtype == b.dtype else "", a.reads_in_backward or b.reads_in_backward
-        return Array(a.library, a.place, dtype, rank, a.pinned and b.pinned, reads)
+        return Array(a.library, a.place, dtype, rank, a.pinned and b.pinned, reads, max(a.cut, b.cut))
     if type(a) is Seq and type(b) is Seq:
         if a.items is not None and b.items is not None and len(a.items) == len(b.items):
             return sequence(a.kind, [join(*pair) for pair in zip(a.items, b.items, strict=True)], a.names)

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from audit.analysis.domain.values import Origin, Unknown, Value, options, plain
+from msgspec.structs import replace
+
+from audit.analysis.domain.values import HOST, Array, Origin, Unknown, Value, options, plain
 
 HANDED = Unknown(origin=Origin.ARGUMENT)
 ELEMENT = Unknown(origin=Origin.ARGUMENT_ELEMENT)
+LATE = "call_targets"
+"""The budget that makes a call late. What such a call gives is checked when it is run."""
 
 
 def cut(budget: str) -> Unknown:
     return Unknown(origin=Origin.CUT, source=budget)
+
+
+def as_cut(array: Array, lost: Unknown) -> Array:
+    """The declaration of an array of which a budget left nothing else."""
+    return array if array.place == HOST or lost.source == LATE else replace(array, cut=lost.source)
 
 
 def from_package(package: str) -> Unknown:

@@ -126,6 +126,8 @@ class Array(Value, frozen=True):
     pinned: bool = False
     reads_in_backward: bool = False
     """Differentiating the way in which it was computed reads a value."""
+    cut: str = ""
+    """The budget that left only a declaration of it. It may be a scalar, a mask or on the host."""
 
 
 class Device(Value, frozen=True):

@@ -42,6 +42,7 @@ from audit.analysis.domain.values import (
     Object,
     Origin,
     Seq,
+    SliceValue,
     Unknown,
     Value,
     const,
@@ -225,14 +226,29 @@ def _only_arrays(declared: Value) -> list[Array]:
 def _keep_hint(value: Unknown, declared: Value) -> Value:
     if value.truth is not None and type(declared) is not Array:
         return value
-    if value.origin is Origin.CUT and (INT in options(declared) or FLOAT in options(declared)):
-        # What was dropped may be a tensor that stands for the number.
-        return value
+    if value.origin is Origin.CUT:
+        declared = _in_doubt(declared, value)
     if type(declared) is Unknown:
         return origins.carried(declared, value) if declared.hint and not value.hint else value
     if type(declared) is Array and value.hint == "host" and declared.place == UNPLACED:
         return replace(declared, place=DOUBTFUL)
     return replace(declared, dtype="bool") if type(declared) is Array and value.hint == "mask" else declared
+
+
+def _in_doubt(declared: Value, lost: Unknown) -> Value:
+    """A declaration is all that is left of a value that was cut. A tensor may stand for a number, or be in a slice."""
+    if type(declared) is Array:
+        return origins.as_cut(declared, lost)
+    if type(declared) is Either:
+        return keep(declared, lambda each: _in_doubt(each, lost))
+    if type(declared) is Seq and declared.items is not None:
+        return sequence(declared.kind, [_in_doubt(each, lost) for each in declared.items], declared.names)
+    if type(declared) is Seq:
+        return many(declared.kind, _in_doubt(declared.rest, lost))
+    if type(declared) is Mapping:
+        entries = {key: _in_doubt(each, lost) for key, each in declared.entries.items()}
+        return mapping(entries, declared.key, _in_doubt(declared.rest, lost))
+    return lost if declared in (INT, FLOAT) or type(declared) in (SliceValue, Unknown) else declared
 
 
 def _refine_sequence(value: Seq, declared: Seq) -> Value:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from audit.analysis.domain.placement import arrays_in, surest
 from audit.analysis.domain.values import (
     DOUBTFUL,
@@ -13,6 +15,7 @@ from audit.analysis.domain.values import (
     NONE,
     PROBABLY_SCALAR,
     SOME_RANK,
+    UNPLACED,
     Array,
     Const,
     Host,
@@ -93,7 +96,20 @@ def elementwise(operands: Sequence[Value], dtype: str) -> Array:
     found = [each for each in operands if type(each) is Array]
     lead = leading(found)
     reads = has_gradient(dtype) and any(each.reads_in_backward for each in found)
-    return Array(lead.library, lead.place, dtype, broadcast(operands), reads_in_backward=reads)
+    return Array(lead.library, lead.place, dtype, broadcast(operands), reads_in_backward=reads, cut=cut_of(found))
+
+
+def cut_of(operands: Sequence[Array]) -> str:
+    """Beside an operand that is not known to be a scalar, a cut one says nothing of the result."""
+    cuts = [each.cut for each in operands if each.cut or each.rank != 0]
+    return max(cuts) if cuts and all(cuts) else ""
+
+
+def hidden_by_cut(array: Array) -> list[Array]:
+    """The kinds of array that it may really be."""
+    kinds = [replace(array, rank=0)] if array.rank is None else []
+    kinds += [] if array.dtype else [replace(array, dtype="bool")]
+    return [*kinds, replace(array, place=HOST)] if array.place == UNPLACED else kinds
 
 
 def has_gradient(dtype: str) -> bool:
@@ -105,7 +121,7 @@ def fewer(rank: int | None, count: int = 1) -> int | None:
 
 
 def element(array: Array) -> Array:
-    return Array(array.library, array.place, array.dtype, fewer(array.rank), array.pinned, array.reads_in_backward)
+    return replace(array, rank=fewer(array.rank))
 
 
 def indexed(array: Array, index: Value) -> Array:
@@ -126,7 +142,7 @@ def indexed(array: Array, index: Value) -> Array:
     else:
         rank = None if parts[0] == ELLIPSIS and all(map(_selects_one, parts[1:])) else SOME_RANK
     pinned = array.pinned and all(map(_is_basic, parts))
-    return Array(array.library, place, array.dtype, rank, pinned, array.reads_in_backward)
+    return replace(array, place=place, rank=rank, pinned=pinned)
 
 
 def _both_exact(first: Array, second: Array) -> bool:

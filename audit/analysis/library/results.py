@@ -138,7 +138,7 @@ def _array(spec: _ArraySpec, call: LibraryCall) -> Value:
     dtype = _dtype(spec, call, source, model)
     reads = any(each.reads_in_backward for each in found) if spec.reads_in_backward is None else spec.reads_in_backward
     reads = reads and place != HOST and arrays.has_gradient(dtype)
-    return Array(library, place, dtype, _rank(spec, call, source, model), pinned, reads)
+    return Array(library, place, dtype, _rank(spec, call, source, model), pinned, reads, arrays.cut_of(found))
 
 
 def _place(spec: _ArraySpec, call: LibraryCall, library: str, found: list[Array], first: Value) -> str:

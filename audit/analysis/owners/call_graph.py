@@ -6,8 +6,9 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from audit.analysis.domain.origins import LATE
 from audit.analysis.domain.values import Function, Instance, plain
-from audit.analysis.engine.calling import functions, likely_results, unrun_calls
+from audit.analysis.engine.calling import functions, unrun_calls
 from audit.analysis.state.events import (
     CLOSED,
     BeginEvent,
@@ -130,7 +131,7 @@ def _run_late(
             if callee.events:
                 callees.append((call, callee))
             if unrun_calls.is_belied(session, call, callee):
-                node.leaves.append((call, LimitHit(summary.place(call.node), likely_results.LATE)))
+                node.leaves.append((call, LimitHit(summary.place(call.node), LATE)))
     return node.add_calls(callees)
 
 

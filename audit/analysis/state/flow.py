@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from audit.analysis.domain.conditions import ALWAYS, NEVER
-from audit.analysis.domain.values import Value
+from audit.analysis.domain.values import HOST, Value
 from audit.analysis.state.events import Region
 from audit.facts import Certainty
 from audit.source import tree
@@ -51,6 +51,10 @@ class Scope(msgspec.Struct, frozen=True, gc=False):
     """Inside the message of an exception that leaves the function."""
     handled: bool = False
     """Inside a `try` that has handlers."""
+
+    @property
+    def may_default_to_gpu(self) -> bool:
+        return self.default_place not in ("", HOST)
 
 
 class Exits(msgspec.Struct, gc=False):

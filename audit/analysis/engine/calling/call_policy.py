@@ -70,16 +70,16 @@ def _is_huge(session: Session, owner: ClassDefinition) -> bool:
 def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) -> bool:
     if callee.closure or any(is_function(each) for value in arguments.values() for each in options(plain(value))):
         return True
-    surveyed = functions.summarise_generic(frame.session.survey, callee, Purpose.SITES)
+    surveyed = functions.summarise_generic(frame.session.survey, callee, Purpose.SITES, frame.scope.default_place)
     return surveyed is None or surveyed.touches_capture
 
 
 def tells_more(frame: Frame, callee: Function, values: tuple[Value, ...]) -> bool:
     """Whether the call shows a hazard that running the callee on unknown arguments does not."""
+    if callee.closure or frame.scope.may_default_to_gpu:
+        return True
     pairs = zip(values, parameters.generic(frame.session, callee), strict=True)
-    return bool(callee.closure) or any(
-        value != declared and not outlines.covers(frame.session, declared, value) for value, declared in pairs
-    )
+    return any(value != declared and not outlines.covers(frame.session, declared, value) for value, declared in pairs)
 
 
 def may_seek_regions_later(frame: Frame, callee: Function) -> bool:

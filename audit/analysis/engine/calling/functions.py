@@ -37,7 +37,6 @@ from audit.analysis.engine.calling import (
     binding,
     call_policy,
     configured_calls,
-    likely_results,
     recursion,
     unrun_calls,
     write_back,
@@ -92,8 +91,10 @@ def run_afresh(session: Session, context: CallContext) -> FunctionSummary:
     return _run(session, context)
 
 
-def summarise_generic(session: Session, function: Function, purpose: Purpose) -> FunctionSummary | None:
-    return summarise(session, CallContext(function, parameters.generic(session, function), purpose))
+def summarise_generic(
+    session: Session, function: Function, purpose: Purpose, default_place: str = ""
+) -> FunctionSummary | None:
+    return summarise(session, CallContext(function, parameters.generic(session, function), purpose, 0, default_place))
 
 
 def _run(session: Session, context: CallContext) -> FunctionSummary:
@@ -206,10 +207,8 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     if call_policy.is_of_huge_class(frame.session, function):
         frame.limit(node, "class_methods")
         return origins.cut("class_methods")
-    if call_policy.is_out_of_reach(frame):
+    if call_policy.is_out_of_reach(frame) or call_policy.is_distant_delegation(frame, function, arguments):
         return unrun_calls.leave_out(frame, function, arguments, "distant_calls")
-    if call_policy.is_distant_delegation(frame, function, arguments):
-        return unrun_calls.leave_out(frame, function, arguments, likely_results.LATE)
     result, summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.
@@ -276,8 +275,9 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     if summary is None:
         return Outcome(declared_result(frame.session, definition))
     own.touches_capture |= summary.touches_capture
-    if summary.events and purpose is not Purpose.VALUE:
-        own.events.append(CallEvent(node, *frame.when(), nodes, frame.scope.guessing, summary))
+    if purpose is not Purpose.VALUE:
+        if summary.events:
+            own.events.append(CallEvent(node, *frame.when(), nodes, frame.scope.guessing, summary))
         own.begins |= summary.begins and (summary.has_region or call_policy.tells_more(frame, function, values))
     frame.counts.capture_queries += summary.only_queries_capture
     frame.counts.fallible += not summary.only_queries_capture

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from audit.analysis.domain import origins
@@ -148,13 +150,22 @@ def _is_written_for_both(frame: Frame, api: str, call: LibraryCall) -> bool:
 
 
 def _note_cut(frame: Frame, row: Row, call: LibraryCall, node: tree.Spanned) -> None:
-    """Whether the call would be a site if an argument that was cut were a value on the GPU."""
+    """Whether the call would be a site for something that an argument which was cut may be."""
     for name, value in list(call.values.items()):
-        if (source := origins.strongest(*leaves(value))).origin is Origin.CUT:
-            call.values[name] = Array(call.library or "torch", DEVICE, rank=0)
+        for budget, hidden in _hidden_in(value, call.library or "torch"):
+            call.values[name] = hidden
             if any(compile_when(rule.when)(call)[0] >= Certainty.LIKELY for rule in row.sites):
-                frame.limit(node, source.source)
-            call.values[name] = value
+                frame.limit(node, budget)
+                break
+        call.values[name] = value
+
+
+def _hidden_in(value: Value, library: str) -> Iterator[tuple[str, Array]]:
+    for leaf in leaves(value):
+        if type(leaf) is Unknown and leaf.origin is Origin.CUT:
+            yield leaf.source, Array(library, DEVICE, rank=0)
+        elif type(leaf) is Array and leaf.cut:
+            yield from ((leaf.cut, each) for each in arrays.hidden_by_cut(leaf))
 
 
 def _learn_operand(frame: Frame, call: LibraryCall) -> None:

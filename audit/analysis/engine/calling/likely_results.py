@@ -9,6 +9,7 @@ from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.lattice import (
     element_of,
     is_hazard,
+    join,
     join_all,
     keep,
     many,
@@ -18,7 +19,8 @@ from audit.analysis.domain.lattice import (
     values_of,
     widen,
 )
-from audit.analysis.domain.placement import arrays_in, is_gpu_array
+from audit.analysis.domain.origins import LATE
+from audit.analysis.domain.placement import arrays_in, is_gpu_array, leaves
 from audit.analysis.domain.values import (
     DEVICE,
     FLOAT,
@@ -51,8 +53,7 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 
-LATE = "call_targets"
-"""The budget that makes a call late."""
+_ORDINARY = Array("torch", UNPLACED)
 
 
 def of_late_call(session: Session, callee: Definition) -> Value:
@@ -87,7 +88,7 @@ def _likely(session: Session, callee: Definition, budget: str, in_doubt: bool) -
     return _informed(session, origins.cut(budget), in_doubt, declared, surveyed.result if surveyed else UNKNOWN)
 
 
-def _informed(session: Session, lost: Value, in_doubt: bool, declared: Value, seen: Value) -> Value:
+def _informed(session: Session, lost: Unknown, in_doubt: bool, declared: Value, seen: Value) -> Value:
     inform, found = partial(_informed, session, lost, in_doubt), options(plain(seen))
 
     def informed(option: Value) -> Value:
@@ -100,6 +101,7 @@ def _informed(session: Session, lost: Value, in_doubt: bool, declared: Value, se
             # One entry of a mixture is not taken for an array, so only the cut shows that it may be one.
             rest = keep(inform(option.rest, _item_of(seen)), lambda each: lost if each == UNKNOWN else each)
             return mapping(dict(option.entries), option.key, rest)
+        option = origins.as_cut(option, lost) if type(option) is Array else option
         if type(option) is Array and all(getattr(each, "place", "") == HOST for each in found):
             return join_all([*found, option if in_doubt else NOTHING])
         if type(option) is Array:
@@ -138,7 +140,10 @@ def _item_of(value: Value, position: int = 0, count: int = 0) -> Value:
 def allows(session: Session, assumed: Value, value: Value) -> bool:
     """Whether code that goes by `assumed` finds, or reports as cut, whatever `value` would lead it to."""
     if origins.is_cut(assumed):
-        return True
+        # A declaration further on may turn the cut into an ordinary array.
+        return all(
+            outlines.covers(session, join(assumed, _ORDINARY), each) for each in filter(is_gpu_array, leaves(value))
+        )
     found = options(plain(value))
     if any(map(is_gpu_array, options(assumed))) and any(map(is_gpu_array, found)):
         # Which option the caller gets is decided by flags that a late call is not told. Its annotation says.

@@ -263,8 +263,11 @@ def _of_plain_method(receiver: Unknown, name: str) -> Value:
 
 
 def _may_capture_its_argument(frame: Frame, receiver: Value, name: str, arguments: Arguments) -> bool:
-    """The survey does not look for overrides, but one of them may capture the function that it is given."""
-    if not frame.wants_sites or not any(type(each) is Function or type(each) is Partial for each in arguments.values()):
+    """The survey does not look for overrides, but one of them may capture the function that it is given, or
+    capture under the caller's default device.
+    """
+    has_function = any(type(each) is Function or type(each) is Partial for each in arguments.values())
+    if not frame.wants_sites or not (has_function or frame.scope.may_default_to_gpu):
         return False
     base, session = receiver.cls if type(receiver) is Instance else None, frame.session
     if base is not None and session.memo.repeat(("keeps", base, name), _keeps_for_capture, session, base, name):

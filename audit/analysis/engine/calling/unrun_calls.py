@@ -16,6 +16,7 @@ from audit.analysis.domain.lattice import (
     mapping,
     sequence,
 )
+from audit.analysis.domain.origins import LATE
 from audit.analysis.domain.placement import is_gpu_array, leaves
 from audit.analysis.domain.values import (
     FRESH,
@@ -32,7 +33,6 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.engine.calling import binding, functions, likely_results, unknown_calls, write_back
-from audit.analysis.engine.calling.likely_results import LATE
 from audit.analysis.engine.syntax import assignment, expressions
 from audit.analysis.inference import aliases, parameters
 from audit.analysis.state.events import FunctionSummary, LateCallEvent

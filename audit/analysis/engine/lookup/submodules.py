@@ -76,7 +76,7 @@ def descendants(frame: Frame, layer: Value) -> Value:
 
 def moved_with_its_layer(value: Value) -> Value:
     if type(value) is Array:
-        return value if value.place == DEVICE else Array("torch", UNPLACED, value.dtype, value.rank)
+        return value if value.place == DEVICE else Array("torch", UNPLACED, value.dtype, value.rank, cut=value.cut)
     return Array("torch", UNPLACED) if type(value) is Unknown else value
 
 
