@@ -60,6 +60,10 @@ def is_gpu_array(value: Value) -> bool:
     return type(value) is Array and value.place in (DEVICE, UNPLACED)
 
 
+def is_surely_gpu_array(value: Value) -> bool:
+    return all(map(is_gpu_array, options(value)))
+
+
 def arrays_in(value: Value) -> list[Array]:
     if type(value) is Array:
         return [value]

@@ -89,9 +89,7 @@ class Transformed(Wrapped, frozen=True):
 
 
 class Differentiable(Wrapped, frozen=True):
-    """The `apply` of a custom gradient, around its `forward`."""
-
-    backward: Value = NOTHING
+    """The `apply` of a custom gradient, around its class."""
 
 
 class ContainerMethod(Wrapped, frozen=True):

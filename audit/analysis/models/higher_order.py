@@ -10,13 +10,10 @@ from audit.analysis.domain.values import (
     HOST_OBJECT,
     NAMED_HOST,
     NONE,
-    UNPLACED,
-    Array,
     External,
     Object,
     Seq,
     Value,
-    plain,
     string_of,
 )
 from audit.analysis.domain.wrappers import (
@@ -25,6 +22,7 @@ from audit.analysis.domain.wrappers import (
     Cached,
     Context,
     Decorator,
+    Hooked,
     Reference,
     is_callable,
     is_function,
@@ -83,14 +81,12 @@ def _load_extension(frame: Frame, api: str, row: Row, arguments: Arguments, node
     return External(unknown_calls.OPERATORS + (string_of(arguments.get(0, "name")) or "extension"))
 
 
-def _calls_each(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
-    for function in arguments.values():
-        unknown_calls.call_aside(frame, plain(function), given(Array("torch", UNPLACED)), node)
-    return Context(NONE)
+def _hooks_on_tensors(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    return wrap(Hooked, Context(NONE), hooks=join_all(arguments.values()))
 
 
 ROLES: dict[str, Role] = {
-    "calls-each-on-a-tensor": _calls_each,
+    "hooks-on-tensors": _hooks_on_tensors,
     "calls-elsewhere": _calls_elsewhere,
     "calls-on-third": _calls_on_third,
     "compiles-for-host": _compiles_for_host,

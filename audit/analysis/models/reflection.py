@@ -18,6 +18,7 @@ from audit.analysis.domain.values import (
     Super,
     Symbol,
     Value,
+    const,
     options,
     plain,
     string_of,
@@ -25,7 +26,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import closures, construction, unknown_calls
 from audit.analysis.engine.lookup import attributes, instances, namespaces
 from audit.analysis.engine.syntax import assignment, branching
-from audit.analysis.inference import declared_types, subclasses, type_tests
+from audit.analysis.inference import classes, declared_types, subclasses, type_tests
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
@@ -102,6 +103,16 @@ def _as_tuple(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     return sequence("tuple", list(table.entries.values())) if type(table) is Mapping else UNKNOWN
 
 
+def _fields(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """A dictionary stands for the description of each."""
+    record = arguments.at(0)
+    cls = record.cls if type(record) is Instance else record
+    names = classes.record_fields(frame.session, cls) if type(cls) is Class and frame.policy.passes_details else ()
+    described = [mapping({const("name"): const(name)}, STR, UNKNOWN) for name in names]
+    # A subclass may have more, of which nothing is known.
+    return sequence("tuple", described) if described and getattr(record, "exact", True) else UNKNOWN
+
+
 def _super(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     named, definition = arguments.get(0), frame.definition
     if type(named) is Class and len(arguments.positional) == 2:
@@ -138,6 +149,7 @@ MODELS: dict[str, Model] = {
     "exec": _exec,
     "globals": lambda *_: mapping({}, STR, UNKNOWN),
     "dataclasses.asdict": _as_dictionary,
+    "dataclasses.fields": _fields,
     "dataclasses.astuple": _as_tuple,
     "types.MethodType": lambda frame, arguments, node: bound(arguments.at(0), aged(arguments.at(1))),
     "super": _super,

@@ -25,6 +25,8 @@ from audit.analysis.domain.values import (
     NOTHING,
     STR,
     UNKNOWN,
+    UNPLACED,
+    Array,
     External,
     Instance,
     Mapping,
@@ -39,6 +41,7 @@ from audit.analysis.engine.calling import decorated, library_calls, methods, unk
 from audit.analysis.engine.capture import backward
 from audit.analysis.engine.lookup import attributes, inherited_containers, submodules
 from audit.analysis.engine.syntax import assignment, containers, iteration
+from audit.analysis.inference import declared_types
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.plugins import Role
@@ -129,6 +132,20 @@ def _backward_hook(frame: Frame, api: str, row: Row, arguments: Arguments, node:
     return HOST_OBJECT
 
 
+def _bucket_hook(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    passed = [arguments.at(1, "state"), Object("torch.distributed.GradBucket")]
+    return _backward_hook(frame, api, row, given(UNKNOWN, partial(arguments.at(2, "hook"), passed, {})), node)
+
+
+def _save_tensors(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    """Only tensors and None can be saved."""
+    if (context := arguments.node(0)) is not None and arguments.more is None:
+        saved = [declared_types.refine(plain(each), Array("torch", UNPLACED)) for each in arguments.positional[1:]]
+        target = tree.Attribute(node.start, node.end, context, "saved_tensors")
+        assignment.assign(frame, target, sequence("tuple", saved))
+    return NONE
+
+
 def _differentiate(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     backward.start(frame, node)
     return library_calls.result_of(row, arguments)
@@ -176,6 +193,8 @@ ROLES: dict[str, Role] = {
     "get-submodule": _get_submodule,
     "hook-everywhere": _hook_everywhere,
     "backward-hook": _backward_hook,
+    "bucket-hook": _bucket_hook,
+    "saves-tensors": _save_tensors,
     "differentiate": _differentiate,
     "optimiser-step": _step,
     "scaled-step": _scaled_step,

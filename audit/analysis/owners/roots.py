@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import from_outside
 from audit.analysis.domain.conditions import ALWAYS, NEVER
-from audit.analysis.domain.values import Class, External, Function, Instance, Partial, Value, Wrapped, options
+from audit.analysis.domain.values import UNKNOWN, Class, External, Function, Instance, Partial, Value, Wrapped, options
+from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import calls, configured_calls
 from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces, registries
 from audit.analysis.engine.syntax import expressions
@@ -31,7 +32,7 @@ from audit.source import tree
 
 
 class InheritedMethod(NamedTuple):
-    """A method that a root's pattern names on a class that does not define it."""
+    """A method that a root's pattern names on a class that has no `def` of that name."""
 
     cls: ClassDefinition
     name: str
@@ -68,9 +69,12 @@ def _inherited(session: Session, module: Module, pattern: str) -> Iterator[Inher
     files, _, symbol = pattern.rpartition("::")
     owner, dot, method = symbol.rpartition(".")
     for definition in module.classes if dot and path_matches(files, module.name) else ():
-        if not fnmatchcase(definition.node.name, owner) or method in definition.bindings:
+        if not fnmatchcase(definition.node.name, owner):
             continue
         cls = classes.class_of(session, definition)
+        yield from (InheritedMethod(definition, name) for name in _assigned_methods(session, cls, method))
+        if method in definition.bindings:
+            continue
         methods = {each.short_name: each for base in reversed(classes.lineage(cls)) for each in base.definition.methods}
         for name, inherited in methods.items():
             # One that is a root itself is checked for every subclass.
@@ -78,6 +82,17 @@ def _inherited(session: Session, module: Module, pattern: str) -> Iterator[Inher
                 yield InheritedMethod(definition, name)
         if method == "forward" and method not in methods and inherited_containers.is_sequential(session, cls):
             yield InheritedMethod(definition, method)
+
+
+def _assigned_methods(session: Session, cls: Class, pattern: str) -> Iterator[str]:
+    """As in `forward = _forward_impl`."""
+    blocks = {
+        name: block for each in reversed(classes.lineage(cls)) for name, block in each.definition.bindings.items()
+    }
+    for name, block in blocks.items():
+        is_assigned = fnmatchcase(name, pattern) and any(type(each) is not tree.Define for each in block)
+        if is_assigned and any(map(is_function, options(classes.member(session, cls, name) or UNKNOWN))):
+            yield name
 
 
 def _decorated_by_hand(session: Session, module: Module, pattern: str) -> Iterator[Target]:

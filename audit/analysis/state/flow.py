@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from audit.analysis.domain.conditions import ALWAYS, NEVER
-from audit.analysis.domain.values import HOST, Value
+from audit.analysis.domain.values import HOST, NOTHING, Value
 from audit.analysis.state.events import Region
 from audit.facts import Certainty
 from audit.source import tree
@@ -37,6 +37,8 @@ class Scope(msgspec.Struct, frozen=True, gc=False):
     """No site is surer than this."""
     default_place: str = ""
     """Where a tensor goes when nothing says, if the code in sight has set that."""
+    tensor_hooks: Value = NOTHING
+    """What a `with` block has set to be called on each tensor that is saved for a backward pass."""
     polymorphic: bool = False
     """The call being made is one of several that the same expression may mean."""
     outlining: bool = False

@@ -11,8 +11,8 @@ from audit.analysis.domain.values import (
     UNKNOWN,
     UNPLACED,
     Array,
+    Class,
     Function,
-    Object,
     Seq,
     Suspended,
     Value,
@@ -92,10 +92,8 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
             result = calls.call(frame, inner, arguments, node)
             unknown_calls.call_aside(frame, callee.parts, anything(*arguments.positional[:1]), node)
             return result
-        case Differentiable():
-            result = calls.call(frame, inner, arguments, node)
-            backward.during(frame, callee.backward, Object(backward.CONTEXT), node)
-            return result
+        case Differentiable() if type(inner) is Class:
+            return backward.apply(frame, inner, arguments, node)
         case ContainerMethod():
             return inherited_containers.call(frame, callee, arguments, node)
         case WithinContext():

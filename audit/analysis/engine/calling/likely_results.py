@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.lattice import (
@@ -24,6 +26,7 @@ from audit.analysis.domain.placement import arrays_in, is_gpu_array, leaves
 from audit.analysis.domain.values import (
     DEVICE,
     FLOAT,
+    GUESSED,
     HOST,
     INT,
     NONE,
@@ -163,6 +166,9 @@ def _allows_option(session: Session, assumed: Value, value: Value) -> bool:
     if origins.is_cut(value) and not {INT, FLOAT}.isdisjoint(options(assumed)):
         return False
     if type(value) is Array and not is_gpu_array(value):
+        return True
+    if type(value) is Array and outlines.covers(session, assumed, replace(value, place=GUESSED)):
+        # Below an owner, what looks like an array is taken to be a GPU's.
         return True
     return not is_hazard(value) or outlines.covers(session, assumed, value)
 

@@ -328,9 +328,15 @@ def _is_bound_to(callee: Value, receiver: Value) -> bool:
 
 
 def _is_tensor_method(frame: Frame, receiver: Unknown, name: str) -> bool:
-    """An argument may be a tensor, so a method that tensors have and the project's classes lack is a tensor's."""
-    is_handed = receiver.origin in (Origin.ARGUMENT, Origin.ARGUMENT_ELEMENT) and not name.startswith("_")
-    if not is_handed or name in _PLAIN_METHODS or frame.session.index.is_word("everyday_method", name):
+    """An argument may be a tensor, so a method that tensors have and the project's classes lack is a tensor's.
+
+    So is one that is named as working in place, whatever has it.
+    """
+    is_handed = receiver.origin in (Origin.ARGUMENT, Origin.ARGUMENT_ELEMENT)
+    is_in_place = name.endswith("_") and receiver.origin is not Origin.CUT and frame.policy.presumes_gpu
+    if not (is_handed or is_in_place) or name.startswith("_"):
+        return False
+    if name in _PLAIN_METHODS or frame.session.index.is_word("everyday_method", name):
         return False
     return _tensors_have(frame.session, name) and not frame.session.project.mentioning(METHOD + name)
 
@@ -367,6 +373,8 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
         if isinstance(receiver, Object) and name == "forward":
             own = patches.of_library_value(frame.session, receiver, name, frame.module)
             unknown_calls.call_aside(frame, own, arguments, node)
+            for cls in patches.later_classes(frame.session, receiver, frame.module):
+                unknown_calls.call_aside(frame, Instance(cls, True), arguments, node)
         if isinstance(receiver, Object) and receiver.is_declared and not is_standard(kind):
             heirs = subclasses.descendants(frame.session, External(kind))
             _call_on_each(frame, [each for each in heirs if name in each.definition.bindings], name, arguments, node)

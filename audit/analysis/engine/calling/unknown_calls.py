@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain import origins
-from audit.analysis.domain.arguments import Arguments, anything
+from audit.analysis.domain.arguments import Arguments, anything, given
 from audit.analysis.domain.lattice import aged, widen
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
@@ -11,6 +11,7 @@ from audit.analysis.domain.values import (
     HOST,
     NOTHING,
     UNKNOWN,
+    UNPLACED,
     Array,
     Const,
     Device,
@@ -126,6 +127,9 @@ def call_back(frame: Frame, arguments: Arguments, node: tree.Spanned) -> None:
     for value in arguments.values() if frame.policy.follows_unknown_calls and frame.wants_sites else ():
         if type(value) is Function or type(value) is Partial:
             call_aside(frame, value, anything(), node)
+        elif type(value) is External and (library := frame.session.index.array_library(value.name.rpartition(".")[0])):
+            # An array's own method, such as `torch.Tensor.cpu`.
+            call_aside(frame, value, given(Array(library, UNPLACED)), node)
 
 
 def call_aside(frame: Frame, callees: Value, arguments: Arguments, node: tree.Spanned) -> None:

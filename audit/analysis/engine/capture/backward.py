@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import is_hazard, join_all
-from audit.analysis.domain.values import BACKWARD_HOOKS, UNKNOWN, UNPLACED, Array, Value
-from audit.analysis.engine.calling import unknown_calls
-from audit.analysis.engine.lookup import patches, writes
-from audit.analysis.inference import guessing
+from audit.analysis.domain.arguments import Arguments, given
+from audit.analysis.domain.lattice import aged, join_all, many, sequence
+from audit.analysis.domain.values import BACKWARD_HOOKS, FRESH, UNKNOWN, UNPLACED, Array, Class, Instance, Value, plain
+from audit.analysis.engine.calling import calls, unknown_calls
+from audit.analysis.engine.lookup import attributes, patches
+from audit.analysis.inference import classes
 from audit.analysis.state.events import BackwardEvent
+from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
 from audit.source import tree
 
-CONTEXT = "torch.autograd.Context"
 GRADIENT = Array("torch", UNPLACED, "float")
 
 
@@ -29,10 +29,29 @@ def start(frame: Frame, node: tree.Spanned) -> None:
         during(frame, patches.hooks(frame.session, UNKNOWN, frame.module, BACKWARD_HOOKS), GRADIENT, node)
 
 
-def saved(frame: Frame, name: str) -> Value:
-    """An attribute of the context, which the other methods of the same custom gradient set."""
-    session, reader = frame.session, frame.definition
-    owner = reader.owner if reader is not None and frame.policy.follows_writes else None
-    setters = [each for each in owner.writers.get(name, ()) if each is not reader] if owner else []
-    found = [value for method in setters for value in writes.by_method(session, method, name)]
-    return join_all([guessing.unknown_attribute(session, UNKNOWN, name), *filter(is_hazard, found)])
+def apply(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned) -> Value:
+    """A custom gradient's. An instance of its class stands for the context, whose methods that class inherits."""
+    result, context = _forward(frame, cls, arguments, node)
+    if frame.policy.follows_writes and frame.wants_sites and classes.defines(cls, "backward"):
+        if getattr(context, "age", "") != FRESH:
+            # The call was put off, so what it saves takes a run of its own.
+            with frame.scoped(for_value=True, megamorphic=False):
+                _, context = _forward(frame, cls, arguments, node)
+        during(frame, attributes.attribute(frame, cls, "backward", node), aged(context), node)
+    return result
+
+
+def _forward(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned) -> tuple[Value, Value]:
+    """Its result, and the context as it is left."""
+    holder, context = temporary(node, f"context {node.start}"), Instance(cls, True, FRESH)
+    frame.state.locals[holder.id] = context
+    forward = attributes.attribute(frame, cls, "forward", node)
+    if classes.defines(cls, "setup_context"):
+        result = calls.call(frame, forward, arguments, node)
+        passed, more = arguments.positional, arguments.more
+        inputs = sequence("tuple", passed) if more is None else many("tuple", join_all([*passed, more]))
+        setup = attributes.attribute(frame, cls, "setup_context", node)
+        calls.call(frame, setup, given(inputs, result).after(context, holder), node)
+    else:
+        result = calls.call(frame, forward, arguments.after(context, holder), node)
+    return result, plain(frame.state.locals.pop(holder.id, context))

@@ -76,7 +76,6 @@ from audit.analysis.domain.wrappers import (
     wrap,
 )
 from audit.analysis.engine.calling import forks, library_calls
-from audit.analysis.engine.capture import backward
 from audit.analysis.engine.lookup import fields, instances, namespaces, patches, submodules
 from audit.analysis.inference import classes, guessing, subclasses
 from audit.analysis.program.modules import Module
@@ -165,8 +164,6 @@ def _reason(verdict: Verdict) -> Value:
 def _of_library_type(frame: Frame, base: Array | Object, name: str, node: tree.Spanned) -> Value:
     index = frame.session.index
     member = index.member(ARRAY_TYPES[base.library] if isinstance(base, Array) else base.type, name)
-    if member is None and base == Object(backward.CONTEXT):
-        return backward.saved(frame, name)
     if member is None and name == "forward" and submodules.is_layer(frame.session, base):
         return base
     if member is None:
@@ -195,10 +192,7 @@ def _of_class(frame: Frame, cls: Class, name: str) -> Value:
     found = classes.member(frame.session, cls, name)
     if found is None:
         if name == "apply" and classes.derives_from(frame.session, cls, "custom_gradient"):
-            forward = _of_class(frame, cls, "forward")
-            forward = forward if classes.defines(cls, "setup_context") else bound(forward, Object(backward.CONTEXT))
-            gradient = _of_class(frame, cls, "backward") if classes.defines(cls, "backward") else NOTHING
-            return wrap(Differentiable, forward, backward=gradient)
+            return wrap(Differentiable, cls)
         return UNKNOWN
     if not is_callable(found) and type(found) is not Member and not fields.is_stable(frame.session, cls, name):
         return loosen(found)

@@ -19,7 +19,7 @@ from audit.source import tree
 def stateful(session: Session, cls: Class) -> External | None:
     for each in cls.ancestors:
         row = session.index.rows.get(each.name) if type(each) is External else None
-        if type(each) is External and row is not None and row.role == "holds-transforms":
+        if type(each) is External and row is not None and row.role in ("holds-transforms", "hooks-on-tensors"):
             return each
         if type(each) is External and row is not None and "obj(" in row.returns:
             return each if row.sites or row.returns != f"obj('{each.name}')" else None

@@ -77,7 +77,7 @@ def _evaluate_binding(session: Session, module: Module, name: str) -> Value | No
         source = imported(session, module, statement.module, statement.level)
         if (value := _exported(session, source, name)) is not None:
             found.append(value)
-            if any(each is statement for each in module.summary.body):
+            if any(each is statement for each in module.summary.body) and _surely_exports(session, source, name):
                 # Nothing can keep this import from running, so it hides what came before.
                 found = found[own is not None :]
                 break
@@ -122,12 +122,17 @@ def _exported(session: Session, source: Value, name: str) -> Value | None:
     origin = session.project.module_at(source.location) if type(source) is Package else None
     if origin is None or name == "__all__":
         return None
-    if "__all__" not in origin.bindings:
-        return None if name.startswith("_") else global_value(session, origin, name)
-    parts = list(tree.walk(origin.bindings["__all__"]))
-    is_listed = any(type(each) is tree.Literal and each.value == name for each in parts)
-    is_computed = any(type(each) is tree.Name and each.id != "__all__" for each in parts)
-    return global_value(session, origin, name) if is_listed or is_computed else None
+    parts = tree.walk(origin.bindings.get("__all__", []))
+    is_computed = any(type(each) is tree.Name and each.id != "__all__" for each in parts) or origin.spelling("__all__")
+    return global_value(session, origin, name) if _surely_exports(session, source, name) or is_computed else None
+
+
+def _surely_exports(session: Session, source: Value, name: str) -> bool:
+    """If it has such a global."""
+    origin = session.project.module_at(source.location) if type(source) is Package else None
+    if origin is None or "__all__" not in origin.bindings:
+        return not name.startswith("_")
+    return any(type(each) is tree.Literal and each.value == name for each in tree.walk(origin.bindings["__all__"]))
 
 
 def home(session: Session, module: Module, name: str) -> tuple[Module, str]:

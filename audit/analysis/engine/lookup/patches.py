@@ -250,6 +250,17 @@ def of_library_value(session: Session, value: Array | Object, name: str, reader:
     )
 
 
+def later_classes(session: Session, layer: Object, reader: Module) -> list[Class]:
+    """Those that are assigned to the `__class__` of such a layer of a library's."""
+    found = []
+    for store, _ in writes.to_library_value(session, "__class__", reader) if layer.type != MODULE else ():
+        for cls in options(transplanting.transplanted(session, store.value)):
+            if type(cls) is Class and classes.defines(cls, "forward"):
+                bases = {each.name for each in cls.ancestors if type(each) is External}
+                found += [cls] if layer.type in bases or (bases == {MODULE} and layer in _holders(store)) else []
+    return found
+
+
 def hooks(session: Session, layer: Value, caller: Module, kind: str = HOOKS) -> Value:
     """Those that are registered elsewhere with this layer, with one that could be it, or with every layer."""
 

@@ -21,7 +21,7 @@ from audit.analysis.domain.lattice import (
     symbol,
     values_of,
 )
-from audit.analysis.domain.placement import is_gpu_array
+from audit.analysis.domain.placement import is_surely_gpu_array
 from audit.analysis.domain.values import (
     BOOL,
     ELLIPSIS,
@@ -41,12 +41,10 @@ from audit.analysis.domain.values import (
     Mapping,
     Member,
     Method,
-    Seq,
     SliceValue,
     Symbol,
     Value,
     const,
-    options,
     plain,
     string_of,
 )
@@ -55,6 +53,7 @@ from audit.analysis.engine.lookup import attributes, inherited_containers, names
 from audit.analysis.engine.syntax import (
     assignment,
     branching,
+    comprehensions,
     iteration,
     operators,
     special_methods,
@@ -194,11 +193,7 @@ def _spread_keywords(arguments: Arguments, value: Value, node: tree.Expr) -> Non
     if type(value) is not Mapping or value.key is not NOTHING:
         source = origins.strongest(value.rest if type(value) is Mapping else value)
         rest = value.rest if type(value) is Mapping else UNKNOWN
-        arguments.more_keywords = rest if _is_surely_gpu_array(rest) else origins.entry(UNKNOWN, source)
-
-
-def _is_surely_gpu_array(value: Value) -> bool:
-    return all(map(is_gpu_array, options(value)))
+        arguments.more_keywords = rest if is_surely_gpu_array(rest) else origins.entry(UNKNOWN, source)
 
 
 def _logic(frame: Frame, node: tree.Logic) -> Value:
@@ -276,37 +271,6 @@ def _dictionary(frame: Frame, node: tree.DictDisplay) -> Value:
     return mapping(entries, join_all(keys), join_all(others))
 
 
-def _comprehension(frame: Frame, node: tree.Comprehension) -> Value:
-    path = frame.state.path
-    names = [name for target, _, _ in node.clauses for name in tree.bound_names(target)]
-    hidden, rebound = {name: frame.state.locals.get(name) for name in names}, frame.variables.rebound.copy()
-    skipped = []
-    for target, source, filters in node.clauses:
-        iterable = trace(frame, source)
-        element = iteration.element(frame, iterable, source)
-        skipped.append(iteration.enter(frame, iterable))
-        frame.state.locals.update(dict.fromkeys(tree.bound_names(target), UNKNOWN))
-        assignment.assign(frame, target, element)
-        for test in filters:
-            true, false = branching.branch(frame, test)
-            skipped.append(false)
-            frame.restore(true)
-    value = evaluate(frame, node.element) if frame.state.path else NOTHING
-    frame.restore(frame.merge([frame.save(), *skipped]))
-    frame.state.path, frame.variables.rebound = path, rebound
-    for name, outer in hidden.items():
-        assignment.forget(frame, name)
-        if outer is None:
-            frame.state.locals.pop(name, None)
-        else:
-            frame.state.locals[name] = outer
-    if node.kind == "dict":
-        key, item = value.items if type(value) is Seq and value.items else (UNKNOWN, UNKNOWN)
-        is_spelt = _is_surely_gpu_array(item) and all(map(string_of, options(key)))
-        return mapping(dict.fromkeys(options(key), item) if is_spelt else {}, key, item)
-    return many(node.kind, stored(value))
-
-
 def _walrus(frame: Frame, node: tree.Walrus) -> Value:
     value = trace(frame, node.value)
     assignment.assign(frame, node.target, value, node.value)
@@ -345,7 +309,7 @@ HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {
     tree.Conditional: _conditional,
     tree.Display: _display,
     tree.DictDisplay: _dictionary,
-    tree.Comprehension: _comprehension,
+    tree.Comprehension: lambda frame, node: comprehensions.evaluate(frame, node),
     tree.Lambda: lambda frame, node: closures.create(frame, frame.module.functions[node.index]),
     tree.Format: lambda frame, node: strings.interpolate(frame, node),
     tree.Walrus: _walrus,

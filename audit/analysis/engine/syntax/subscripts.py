@@ -190,7 +190,9 @@ def _guess(frame: Frame, base: Unknown, index: Value, node: tree.Subscript) -> V
             return base
         if type(part) is Array and (part.dtype == "bool" or not is_single):
             return guessing.as_array(base, part.library, GUESSED if part.place == "host" else part.place)
-    is_mask = type(index) is Unknown and index.hint == "mask" and not _selects_rows(frame, node)
+    is_mask = any(type(each) is Unknown and each.hint == "mask" for each in options(index)) and not _selects_rows(
+        frame, node
+    )
     if is_mask or (type(index) is Seq and any(type(part) is SliceValue for part in parts)):
         return guessing.as_array(base, frame.session.libraries_of(frame.module)[0], GUESSED)
     return base

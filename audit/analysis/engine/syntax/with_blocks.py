@@ -7,11 +7,13 @@ from collections.abc import Callable
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import join_all
 from audit.analysis.domain.values import (
+    CONTENTS,
     HOST,
     HOST_OBJECT,
     NONE,
     UNKNOWN,
     UNPLACED,
+    Array,
     Class,
     Device,
     Either,
@@ -25,9 +27,9 @@ from audit.analysis.domain.values import (
     Wrapped,
     plain,
 )
-from audit.analysis.domain.wrappers import CAPTURE, CaptureContext, ConfiguredExit, Context, ExitStack
-from audit.analysis.engine.calling import calls, functions, library_calls, methods
-from audit.analysis.engine.lookup import default_device
+from audit.analysis.domain.wrappers import CAPTURE, CaptureContext, ConfiguredExit, Context, ExitStack, Hooked
+from audit.analysis.engine.calling import calls, functions, library_calls, methods, unknown_calls
+from audit.analysis.engine.lookup import attributes, default_device, library_bases
 from audit.analysis.engine.syntax import special_methods
 from audit.analysis.inference import classes
 from audit.analysis.state import configured_guards
@@ -108,6 +110,8 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
         return value, leave
     if type(manager) is Instance and (inherited := library_capture(frame, manager.cls)) is not None:
         return _enter_wrapped(frame, inherited, node)
+    if type(manager) is Instance and library_bases.stateful(frame.session, manager.cls):
+        return enter(frame, attributes.attribute(frame, manager, CONTENTS, node), node, None)
     if type(manager) is Object and frame.session.index.member(manager.type, "__enter__"):
         methods.call_method(frame, manager, "__enter__", given(), node)
         return manager, lambda: methods.call_method(frame, manager, "__exit__", given(), node)
@@ -156,15 +160,24 @@ def library_capture(frame: Frame, cls: Class) -> Wrapped | None:
 def _enter_wrapped(frame: Frame, manager: Wrapped, node: tree.Spanned) -> tuple[Value, Exit]:
     if isinstance(manager, CaptureContext):
         frame.begin_capture(node, real=manager.real, root=manager.root)
+        _call_tensor_hooks(frame, node)
         return manager.inner, frame.end_capture
     if type(manager) is ConfiguredExit:
         return UNKNOWN, frame.only_when(configured_guards.outside_capture(frame.logic, manager))
     if type(manager) is Context and manager.default_place:
         return manager.inner, frame.scoped(default_place=manager.default_place)
+    if type(manager) is Hooked:
+        restore = frame.scoped(tensor_hooks=manager.hooks)
+        _call_tensor_hooks(frame, node)
+        return UNKNOWN, restore
     if type(manager) is ExitStack:
         region = frame.state.region
         return manager, lambda: frame.end_capture() if frame.state.region is not region else None
     return manager.inner if type(manager) is Context else UNKNOWN, lambda: None
+
+
+def _call_tensor_hooks(frame: Frame, node: tree.Spanned) -> None:
+    unknown_calls.call_aside(frame, frame.scope.tensor_hooks, given(Array("torch", UNPLACED)), node)
 
 
 def call_context_method(frame: Frame, manager: Wrapped, name: str, arguments: Arguments, node: tree.Spanned) -> Value:

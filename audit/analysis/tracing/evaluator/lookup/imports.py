@@ -277,7 +277,9 @@ def _is_within(path: str, location: str) -> bool:
 def _exports(m: Machine, module: Globals, name: str) -> bool:
     listed = namespaces.find(m, module, "__all__")
     items = listed.cells[CONTENTS] if type(listed) is List else listed
-    if type(items) is Items and not items.extra and all(type(each) is Known for each in items.known):
+    # A function that adds to it, such as a decorator, has not run yet.
+    is_whole = type(items) is Items and not items.extra and not (module.source and module.source.spelling("__all__"))
+    if is_whole and type(items) is Items and all(type(each) is Known for each in items.known):
         return any(getattr(each, "value", None) == name for each in items.known)
     return not name.startswith("_")
 

@@ -292,6 +292,11 @@ def store(frame: Frame, base: Value, name: str, value: Value, node: tree.Spanned
 def store_plainly(frame: Frame, base: Value, name: str, value: Value, node: tree.Spanned) -> None:
     m = frame.m
     m.is_doubted |= name in _INNARDS and frame.module.is_project
+    if type(base) is Instance and name == "__class__" and type(value) is Class:
+        # The trail can't undo this for another path.
+        m.is_doubted |= m.trail.forks > 0
+        base.cls = value
+        return
     if type(base) is Instance and type(base.cls) is Class and value is not ABSENT:
         member = classes.lookup(m, base.cls, name)
         if type(member) is Descriptor and member.setter is not None:

@@ -102,6 +102,8 @@ def call_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments
     if _is_plain_method(m, receiver, name, arguments) or not _may_do_work(m, receiver, name, arguments):
         m.escaped += arguments.values()
         doubt_if_given_arrays(frame, name, arguments)
+        if m.index.is_word("fills_argument", name):
+            _forget_contents(m, arguments)
         if name in ("get", "pop") and len(arguments.positional) == 2:
             found, default = derive(m, receiver, "item", arguments.at(0)), arguments.at(1)
             return Choice(m.token_of("has", receiver, arguments.at(0)), found, default)
@@ -221,7 +223,9 @@ def _forget_contents(m: Machine, arguments: Arguments) -> None:
     """A call that is not followed may change the settings that it is given."""
     for value in arguments.values():
         if type(value) is Dict or type(value) is Instance:
-            for key, held in list(value.cells.items()):
+            classes = getattr(getattr(value, "cls", None), "mro", ())
+            defaults = {key: held for each in classes[::-1] for key, held in getattr(each, "cells", {}).items()}
+            for key, held in {**defaults, **value.cells}.items():
                 if type(held) is Known and not str(key).startswith("_"):
                     m.trail.write(value, key, Choice(m.tests.fresh(), held, m.unknown(source=Source.SETTING)))
             if type(value) is Dict:
