@@ -188,6 +188,16 @@ def record_fields(session: Session, cls: Class) -> dict[str, ClassDefinition]:
     return session.memo.ask(("record", cls), {}, _record_fields, cls)
 
 
+def record_fields_for(session: Session, cls: Class, option: str) -> list[str]:
+    """Those that take part in `repr` or in `compare`."""
+
+    def is_left_out(default: tree.Expr | None) -> bool:
+        written = dict(default.keywords).get(option) if type(default) is tree.Call else None
+        return type(written) is tree.Literal and written.value is False
+
+    return [name for name, owner in record_fields(session, cls).items() if not is_left_out(owner.annotated[name].value)]
+
+
 def _record_fields(cls: Class) -> dict[str, ClassDefinition]:
     return {
         name: each.definition

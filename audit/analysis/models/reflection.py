@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import aged, bound, join, join_all, mapping, sequence
+from audit.analysis.domain.lattice import aged, bound, join, join_all, mapping, sequence, widen
 from audit.analysis.domain.values import (
     BOOL,
     NONE,
@@ -91,6 +91,8 @@ def _setattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 def _exec(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     frame.store(frame.module, "", UNKNOWN)
+    if frame.definition is None:
+        frame.state.locals.update({name: widen(each) for name, each in frame.state.locals.items()})
     return unknown_calls.unresolved(frame, UNKNOWN, "", arguments, node)
 
 

@@ -197,9 +197,11 @@ def _call_external(frame: Frame, name: str, arguments: Arguments, node: tree.Spa
     ):
         return _call_operator(frame, name, arguments, node)
     row = session.index.row(name)
+    is_opaque = row is not None and row.returns == "unknown" and not row.role
+    calls_back = session.index.is_word("calls_back", name.partition(".")[0])
+    if calls_back or (is_opaque and not session.index.has_word("keeps_callback", name)):
+        unknown_calls.call_back(frame, arguments, node)
     if row is not None:
-        if row.returns == "unknown" and not row.role and not session.index.has_word("keeps_callback", name):
-            unknown_calls.call_back(frame, arguments, node)
         first = arguments.get(0)
         if type(first) is Either and first.conditions and row.returns.startswith("array") and arguments.positional:
             # Where the operand is may depend on whether a stream is capturing, and then so does where the result is.
@@ -208,7 +210,7 @@ def _call_external(frame: Frame, name: str, arguments: Arguments, node: tree.Spa
                 frame, first, lambda each: library_calls.apply(frame, name, row, rest.after(each, written), node)
             )
         result = library_calls.apply(frame, name, row, arguments, node)
-        is_class = name.rpartition(".")[2][:1].isupper() and row.returns == "unknown" and not row.role
+        is_class = name.rpartition(".")[2][:1].isupper() and is_opaque
         # What it is given may be what its methods call, and then they are unresolved.
         is_whole = not any(is_callable(each) or type(plain(each)) is External for each in arguments.values())
         return (

@@ -28,6 +28,7 @@ from audit.analysis.domain.values import (
     Const,
     Either,
     External,
+    Function,
     Host,
     Instance,
     Mapping,
@@ -40,7 +41,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.domain.wrappers import Reference
-from audit.analysis.engine.calling import forks, methods, unknown_calls
+from audit.analysis.engine.calling import calls, forks, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, default_device, default_options
 from audit.analysis.engine.syntax import assignment, special_methods
 from audit.analysis.inference import classes, guessing
@@ -85,6 +86,8 @@ def apply(
                 intercept(frame, value, node)
             elif type(value) is Class:
                 intercept(frame, Instance(value, True), node)
+        for value in arguments.positional if library == "numpy" else ():
+            special_methods.call_aside(frame, value, ("__array_function__", "__array_ufunc__", "__array__"), node)
         for name, reading in call.signature.annotations.items():
             if reading in _READERS and name in call.values:
                 value = call.values[name]
@@ -257,8 +260,8 @@ def read(frame: Frame, value: Value, reading: str, node: tree.Spanned, operand: 
         special_methods.call_in_subclasses(frame, value, spellings, node)
         if name := special_methods.first_defined(value, spellings):
             methods.call_method(frame, value, name, given(receiver=operand), node)
-        elif reading == "str" and classes.record_fields(frame.session, value.cls):
-            for field in classes.record_fields(frame.session, value.cls):
+        elif reading == "str":
+            for field in classes.record_fields_for(frame.session, value.cls, "repr"):
                 for array in arrays_in(attributes.attribute(frame, value, field, node)):
                     read(frame, array, reading, node, operand)
 
@@ -302,6 +305,13 @@ def _surest_read(frame: Frame, value: Either) -> Certainty:
 def _read_option(frame: Frame, option: Value, reading: str, node: tree.Spanned, operand: tree.Expr | None) -> Value:
     read(frame, option, reading, node, operand)
     return UNKNOWN
+
+
+def read_grid(frame: Frame, grid: Value, node: tree.Spanned) -> None:
+    """A launch's sizes are needed on the host. A function may give them."""
+    for each in options(grid) if frame.wants_sites else ():
+        sizes = calls.call(frame, each, given(UNKNOWN), node) if type(each) is Function else each
+        read(frame, sizes if type(plain(sizes)) is Seq else NONE, "index", node, None)
 
 
 def launch_result(arguments: Arguments) -> Value:

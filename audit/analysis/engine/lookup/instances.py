@@ -67,10 +67,7 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
         return subclasses.class_of_instance(frame.session, instance)
     if name == "__dict__":
         assignment.note_write(frame, traced, "", node)
-        held = [attribute(frame, instance, instance, each, node) for each in fields.names(frame.session, instance)]
-        return mapping(
-            {}, STR, join_all([UNKNOWN, *(each for value in held for each in options(value) if type(each) is Array)])
-        )
+        return _namespace(frame, instance, node)
     if frame.policy.follows_overrides and not instance.exact:
         value = overrides.attribute(frame, traced, instance, name, node)
     else:
@@ -86,6 +83,17 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
         value = _undeclared(frame, traced, instance, name, node)
     hint = frame.session.hint(name)
     return guessing.named(hint, value) if hint else value
+
+
+def _namespace(frame: Frame, instance: Instance, node: tree.Spanned) -> Value:
+    held = {
+        name: plain(attribute(frame, instance, instance, name, node)) for name in fields.names(frame.session, instance)
+    }
+    arrays = {name: [each for each in options(value) if type(each) is Array] for name, value in held.items()}
+    entries: dict[Value, Value] = {
+        const(name): join_all([UNKNOWN, *found]) for name, found in arrays.items() if found and name.isidentifier()
+    }
+    return mapping(entries, STR, join_all([UNKNOWN, *(each for found in arrays.values() for each in found)]))
 
 
 def own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value | None:

@@ -181,7 +181,9 @@ def _unpack(frame: Frame, target: tree.Display, traced: Value) -> list[Value]:
     star = next((position for position, item in enumerate(target.items) if type(item) is tree.Starred), None)
     if type(value) is Either:
         fitting = [each for each in value.options if each != NONE and _fits(frame, each, count, star)]
-        rows = [_unpack(frame, target, each) for each in fitting if type(each) is not Array or len(fitting) == 1]
+        # Beside a tuple, an array is what a function gives when it is asked for one thing.
+        has_tuple = any(type(each) is not Array and type(each) is not Unknown for each in fitting)
+        rows = [_unpack(frame, target, each) for each in fitting if type(each) is not Array or not has_tuple]
         return [join_all(column) for column in zip(*rows, strict=True)] if rows else [UNKNOWN] * count
     items = iteration.items(frame, traced)
     if items is not None and _fits(frame, value, count, star):

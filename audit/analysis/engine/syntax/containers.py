@@ -150,6 +150,9 @@ def call_mapping_method(frame: Frame, table: Mapping, name: str, arguments: Argu
         return many("iterator", sequence("tuple", [known(keys_of(table)), known(values_of(table))]))
     if name in ("keys", "values"):
         return many("iterator", keys_of(table) if name == "keys" else values_of(table))
+    if name == "most_common":
+        order(frame, values_of(table), given(receiver=arguments.receiver), node)
+        return many("list", sequence("tuple", [known(keys_of(table)), known(values_of(table))]))
     if name == "update":
         return _change(frame, arguments, merged(frame, table, arguments, node))
     if name in ("clear", "popitem", "move_to_end"):

@@ -277,8 +277,9 @@ def _compare(
         return join(mask, Array("numpy", HOST, "bool", mask.rank)) if is_also_numpy else mask
     elif (overloaded := _overloaded(frame, operator, a, b, node)) is not None:
         return overloaded
-    elif type(a) is Instance and type(b) is Instance and (names := classes.record_fields(frame.session, a.cls)):
+    elif type(a) is Instance and type(b) is Instance and classes.record_fields(frame.session, a.cls):
         # Records are compared field by field.
+        names = classes.record_fields_for(frame.session, a.cls, "compare")
         held = [each for name in names for each in arrays_in(attributes.attribute(frame, a, name, node))]
         library_calls.read(frame, sequence("tuple", held), "bool", node, nodes[0])
         result = BOOL

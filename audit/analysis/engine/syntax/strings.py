@@ -79,7 +79,13 @@ def _fill(template: Value, field: re.Pattern[str], positional: list[Value], keyw
 
 def call_method(frame: Frame, text: Value, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
     if name in ("format", "format_map"):
-        for position, value in enumerate(arguments.values()):
+        is_whole = type(text) is Const and text.type == "str"
+        shown = [
+            each
+            for key, each in arguments.keywords.items()
+            if not is_whole or "{" + key in str(getattr(text, "value", ""))
+        ]
+        for position, value in enumerate([*arguments.positional, *shown]):
             library_calls.read(frame, value, "str", node, arguments.node(position))
         return _fill(text, _BRACE_FIELD, arguments.positional, arguments.keywords)
     if name == "join":

@@ -151,6 +151,8 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
         return NOTHING if base == NONE else STR if base.type in ("str", "text") else HOST_OBJECT
     if type(base) is Unknown and not has_hint(base, "host"):
         return origins.entry(UNKNOWN, base) if strings.is_string(index) else origins.element(UNKNOWN, base)
+    if base == KERNEL:
+        library_calls.read_grid(frame, index, node)
     return base if base == KERNEL or type(base) is Unknown or type(base) is Generic else UNKNOWN
 
 

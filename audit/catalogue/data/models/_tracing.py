@@ -44,6 +44,12 @@ class Setting(Transparent):
         return wrapper
 
 
+def _read_sizes(grid):
+    for size in grid if _tracing.is_known(grid) and isinstance(grid, tuple) else ():
+        if _tracing.is_known(size) and hasattr(size, "ndim"):
+            int(size)
+
+
 class Kernel:
     """It runs on the GPU, so its body is not host code."""
 
@@ -51,6 +57,7 @@ class Kernel:
         pass
 
     def __getitem__(self, grid):
+        _read_sizes(grid(_tracing.unknown()) if hasattr(grid, "__code__") else grid)
         return self
 
     def __getattr__(self, name):
@@ -59,6 +66,8 @@ class Kernel:
     def __call__(self, *args, **kwargs):
         if len(args) == 1 and callable(args[0]):
             return self
+        if len(args) == 3 and isinstance(args[1], tuple) and isinstance(args[2], tuple):
+            _read_sizes(args[0])
         _tracing.launch((), args, kwargs)
         return _tracing.result_like(args)
 

@@ -21,6 +21,9 @@ class Counter(dict):
     def __missing__(self, key):
         return 0
 
+    def most_common(self, n=None):
+        return sorted(self.items(), key=lambda item: item[1])[:n]
+
 
 class UserDict(collections.abc.MutableMapping):
     def __init__(self, entries=None, **more):

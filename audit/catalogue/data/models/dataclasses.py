@@ -13,7 +13,7 @@ class Field:
         self.init = init
         self.kw_only = kw_only
         self.metadata = metadata or {}
-        self.repr = True
+        self.repr = rest.get("repr", True)
 
 
 field = Field
@@ -61,7 +61,7 @@ def _initialiser(declared):
 
 
 def _describe(self):
-    return repr([getattr(self, each.name) for each in fields(self)])
+    return repr([getattr(self, each.name) for each in fields(self) if each.repr])
 
 
 def dataclass(cls=None, *, init=True, kw_only=False, frozen=False, **rest):

@@ -32,7 +32,25 @@ class Function:
         return result
 
 
+class set_detect_anomaly:
+    def __init__(self, mode, check_nan=True):
+        self.before = _tracing.swap("anomaly", mode and check_nan)
+
+    def __enter__(self):
+        return None
+
+    def __exit__(self, *raised):
+        _tracing.swap("anomaly", self.before)
+
+
+def detect_anomaly(check_nan=True):
+    return _tracing.Setting("anomaly", check_nan)
+
+
 def _each(tensors):
+    """The starts of a backward pass."""
+    if _tracing.current("anomaly"):
+        _tracing.apply_row("torch.autograd.detect_anomaly")
     return tensors if isinstance(tensors, tuple | list) else (tensors,)
 
 

@@ -150,12 +150,15 @@ def attribute(m: Machine, base: Known, name: str) -> Value:
 
 
 def call_method(frame: Frame, receiver: Known, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
-    values = [*arguments.positional, *arguments.keywords.values()]
+    named = {
+        key: each for key, each in arguments.keywords.items() if name != "format" or "{" + key in str(receiver.value)
+    }
+    values = [*arguments.positional, *named.values()]
     if name == "format":
         values = [each if type(each) is Known else tensors.as_text(frame, each, node) for each in values]
     elif name == "join" and values and isinstance(values[0], Generator | Dict | Instance):
         values = [iteration.collect(frame, values[0], node)]
-    count, keywords = len(arguments.positional), list(arguments.keywords)
+    count, keywords = len(arguments.positional), list(named)
 
     def perform(subject: Any, *plain: Any) -> Any:
         # These could build a string of any length, or reach attributes by name.

@@ -18,6 +18,7 @@ from audit.analysis.tracing.heap.objects import (
     Class,
     External,
     Globals,
+    Instance,
     Items,
     Known,
     List,
@@ -130,7 +131,9 @@ def is_of_project(m: Machine, importer: Globals, node: tree.Import) -> bool:
 
 def global_value(m: Machine, module: Globals, name: str) -> Value | None:
     if name in module.pending:
-        namespaces.find(m, module, name)
+        if type(namespaces.find(m, module, name)) is Instance and module.source is not None:
+            for each in side_effects.overloads_of(module.source, name):
+                namespaces.find(m, module, each)
         if module.is_project and module.source is not None and module.location != m.script and not m.hurries:
             runs_calls = not m.is_about_capture(module.source.path)
             for each in side_effects.names_that_change(module.source, name, runs_calls=runs_calls):

@@ -172,7 +172,8 @@ def _apply(frame: Frame, name: str, row: Row, arguments: Arguments, node: tree.S
     m.is_doubted |= bool(row.role) and frame.module.is_project
     if row.returns == "unknown":
         _hand_over(frame, arguments)
-    if row.returns == "unknown" and m.graph is not None and "register" not in name and "hook" not in name:
+    is_opaque = row.returns == "unknown" and not m.index.has_word("keeps_callback", name)
+    if m.graph is not None and (is_opaque or m.index.is_word("calls_back", name.partition(".")[0])):
         unknowns.call_back(frame, arguments.values(), node)
     return rows.apply(frame, name, row, arguments, node)
 
