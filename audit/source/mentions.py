@@ -44,6 +44,7 @@ NAMED_SETTERS = ("add_module", "register_module", "register_buffer", "register_p
 _NAMED_SETTER = re.compile(rf"""\.(?<!\bself\.)(?:{"|".join(NAMED_SETTERS)})\(\s*(?:["'](\w+)["'])?""")
 _BY_COMPUTED_NAME = [
     re.compile(r"exec\((?<!\wexec\()"),
+    re.compile(r" = globals\(\)\n"),
     *(
         re.compile(rf"{word}(?<!\w{word}){rest}(?={_ASSIGNED})")
         for word, rest in (("__dict__", ""), ("_modules", ""), ("vars", r"\(.*\)"), ("globals", r"\(\)"))
@@ -56,13 +57,14 @@ _CHANGED = re.compile(rf"\n[ \t]*+(?!self\b)(\w++)(?=[.\[])(?:\.\w++)*?(?:\.(\w+
 _PATCH_BY_CALL = re.compile(r"""(?:setattr|patch\.object)\(\s*(\w+)[\w.]*,\s*["'](\w+)""")
 _IMPORT_BY_NAME = re.compile(r"""import(?:_module|__)\(\s*["'][\w.]*?(\w+)["']""")
 _LOADED_MODULE = re.compile(r"""modules\[["'][\w.]*?(\w+)["']""")
+_PATCH_OF_LOADED = re.compile(r"""sys\.modules\[.*?\](?:\.(\w+) = |,\s*["'](\w+))""")
 _PATCH_BY_NAME = re.compile(r"""patch\(\s*["'][\w.]*?(\w+)\.(\w+)["']""")
 # What `del` removes, and an attribute that is the variable of a loop.
 _OTHER_TARGETS = [re.compile(r"del (?!self\b)(?:\w+\.)*(\w+)"), re.compile(r"for (?:\w+\.)+(\w+) in ")]
 _FUNCTION_OF_SELF = re.compile(r"\ndef \w+\(\s*self\b.*(?:\n(?:[ \t)].*)?(?=\n))*")
 _OWN_ATTRIBUTE = re.compile(rf"self\.(\w+)(?={_ASSIGNED})")
 _MADE_BASES = re.compile(r"type\([^,()\n]*,\s*\(([^)]*\))")
-_DEVICE_BLOCK = re.compile(r"with [^\n]*\.device\(")
+_DEVICE_BLOCK = re.compile(r"with [^\n]*device[(:,]| = torch\.device\(")
 # These two run on the reversed text, where they begin with a literal.
 _CALLED = re.compile(r"\((\w+)")
 _REGISTERED = re.compile(r"retsiger\.(\w+)")
@@ -118,6 +120,7 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     for module in (*_IMPORT_BY_NAME.findall(text), *_LOADED_MODULE.findall(text)):
         keys.add(IMPORTED + module)
     keys.update(key for module, name in _PATCH_BY_NAME.findall(text) for key in (IMPORTED + module, STORED + name))
+    keys.update(PATCHED + name for found in _PATCH_OF_LOADED.findall(text) for name in found if name)
     keys.update(STORED + name for body in _FUNCTION_OF_SELF.findall(text) for name in _OWN_ATTRIBUTE.findall(body))
     for found in (each for pattern in _OTHER_TARGETS for each in pattern.finditer(text)):
         keys.update([STORED + found[1]] if "." in found[0] else [CHANGED + found[1]] if found[1] in imported else ())

@@ -248,7 +248,7 @@ def _in_doubt(declared: Value, lost: Unknown) -> Value:
     if type(declared) is Mapping:
         entries = {key: _in_doubt(each, lost) for key, each in declared.entries.items()}
         return mapping(entries, declared.key, _in_doubt(declared.rest, lost))
-    return lost if declared in (INT, FLOAT) or type(declared) in (SliceValue, Unknown) else declared
+    return lost if declared in (INT, FLOAT) or type(declared) is SliceValue else declared
 
 
 def _refine_sequence(value: Seq, declared: Seq) -> Value:

@@ -52,6 +52,7 @@ def _targets(body: list[tree.Stmt]) -> Iterator[tree.Expr]:
     for node in tree.walk(body):
         if type(node) is tree.Assign and node.value is not None:
             yield from (each for target in node.targets for each in getattr(target, "items", [target]))
+            yield from [node.value] if is_all_globals(node.value) else ()
         elif isinstance(node, tree.Update | tree.Delete | tree.Loop) and node.target is not None:
             yield node.target
         elif type(node) is tree.Call:
@@ -65,6 +66,11 @@ def _targets(body: list[tree.Stmt]) -> Iterator[tree.Expr]:
                 yield _named_attribute(*node.arguments[:2])
             elif tree.dotted(node.callee) == "exec":
                 yield node
+
+
+def is_all_globals(node: tree.Expr | None) -> bool:
+    """Under another name, they may be changed unseen."""
+    return type(node) is tree.Call and tree.dotted(node.callee) == "globals"
 
 
 def _named_attribute(holder: tree.Expr, name: tree.Expr) -> tree.Attribute:

@@ -2,8 +2,24 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from audit.analysis.domain.arguments import Arguments, given
-from audit.analysis.domain.lattice import gated, join, join_all, known, many, mapping, sequence, stored, widen
+from audit.analysis.domain.lattice import (
+    aged,
+    bounded,
+    depth_of,
+    element_of,
+    gated,
+    join,
+    join_all,
+    known,
+    many,
+    mapping,
+    sequence,
+    stored,
+    widen,
+)
 from audit.analysis.domain.values import (
     BOOL,
     INT,
@@ -12,15 +28,19 @@ from audit.analysis.domain.values import (
     UNKNOWN,
     Function,
     Gated,
+    Instance,
     Seq,
+    Suspended,
     Symbol,
     Value,
     const,
+    options,
     plain,
 )
 from audit.analysis.domain.wrappers import Factory, wrap
 from audit.analysis.engine.calling import calls, functions, library_calls, methods
 from audit.analysis.engine.syntax import branching, containers, iteration, operators, special_methods
+from audit.analysis.inference import classes
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
@@ -107,6 +127,10 @@ def _zip(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     if row:
         return sequence("iterator", [many("tuple", column) for column in row])
     return many("iterator", many("tuple", iteration.element(frame, arguments.more, node)))
+
+
+def _enumerate(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    return many("iterator", sequence("tuple", [INT, _element(frame, arguments, node)]))
 
 
 def _range(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -212,6 +236,30 @@ def _counting(position: int, builtin: Model) -> Model:
     return counting
 
 
+def _lazy(builtin: Model) -> Model:
+    """One that takes items from its arguments only as its own are asked for, which may be under capture."""
+
+    def lazy(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+        result = builtin(frame, arguments, node)
+        if frame.wants_sites or not frame.policy.passes_details or type(result) is not Seq:
+            return result
+        sources = [each for value in arguments.positional for each in _code_behind(frame, plain(value), node)]
+        item = bounded(known(element_of(result)))
+        waiting = [replace(each, element=item, depth=max(each.depth, depth_of(item) + 1)) for each in sources]
+        return join_all(waiting) if waiting else result
+
+    return lazy
+
+
+def _code_behind(frame: Frame, iterable: Value, node: tree.Spanned) -> list[Suspended]:
+    """What runs for each of its items."""
+    if type(iterable) is Instance:
+        iterable = special_methods.call(frame, iterable, ("__iter__",), node) or iterable
+    if type(iterable) is Instance and type(step := classes.member(frame.session, iterable.cls, "__next__")) is Function:
+        iterable = functions.suspended(frame, step, given(aged(iterable)), UNKNOWN)
+    return [each for each in options(iterable) if type(each) is Suspended]
+
+
 MODELS: dict[str, Model] = {
     "len": _len,
     "list collections.deque collections.UserList": _collect("list"),
@@ -229,15 +277,15 @@ MODELS: dict[str, Model] = {
     "queue.Queue queue.LifoQueue queue.SimpleQueue contextvars.ContextVar": lambda frame, arguments, node: many(
         containers.CELL, widen(arguments.keyword("default") or NOTHING)
     ),
-    "iter": _iterate,
+    "iter": _lazy(_iterate),
     "reversed": _reversed,
-    "itertools.cycle itertools.compress": _rearrange,
+    "itertools.cycle itertools.compress": _lazy(_rearrange),
     "itertools.tee": lambda frame, arguments, node: many("tuple", _rearrange(frame, arguments, node)),
     "itertools.accumulate": _accumulate,
     "itertools.groupby": _group,
     "itertools.starmap": _star_map,
-    "itertools.islice": _counting(1, _rearrange),
-    "itertools.chain": _chain,
+    "itertools.islice": _lazy(_counting(1, _rearrange)),
+    "itertools.chain": _lazy(_chain),
     "itertools.chain.from_iterable": lambda frame, arguments, node: many(
         "iterator", iteration.element(frame, _element(frame, arguments, node), node)
     ),
@@ -246,13 +294,11 @@ MODELS: dict[str, Model] = {
     "itertools.pairwise itertools.combinations itertools.permutations itertools.batched": (
         lambda frame, arguments, node: many("iterator", many("tuple", _element(frame, arguments, node)))
     ),
-    "zip itertools.product itertools.zip_longest": _zip,
-    "enumerate": _counting(
-        1, lambda frame, arguments, node: many("iterator", sequence("tuple", [INT, _element(frame, arguments, node)]))
-    ),
+    "zip itertools.product itertools.zip_longest": _lazy(_zip),
+    "enumerate": _lazy(_counting(1, _enumerate)),
     "range": _range,
     "map": _map,
-    "filter itertools.takewhile itertools.dropwhile itertools.filterfalse": _filter,
+    "filter itertools.takewhile itertools.dropwhile itertools.filterfalse": _lazy(_filter),
     "functools.reduce": _reduce,
     "sorted": _sorted,
     "min": _extreme("min"),

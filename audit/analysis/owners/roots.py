@@ -16,7 +16,7 @@ from audit.analysis.domain.values import UNKNOWN, Class, External, Function, Ins
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import calls, configured_calls
 from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces, registries
-from audit.analysis.engine.syntax import expressions
+from audit.analysis.engine.syntax import assignment, expressions, iteration
 from audit.analysis.inference import classes, parameters
 from audit.analysis.owners import assembly, entry_points, survey
 from audit.analysis.owners.reach import Start
@@ -121,10 +121,22 @@ def _meant(session: Session, code: Module | Definition, node: tree.Expr) -> Iter
     if isinstance(code, Definition):
         names = [each.name for each in code.node.parameters]
         frame.state.locals.update(zip(names, parameters.generic(session, Function(code)), strict=True))
+    for target, items in _loops(code):
+        if tree.dotted(node) in tree.bound_names(target):
+            assignment.assign(frame, target, iteration.element(frame, expressions.evaluate(frame, items), node))
     for value in options(expressions.evaluate(frame, node)):
         value = _unwrapped(value.cls if type(value) is Instance else value)
         if type(value) is Function or type(value) is Class:
             yield value.definition
+
+
+def _loops(code: Module | Definition) -> Iterator[tuple[tree.Expr, tree.Expr]]:
+    """The target of each, and what it goes through."""
+    for node in tree.walk(code.summary.body if isinstance(code, Module) else code.body):
+        if type(node) is tree.Comprehension:
+            yield from ((target, items) for target, items, _ in node.clauses)
+        elif type(node) is tree.Loop and node.target is not None:
+            yield node.target, node.source
 
 
 def _is_named(session: Session, module: Module, decorator: tree.Expr, pattern: str) -> bool:

@@ -177,7 +177,13 @@ class Project:
         found = [location for location in self._top_level.get(top, ()) if self.exists(location + tail)]
         if top in sys.stdlib_module_names:
             found = [each for each in found if each in self._files and each != here.removesuffix(".py")]
-            found = [each for each in found if posixpath.dirname(each) == posixpath.dirname(here)]
+            is_beside = [posixpath.dirname(each) == posixpath.dirname(here) for each in found]
+            # A package's own files know it by its name too, and that of Python's has no such module.
+            found = [
+                each
+                for each, near in zip(found, is_beside, strict=True)
+                if near or (tail and here.startswith(f"{each}/"))
+            ]
         elif not found and self.exists(sibling := f"{posixpath.dirname(here)}/{top}{tail}"):
             return sibling
         elif not tail:

@@ -37,8 +37,8 @@ class Scope(msgspec.Struct, frozen=True, gc=False):
     """No site is surer than this."""
     default_place: str = ""
     """Where a tensor goes when nothing says, if the code in sight has set that."""
-    tensor_hooks: Value = NOTHING
-    """What a `with` block has set to be called on each tensor that is saved for a backward pass."""
+    observers: Value = NOTHING
+    """What a `with` block has set to be called as operators run: a mode, or hooks on saved tensors."""
     polymorphic: bool = False
     """The call being made is one of several that the same expression may mean."""
     outlining: bool = False

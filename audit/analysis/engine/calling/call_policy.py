@@ -76,7 +76,7 @@ def _may_lead_to_region(frame: Frame, callee: Function, arguments: Arguments) ->
 
 def tells_more(frame: Frame, callee: Function, values: tuple[Value, ...]) -> bool:
     """Whether the call shows a hazard that running the callee on unknown arguments does not."""
-    if callee.closure or frame.scope.may_default_to_gpu:
+    if callee.closure or frame.scope.may_default_to_gpu or frame.scope.observers is not NOTHING:
         return True
     pairs = zip(values, parameters.generic(frame.session, callee), strict=True)
     return any(value != declared and not outlines.covers(frame.session, declared, value) for value, declared in pairs)

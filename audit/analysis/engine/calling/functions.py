@@ -73,6 +73,8 @@ class CallContext(NamedTuple):
     """For stores and globals: only the statements that have one of these words are wanted."""
     watched: tuple[str, ...] = ()
     """For globals: those that it may change without naming them in a store."""
+    observers: Value = NOTHING
+    """For regions: those that a `with` block around the call has set."""
 
 
 class Outcome(NamedTuple):
@@ -115,7 +117,7 @@ def _too_deep(session: Session, definition: Definition) -> FunctionSummary:
 
 
 def _execute(session: Session, context: CallContext, coarse: bool) -> FunctionSummary:
-    function, values, purpose, value_depth, default_place, focus, watched = context
+    function, values, purpose, value_depth, default_place, focus, watched, observers = context
     definition = function.definition
     node = definition.node
     frame = Frame(session, definition.module, node.name, definition, purpose)
@@ -123,8 +125,8 @@ def _execute(session: Session, context: CallContext, coarse: bool) -> FunctionSu
     frame.value_depth = value_depth
     if focus:
         frame.body = slicing.around(definition.module, frame.body, focus, with_fillers=purpose is Purpose.GLOBALS)
-    if default_place:
-        frame.scoped(default_place=default_place)
+    if default_place or observers is not NOTHING:
+        frame.scoped(default_place=default_place, observers=observers)
     env = frame.state.locals
     env.update(function.closure)
     if node.nested and type(itself := env.get(definition.short_name)) is Function and itself.definition is definition:
@@ -262,7 +264,8 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         purpose, value_depth = Purpose.VALUE, max(value_depth, 1)
     if purpose is Purpose.MEGAMORPHIC and call_policy.is_late(frame, values):
         return Outcome(unrun_calls.put_off(frame, function, arguments, node, values, nodes))
-    context = CallContext(function, values, purpose, value_depth, frame.scope.default_place)
+    observers = frame.scope.observers if purpose is Purpose.REGIONS else NOTHING
+    context = CallContext(function, values, purpose, value_depth, frame.scope.default_place, observers=observers)
     summary = summarise(frame.session, context) if frame.state.path else None
     if not frame.policy.passes_details and summary is not None and _is_ambiguous(summary.result):
         values, _ = binding.bind(frame, function, arguments, purpose, with_scalars=True)
@@ -275,9 +278,9 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     if summary is None:
         return Outcome(declared_result(frame.session, definition))
     own.touches_capture |= summary.touches_capture
-    if purpose is not Purpose.VALUE:
-        if summary.events:
-            own.events.append(CallEvent(node, *frame.when(), nodes, frame.scope.guessing, summary))
+    if summary.events and purpose is not Purpose.VALUE:
+        own.events.append(CallEvent(node, *frame.when(), nodes, frame.scope.guessing, summary))
+    if (summary.events or frame.scope.may_default_to_gpu) and purpose is not Purpose.VALUE:
         own.begins |= summary.begins and (summary.has_region or call_policy.tells_more(frame, function, values))
     frame.counts.capture_queries += summary.only_queries_capture
     frame.counts.fallible += not summary.only_queries_capture

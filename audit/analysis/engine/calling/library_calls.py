@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.conditions import ALWAYS
-from audit.analysis.domain.lattice import join, many, mapping, sequence
+from audit.analysis.domain.lattice import join, join_all, many, mapping, partial, sequence
 from audit.analysis.domain.placement import arrays_in, describe, leaves, on_gpu
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
@@ -116,12 +116,16 @@ def apply(
 
 
 def intercept(frame: Frame, observer: Instance, node: tree.Spanned) -> None:
-    """A tensor's subclass, or a mode, sees the operators that are called."""
-    for name in frame.session.index.words("intercepts") if frame.wants_sites else ():
-        if classes.defines(observer.cls, name):
-            tensor = Array("torch", UNPLACED)
-            seen = given(Reference(tensor), UNKNOWN, many("tuple", tensor), mapping({}, STR, UNKNOWN))
-            unknown_calls.call_aside(frame, attributes.attribute(frame, observer, name, node), seen, node)
+    if frame.wants_sites:
+        unknown_calls.call_aside(frame, interceptors(frame, observer, node), given(), node)
+
+
+def interceptors(frame: Frame, observer: Instance, node: tree.Spanned) -> Value:
+    """A tensor's subclass, or a mode, sees the operators that are called. These are its methods, given one."""
+    tensor = Array("torch", UNPLACED)
+    seen = [Reference(tensor), UNKNOWN, many("tuple", tensor), mapping({}, STR, UNKNOWN)]
+    names = [each for each in frame.session.index.words("intercepts") if classes.defines(observer.cls, each)]
+    return join_all([partial(attributes.attribute(frame, observer, each, node), seen, {}) for each in names])
 
 
 def _note_site(frame: Frame, api: str, row: Row, call: LibraryCall, node: tree.Spanned, ceiling: int) -> None:

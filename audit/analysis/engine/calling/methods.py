@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.lattice import cases, gated, is_hazard, join, join_all, keep, known, many, relabel, stored
-from audit.analysis.domain.placement import arrays_in
+from audit.analysis.domain.placement import arrays_in, is_gpu_array, leaves
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
     GUESSED,
@@ -327,23 +327,24 @@ def _is_bound_to(callee: Value, receiver: Value) -> bool:
     )
 
 
-def _is_tensor_method(frame: Frame, receiver: Unknown, name: str) -> bool:
+def _is_tensor_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments) -> bool:
     """An argument may be a tensor, so a method that tensors have and the project's classes lack is a tensor's.
 
-    So is one that is named as working in place, whatever has it.
+    So is one that is named as working in place or is given a tensor, whatever has it.
     """
     is_handed = receiver.origin in (Origin.ARGUMENT, Origin.ARGUMENT_ELEMENT)
-    is_in_place = name.endswith("_") and receiver.origin is not Origin.CUT and frame.policy.presumes_gpu
-    if not (is_handed or is_in_place) or name.startswith("_"):
+    is_given_tensor = any(is_gpu_array(each) for value in arguments.values() for each in leaves(value))
+    is_shown = frame.policy.presumes_gpu and (name.endswith("_") or is_given_tensor)
+    if not (is_handed or (is_shown and not receiver.source)) or name.startswith("_"):
         return False
-    if name in _PLAIN_METHODS or frame.session.index.is_word("everyday_method", name):
+    if (name in _PLAIN_METHODS and not is_shown) or frame.session.index.is_word("everyday_method", name):
         return False
     return _tensors_have(frame.session, name) and not frame.session.project.mentioning(METHOD + name)
 
 
 def _guess_receiver(frame: Frame, receiver: Value, name: str, arguments: Arguments) -> Value:
     guess = guessing.from_call(frame.session, frame.module, receiver, name, arguments)
-    if guess is None and type(receiver) is Unknown and _is_tensor_method(frame, receiver, name):
+    if guess is None and type(receiver) is Unknown and _is_tensor_method(frame, receiver, name, arguments):
         guess = guessing.as_array(receiver, "torch", GUESSED)
     if type(receiver) is Array:
         if type(guess) is Array:

@@ -151,9 +151,12 @@ def _calls_in(survey: Session, caller: Code, callee: Definition, depth: int) -> 
 
 
 def _passes_on(survey: Session, caller: Definition, callee: Definition) -> bool:
-    """Whether it hands a parameter of which nothing is known straight to the callee."""
+    """Whether it hands a parameter of which nothing is known, or its items, straight to the callee."""
     pairs = zip(caller.node.parameters, parameters.generic(survey, Function(caller)), strict=True)
     vague = {parameter.name for parameter, declared in pairs if type(declared) is Unknown}
+    for loop in (each for each in (tree.walk(caller.body) if vague else ()) if type(each) is tree.Loop):
+        if loop.target is not None and any(getattr(each, "id", "") in vague for each in tree.walk(loop.source)):
+            vague.update(tree.bound_names(loop.target))
     calls = [call for name in _called_as(survey, callee) for call in usage.calls_to(caller.body, name)] if vague else []
     written = [
         each

@@ -61,10 +61,13 @@ def _has_device_block(session: Session, module: Module) -> bool:
 
 
 def has_block(session: Session, bodies: object) -> bool:
-    managers = [each.manager for each in tree.walk(bodies) if type(each) is tree.With]
+    def is_gpu(node: tree.Expr | None) -> bool:
+        is_device = type(node) is tree.Call and tree.dotted(node.callee) in session.index.words("device_block")
+        return is_device and type(node) is tree.Call and _may_be_gpu(node)
+
+    nodes = list(tree.walk(bodies))
+    variables = {tree.dotted(each.targets[0]) for each in nodes if type(each) is tree.Assign and is_gpu(each.value)}
     return any(
-        type(each) is tree.Call
-        and tree.dotted(each.callee) in session.index.words("device_block")
-        and _may_be_gpu(each)
-        for each in managers
+        is_gpu(each) or (name := tree.dotted(each)) in variables - {""} or name.endswith("device")
+        for each in (node.manager for node in nodes if type(node) is tree.With)
     )

@@ -14,6 +14,7 @@ from audit.analysis.domain.values import (
     NOTHING,
     STR,
     UNKNOWN,
+    Ancestors,
     Array,
     Class,
     Either,
@@ -221,7 +222,9 @@ def inherited(frame: Frame, base: Super, name: str, node: tree.Spanned) -> Value
     receiver = plain(base.receiver)
     cls = receiver.cls if type(receiver) is Instance else receiver if type(receiver) is Class else None
     if cls is None or all(each.definition is not base.after for each in classes.lineage(cls)):
-        cls = classes.class_of(frame.session, base.after)
+        own = classes.class_of(frame.session, base.after)
+        # A subclass that a decorator makes stands as patches on the class that it was given.
+        cls = cls if cls is not None and own.ancestors == Ancestors((UNKNOWN,)) and base.after.node.nested else own
     value = _next_in_line(frame, base, cls, name, node)
     if type(receiver) is not Instance or receiver.exact or receiver.age != AGED or not frame.policy.follows_overrides:
         return value
@@ -232,7 +235,8 @@ def inherited(frame: Frame, base: Super, name: str, node: tree.Spanned) -> Value
 
 def _next_in_line(frame: Frame, base: Super, cls: Class, name: str, node: tree.Spanned) -> Value:
     receiver = plain(base.receiver)
-    member = classes.member(frame.session, cls, name, after=base.after)
+    is_in_line = any(each.definition is base.after for each in classes.lineage(cls))
+    member = classes.member(frame.session, cls, name, after=base.after if is_in_line else None)
     if member is not None:
         return bind(frame, member, base.receiver, cls, node)
     if name in ("__enter__", "__exit__") and (context := with_blocks.library_capture(frame, cls)) is not None:

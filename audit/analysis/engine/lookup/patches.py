@@ -198,8 +198,15 @@ def _as_it_is_made(survey: Session, definition: ClassDefinition) -> list[Store]:
     # What a root's decorator wraps around the class is what captures it, and no part of the captured code.
     roots = [root.decorator.rpartition(":")[2].rpartition(".")[2] for root in survey.settings.roots if root.decorator]
     pairs = zip(definition.node.decorators, classes.decorator_names(definition.node.decorators), strict=True)
-    closures.decorate(frame, cls, [each for each, name in pairs if name not in roots])
-    return list(_stores_on(survey, cls, meta, frame.summary, set()))
+    made = closures.decorate(frame, cls, [each for each, name in pairs if name not in roots])
+    # A decorator may put a subclass in its place.
+    heirs = [each for each in options(made) if type(each) is Class and cls in each.ancestors]
+    overrides = [
+        Store(cls, method.short_name, classes.member(survey, heir, method.short_name) or UNKNOWN)
+        for heir in heirs
+        for method in heir.definition.methods
+    ]
+    return [*_stores_on(survey, cls, meta, frame.summary, set()), *overrides]
 
 
 def _stores_on(

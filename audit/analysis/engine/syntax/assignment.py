@@ -54,7 +54,7 @@ from audit.analysis.domain.wrappers import Composite, Property, is_function, wra
 from audit.analysis.engine.calling import calls, closures, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, fields, namespaces, submodules
 from audit.analysis.engine.syntax import containers, expressions, iteration, local_aliases, special_methods, subscripts
-from audit.analysis.inference import classes, guessing, subclasses
+from audit.analysis.inference import classes, guessing, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.events import WriteEvent
 from audit.analysis.state.frame import Frame
@@ -126,6 +126,8 @@ def _bind(frame: Frame, name: str, value: Value, source: tree.Expr | None) -> No
             closures.rebound(frame, name)
     if type(source) is tree.Call and type(value) is Either and External("cupy") in value.options:
         _note_either_library(frame, source.arguments)
+    if usage.is_all_globals(source):
+        frame.store(frame.module, "", UNKNOWN)
     if source is not None:
         frame.variables.sources[name] = source
     if type(source) is tree.Call and source.arguments and (subject := tree.dotted(source.arguments[0])):
@@ -363,7 +365,7 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
     elif (owner := _namespace_of(node)) is not None:
         base = expressions.peek_traced(frame, owner)
         set_any_field(frame, base, owner, values_of(value) if type(value) is Mapping else UNKNOWN, node)
-    elif type(node) is tree.Call and tree.dotted(node.callee) == "globals":
+    elif usage.is_all_globals(node):
         frame.store(frame.module, "", UNKNOWN)
     elif type(node) is tree.Attribute and tree.root_name(node):
         base = expressions.peek_traced(frame, node.value)

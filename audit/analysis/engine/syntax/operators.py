@@ -368,7 +368,8 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned, no
     special_methods.use_as_key(frame, item, node)
     special_methods.call_in_subclasses(frame, container, ("__contains__",), node, item)
     for option in options(container):
-        if type(option) is Unknown and option.hint == "mask" and option.origin >= Origin.ARGUMENT:
+        is_mask = "mask" in (getattr(option, "hint", ""), frame.session.hint(tree.dotted(nodes[1])))
+        if type(option) is Unknown and is_mask and option.origin >= Origin.ARGUMENT:
             option = guessing.as_array(option, frame.session.libraries_of(frame.module)[0], GUESSED)
         if (type(option) is Array and not strings.is_string(item)) or (
             type(option) is Instance and classes.defines(option.cls, "__contains__")

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from audit.analysis.domain.arguments import Arguments, given
-from audit.analysis.domain.lattice import join_all
+from audit.analysis.domain.lattice import join, join_all, partial
 from audit.analysis.domain.values import (
     CONTENTS,
     HOST,
     HOST_OBJECT,
     NONE,
+    NOTHING,
     UNKNOWN,
     UNPLACED,
     Array,
@@ -66,6 +67,22 @@ def _can_return_true(block: list[tree.Stmt]) -> bool:
 
 def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | None) -> tuple[Value, Exit]:
     """What `with` binds, and how to leave it."""
+    if type(manager := plain(traced)) is not Instance or not frame.policy.is_on_route:
+        return _enter(frame, traced, node, holder)
+    restore = _observe(frame, library_calls.interceptors(frame, manager, node), node)
+    value, leave = _enter(frame, traced, node, holder)
+    return value, lambda: (leave(), restore())
+
+
+def _observe(frame: Frame, observers: Value, node: tree.Spanned) -> Exit:
+    """The block may be in a capture, or have one in it."""
+    if observers is NOTHING:
+        return lambda: None
+    unknown_calls.call_aside(frame, observers, given(), node)
+    return frame.scoped(observers=join(frame.scope.observers, observers))
+
+
+def _enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | None) -> tuple[Value, Exit]:
     manager = plain(traced)
     if type(manager) is Either:
         # Whichever option captures decides, since its body is captured on some path.
@@ -84,8 +101,6 @@ def enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | N
         return value, leave_any
     if isinstance(manager, Wrapped):
         return _enter_wrapped(frame, manager, node)
-    if type(manager) is Instance:
-        library_calls.intercept(frame, manager, node)
     if type(manager) is Instance and (opening := special_methods.first_defined(manager, _ENTER)):
         unnamed = temporary(node, f"with {node.start}")
         name, holder = unnamed.id, holder if holder is not None and tree.dotted(holder) else unnamed
@@ -160,24 +175,18 @@ def library_capture(frame: Frame, cls: Class) -> Wrapped | None:
 def _enter_wrapped(frame: Frame, manager: Wrapped, node: tree.Spanned) -> tuple[Value, Exit]:
     if isinstance(manager, CaptureContext):
         frame.begin_capture(node, real=manager.real, root=manager.root)
-        _call_tensor_hooks(frame, node)
+        unknown_calls.call_aside(frame, frame.scope.observers, given(), node)
         return manager.inner, frame.end_capture
     if type(manager) is ConfiguredExit:
         return UNKNOWN, frame.only_when(configured_guards.outside_capture(frame.logic, manager))
     if type(manager) is Context and manager.default_place:
         return manager.inner, frame.scoped(default_place=manager.default_place)
     if type(manager) is Hooked:
-        restore = frame.scoped(tensor_hooks=manager.hooks)
-        _call_tensor_hooks(frame, node)
-        return UNKNOWN, restore
+        return UNKNOWN, _observe(frame, partial(manager.hooks, [Array("torch", UNPLACED)], {}), node)
     if type(manager) is ExitStack:
         region = frame.state.region
         return manager, lambda: frame.end_capture() if frame.state.region is not region else None
     return manager.inner if type(manager) is Context else UNKNOWN, lambda: None
-
-
-def _call_tensor_hooks(frame: Frame, node: tree.Spanned) -> None:
-    unknown_calls.call_aside(frame, frame.scope.tensor_hooks, given(Array("torch", UNPLACED)), node)
 
 
 def call_context_method(frame: Frame, manager: Wrapped, name: str, arguments: Arguments, node: tree.Spanned) -> Value:

@@ -114,7 +114,7 @@ def _set_any(frame: Frame, base: Value, value: Value, node: tree.Spanned) -> Val
     m = frame.m
     m.escaped.append(value)
     if type(base) is not Instance:
-        m.is_doubted |= frame.module.is_project
+        m.is_doubted |= next(each for each in frame.stack() if not each.module.is_model).module.is_project
         return NONE
     base.is_open = True
     declared = [

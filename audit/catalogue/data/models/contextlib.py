@@ -70,13 +70,20 @@ class suppress(nullcontext):
         self._suppressed_types = types
 
 
+@contextmanager
+def _entered(manager):
+    """For what only `with` knows how to enter, such as a device."""
+    with manager as value:
+        yield value
+
+
 class ExitStack(AbstractContextManager):
     def __init__(self):
         self._callbacks = []
 
     def enter_context(self, manager):
         if not hasattr(manager, "__enter__"):
-            return manager
+            manager = _entered(manager)
         self.callback(manager.__exit__, None, None, None)
         return manager.__enter__()
 

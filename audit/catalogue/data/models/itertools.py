@@ -32,7 +32,7 @@ def cycle(iterable):
 
 
 def islice(iterable, *bounds):
-    return iter(list(iterable)[slice(*bounds)])
+    yield from list(iterable)[slice(*bounds)]
 
 
 def accumulate(iterable, function=lambda a, b: a + b, *, initial=None):

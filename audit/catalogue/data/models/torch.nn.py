@@ -420,6 +420,7 @@ class _Unlisted(Module):
         super().__init__()
         vars(self).update(kwargs)
         self._arguments = args
+        self._keywords = tuple(kwargs.values())
 
     def _apply_row(self, *args, **kwargs):
         _tracing.apply_row(f"torch.nn.{_tracing.api(self)}.__call__", self, *args, **kwargs)
@@ -428,9 +429,16 @@ class _Unlisted(Module):
         self._apply_row(*args, **kwargs)
         is_loss = _tracing.api(self).endswith("Loss") and vars(self).get("reduction") != "none"
         first = [*args, *kwargs.values()][0]
+        self._call_parts(first)
         return _tracing.compute(
             () if is_loss else self._shape(first), *args, kwargs, list(self.parameters()), self._options()
         )
+
+    def _call_parts(self, input):
+        """The functions and layers that it was given, such as an activation."""
+        for part in (*self._arguments, *self._keywords):
+            if _tracing.is_known(part) and (hasattr(part, "__code__") or isinstance(part, Module)):
+                part(input)
 
     def _shape(self, input):
         return None
@@ -752,7 +760,7 @@ class _Recurrent(_Unlisted):
 
 class _TransformerLayer(_Unlisted):
     def __init__(self, d_model, nhead, dim_feedforward=2048, dropout=0.1, *args, device=None, dtype=None, **rest):
-        super().__init__(**rest)
+        super().__init__(*args, **rest)
         self.self_attn = MultiheadAttention(d_model, nhead, batch_first=rest.get("batch_first", False), device=device)
         self.linear1 = Linear(d_model, dim_feedforward, device=device, dtype=dtype)
         self.linear2 = Linear(dim_feedforward, d_model, device=device, dtype=dtype)
@@ -762,6 +770,7 @@ class _TransformerLayer(_Unlisted):
 
     def forward(self, src, *args, **kwargs):
         attended = self.norm1(self.self_attn(src, src, src, args, kwargs)[0])
+        self._call_parts(attended)
         return self.norm2(self.linear2(self.dropout(self.linear1(attended))))
 
 

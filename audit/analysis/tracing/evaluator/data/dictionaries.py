@@ -143,7 +143,17 @@ def store(frame: Frame, table: Dict, key: Value, value: Value, node: tree.Spanne
     spelled = _hashed(frame, key, node)
     if spelled not in table.keys:
         table.keys[spelled] = Known(key.value) if type(key) is Known else key
+    if type(key) is Unknown and _is_name(key) and key.source in SETTING_SOURCES:
+        _replace_defaults(frame, table, key, value, node)
     host.write(frame, _holder(table), spelled, value, node)
+
+
+def _replace_defaults(frame: Frame, table: Dict, key: Unknown, value: Value, node: tree.Spanned) -> None:
+    """A name from a file of settings may be that of any constant in the table."""
+    for spelled, before in list(table.cells.items()):
+        if type(spelled) is str and type(before) is Known:
+            either = Choice(frame.m.token_of("names", key, Known(spelled)), value, before)
+            host.write(frame, _holder(table), spelled, either, node)
 
 
 def store_pair(frame: Frame, table: Dict, pair: Value, node: tree.Spanned) -> None:
@@ -215,7 +225,7 @@ def update(frame: Frame, table: Dict, source: Value, node: tree.Spanned) -> None
 
 def _update_any(frame: Frame, table: Dict, rest: Value, node: tree.Spanned) -> None:
     m, holder = frame.m, _holder(table)
-    for spelled, before in list(table.cells.items()):
+    for spelled, before in unknowns.with_defaults(m, holder).items():
         if type(spelled) is str and (holder is table or not spelled.startswith("_")):
             value = unknowns.derive(m, rest, "item", Known(spelled)) if type(rest) is Unknown else rest
             host.write(frame, holder, spelled, Choice(m.token_of("has", rest, Known(spelled)), value, before), node)

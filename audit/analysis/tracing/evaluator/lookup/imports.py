@@ -18,7 +18,6 @@ from audit.analysis.tracing.heap.objects import (
     Class,
     External,
     Globals,
-    Instance,
     Items,
     Known,
     List,
@@ -70,8 +69,9 @@ def _add_calls_on_names(module: Globals, source: Module) -> None:
         call = first.value if type(first) is tree.Evaluate else None
         if type(statement) is tree.Define and not statement.is_class:
             call = next(iter(source.functions[statement.index].node.decorators), None)
-        if type(call) is tree.Call and type(call.callee) is tree.Attribute:
-            block = module.pending.get(tree.root_name(call.callee), [])
+        callee = call.callee if type(call) is tree.Call else call if type(statement) is tree.Define else None
+        if type(callee) is tree.Attribute:
+            block = module.pending.get(tree.root_name(callee), [])
             if block and type(block[0]) is not tree.Import and statement not in block:
                 block.append(statement)
 
@@ -131,9 +131,7 @@ def is_of_project(m: Machine, importer: Globals, node: tree.Import) -> bool:
 
 def global_value(m: Machine, module: Globals, name: str) -> Value | None:
     if name in module.pending:
-        if type(namespaces.find(m, module, name)) is Instance and module.source is not None:
-            for each in side_effects.overloads_of(module.source, name):
-                namespaces.find(m, module, each)
+        namespaces.find(m, module, name)
         if module.is_project and module.source is not None and module.location != m.script and not m.hurries:
             runs_calls = not m.is_about_capture(module.source.path)
             for each in side_effects.names_that_change(module.source, name, runs_calls=runs_calls):

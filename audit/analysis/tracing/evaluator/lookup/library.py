@@ -105,7 +105,7 @@ def member(frame: Frame, base: External, name: str, node: tree.Spanned) -> Value
         return Known(base.name.rpartition(".")[0 if name == "__module__" else 2] or base.name)
     if name == "__mro__":
         return Items((base, external(m, "builtins.object")))
-    if name in ("__wrapped__", "__signature__", "__func__", "__dataclass_fields__"):
+    if name in ("__wrapped__", "__signature__", "__func__", "__code__", "__dataclass_fields__"):
         return ABSENT
     if name == "is_floating_point" and type(dtype := abstraction.of(m, base)) is abstract.DType:
         return Known(dtype.kind == "float")

@@ -84,15 +84,6 @@ def names_that_change(source: Module, changed: str, *, runs_calls: bool) -> list
     return found
 
 
-def overloads_of(source: Module, name: str) -> Iterator[str]:
-    """The functions that register themselves with a function of the same module, as for `singledispatch`."""
-    is_function = any(type(each) is tree.Define for each in source.bindings.get(name, ()))
-    for function in source.functions if is_function else ():
-        makers = [each.callee if type(each) is tree.Call else each for each in function.node.decorators]
-        if f"{name}.register" in map(tree.dotted, makers):
-            yield function.short_name
-
-
 def _attribute_set(source: Module, statement: tree.Stmt) -> str:
     target = statement.targets[0] if type(statement) is tree.Assign else None
     return target.name if type(target) is tree.Attribute and _is_imported(source, target) else ""

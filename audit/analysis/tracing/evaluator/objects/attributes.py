@@ -185,6 +185,9 @@ def _not_its_own(frame: Frame, instance: Instance, member: Value | None, name: s
     unread = classes.unread_base(cls)
     if (instance.is_open or unread is not None) and not name.startswith("__"):
         source = unread or Unknown(0, source=Source.OUTSIDE)
+        # A library's method may call those that the project's class overrides.
+        is_own = type(cls) is Class and cls.module.is_project
+        m.is_doubted |= is_own and m.graph is not None and source.source is Source.LIBRARY
         value = Unknown(m.tests.token(instance, name), source=source.source, detail=source.detail)
         return Choice(m.tests.token("has", instance, name), _read(frame, instance, name, value, node), ABSENT)
     return library.external(m, f"builtins.object.{name}", instance) if hasattr(object, name) else ABSENT

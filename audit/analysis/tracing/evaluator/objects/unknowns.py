@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 
 from audit.analysis.domain import values as abstract
 from audit.analysis.tracing.evaluator.arrays import abstraction, tensors
-from audit.analysis.tracing.evaluator.lookup import library
+from audit.analysis.tracing.evaluator.lookup import library, namespaces
 from audit.analysis.tracing.evaluator.objects import calls, functions
 from audit.analysis.tracing.evaluator.syntax import exceptions, forking
 from audit.analysis.tracing.heap.objects import (
@@ -17,6 +17,7 @@ from audit.analysis.tracing.heap.objects import (
     Bound,
     Buffer,
     Choice,
+    Class,
     Dict,
     Function,
     Holder,
@@ -219,13 +220,18 @@ def anything(m: Machine) -> Arguments:
     return Arguments([], {}, m.unknown(source=Source.OUTSIDE), m.unknown(source=Source.OUTSIDE))
 
 
+def with_defaults(m: Machine, holder: Holder) -> dict[Hashable, Value]:
+    """What it holds, and for an object the constants that the project's classes give it."""
+    classes = [each for each in getattr(getattr(holder, "cls", None), "mro", ()) if type(each) is Class]
+    found = [namespaces.find_all(m, each) for each in reversed(classes) if each.module.is_project]
+    return {**{key: each for some in found for key, each in some.items() if type(each) is Known}, **holder.cells}
+
+
 def _forget_contents(m: Machine, arguments: Arguments) -> None:
     """A call that is not followed may change the settings that it is given."""
     for value in arguments.values():
         if type(value) is Dict or type(value) is Instance:
-            classes = getattr(getattr(value, "cls", None), "mro", ())
-            defaults = {key: held for each in classes[::-1] for key, held in getattr(each, "cells", {}).items()}
-            for key, held in {**defaults, **value.cells}.items():
+            for key, held in with_defaults(m, value).items():
                 if type(held) is Known and not str(key).startswith("_"):
                     m.trail.write(value, key, Choice(m.tests.fresh(), held, m.unknown(source=Source.SETTING)))
             if type(value) is Dict:
