@@ -61,10 +61,10 @@ class Cache:
         if self._folder is None:
             return None
         try:
-            stored = (self._folder / slot_file(slot)).read_bytes()
+            with open(self._folder / slot_file(slot), "rb", buffering=0) as file:
+                seal, value = file.read(_DIGEST_SIZE), file.read()
         except OSError:
             return None
-        seal, value = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
         return value if seal == _seal(key, value) else None
 
     def put(self, slot: str, key: bytes, value: bytes) -> None:
@@ -83,9 +83,9 @@ class Cache:
     def _store(self, slot: str, key: bytes, value: bytes) -> None:
         if self._folder is not None:
             with contextlib.suppress(OSError):
-                self._write(self._folder, slot_file(slot), _seal(key, value) + value)
+                self._write(self._folder, slot_file(slot), _seal(key, value), value)
 
-    def _write(self, folder: Path, name: str, data: bytes) -> None:
+    def _write(self, folder: Path, name: str, *parts: bytes) -> None:
         if not self._prepared:
             self._prepared = True
             folder.mkdir(parents=True, exist_ok=True)
@@ -93,7 +93,7 @@ class Cache:
         handle, temporary = tempfile.mkstemp(dir=folder)
         try:
             with os.fdopen(handle, "wb") as file:
-                file.write(data)
+                file.writelines(parts)
             os.replace(temporary, folder / name)
         except BaseException:
             os.unlink(temporary)

@@ -18,6 +18,7 @@ from audit.source.installed import Stamps
 NO_RECORD = 0
 PART = "\0"
 """Begins the name of a unit that is part of another."""
+_NO_FIELDS = msgspec.Raw(msgspec.msgpack.encode([]))
 
 
 class Doubt(enum.IntEnum):
@@ -84,24 +85,21 @@ class Results(msgspec.Struct, array_like=True, dict=True):
     """For each file, the marks behind the places that the units hold."""
     layouts_in_answers: set[int] = set()
     """The inputs of that kind that more than a unit read."""
-    encoded_graph: bytes = b""
-    encoded_heap: bytes = b""
+    encoded_graph: msgspec.Raw = _NO_FIELDS
+    encoded_heap: msgspec.Raw = _NO_FIELDS
 
     @cached_property
     def graph(self) -> Graph:
-        return msgspec.msgpack.decode(self.encoded_graph, type=Graph) if self.encoded_graph else Graph()
+        return msgspec.msgpack.decode(self.encoded_graph, type=Graph)
 
     @cached_property
     def heap(self) -> Heap:
-        return msgspec.msgpack.decode(self.encoded_heap, type=Heap) if self.encoded_heap else Heap()
+        return msgspec.msgpack.decode(self.encoded_heap, type=Heap)
 
     def packed(self) -> Results:
-        """Itself, ready to be encoded."""
-        if "graph" in vars(self):
-            self.encoded_graph = msgspec.msgpack.encode(self.graph)
-        if "heap" in vars(self):
-            self.encoded_heap = msgspec.msgpack.encode(self.heap)
-        return self
+        """A copy that is only fit to be encoded. The large parts go in as they are, which saves a copy of each."""
+        decoded = {f"encoded_{name}": part for name, part in vars(self).items()}
+        return msgspec.structs.replace(self, **decoded)
 
     def cast_doubt(self, changed: set[int]) -> None:
         """On whatever read one of these inputs. A unit's places are moved instead of being worked out again."""

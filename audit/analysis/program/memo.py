@@ -143,7 +143,9 @@ class Memo:
         found = self._derived.get(key)
         if found is None:
             first_read, first_note = len(log), len(notes)
-            found = self._derived[key] = compute(*arguments), log[first_read:], notes[first_note:]
+            made = compute(*arguments)
+            log[first_read:] = reads = list(dict.fromkeys(log[first_read:]))
+            found = self._derived[key] = made, reads, notes[first_note:]
         else:
             log += found[1]
             notes += found[2]
