@@ -45,6 +45,7 @@ _NAMED_SETTER = re.compile(rf"""\.(?<!\bself\.)(?:{"|".join(NAMED_SETTERS)})\(\s
 _BY_COMPUTED_NAME = [
     re.compile(r"exec\((?<!\wexec\()"),
     re.compile(r" = globals\(\)\n"),
+    re.compile(r"_args\([^)]*namespace="),
     *(
         re.compile(rf"{word}(?<!\w{word}){rest}(?={_ASSIGNED})")
         for word, rest in (("__dict__", ""), ("_modules", ""), ("vars", r"\(.*\)"), ("globals", r"\(\)"))
@@ -65,9 +66,10 @@ _FUNCTION_OF_SELF = re.compile(r"\ndef \w+\(\s*self\b.*(?:\n(?:[ \t)].*)?(?=\n))
 _OWN_ATTRIBUTE = re.compile(rf"self\.(\w+)(?={_ASSIGNED})")
 _MADE_BASES = re.compile(r"type\([^,()\n]*,\s*\(([^)]*\))")
 _DEVICE_BLOCK = re.compile(r"with [^\n]*device[(:,]| = torch\.device\(")
-# These two run on the reversed text, where they begin with a literal.
+# These run on the reversed text, where they begin with a literal.
 _CALLED = re.compile(r"\((\w+)")
 _REGISTERED = re.compile(r"retsiger\.(\w+)")
+_MODULE_VARIABLE = re.compile(r"(?:\(eludom_tropmi|\[seludom\.sys)[\w.]* = (\w+)")
 _BASES = re.compile(r"class[ \t]+\w+[ \t]*(?:\[.*?\])?\(((?:#.*|[^:#])*)")
 _BARE_BASE = re.compile(r"(?<![\w.\[=])(\w+)\s*[,)]")
 _IMPORT_ALIAS = re.compile(r"\b(_*[A-Z]\w*) as (\w+)")
@@ -125,6 +127,7 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     for found in (each for pattern in _OTHER_TARGETS for each in pattern.finditer(text)):
         keys.update([STORED + found[1]] if "." in found[0] else [CHANGED + found[1]] if found[1] in imported else ())
     changes = [*_CHANGED.findall(text), *_PATCH_BY_CALL.findall(by_call)]
+    imported.update(name[::-1] for name in _MODULE_VARIABLE.findall(backwards))
     keys.update(PATCHED + name if name else CHANGED + root for root, name in changes if {root, "*"} & imported)
     keys.update(CALLED + name[::-1] for name in set(_CALLED.findall(backwards)))
     keys.update(REGISTERED + name[::-1] for name in _REGISTERED.findall(backwards))

@@ -17,7 +17,7 @@ COMPUTED = ""
 """In place of an attribute's name."""
 ITSELF = "()"
 _NAMESPACES = ("vars", "globals")
-BY_COMPUTED_NAME = ("setattr", "exec", *tree.NAMESPACE_FIELDS, *_NAMESPACES, *NAMED_SETTERS)
+BY_COMPUTED_NAME = ("setattr", "exec", "namespace", *tree.NAMESPACE_FIELDS, *_NAMESPACES, *NAMED_SETTERS)
 
 
 def storing(module: Module, name: str) -> list[Code]:
@@ -64,6 +64,8 @@ def _targets(body: list[tree.Stmt]) -> Iterator[tree.Expr]:
                     yield _named_attribute(node.callee.value, node.arguments[0])
             elif called in ("setattr", "__setattr__") and len(node.arguments) == 3:
                 yield _named_attribute(*node.arguments[:2])
+            elif called.startswith("parse_") and (filled := dict(node.keywords).get("namespace")):
+                yield _named_attribute(filled, node)
             elif tree.dotted(node.callee) == "exec":
                 yield node
 

@@ -78,9 +78,16 @@ class LibraryIndex:
 
     def beats_source(self, name: str) -> bool:
         """For a trace. It knows more of a package whose source it can read than the rows that stand in for that."""
+        is_described = self.describes(name) or self.canonical(name) in self._types
         return self.extension(name) is not None or (
-            self.describes(name) and name.partition(".")[0] not in self._catalogue.read_source
+            is_described and name.partition(".")[0] not in self._catalogue.read_source
         )
+
+    @cached_property
+    def _types(self) -> set[str]:
+        """Those whose members have rows."""
+        owners = {name.rpartition(".")[0] for name in self.rows}
+        return {each for each in owners if each.rpartition(".")[2][:1].isupper()}
 
     @cached_property
     def _packages(self) -> set[str]:

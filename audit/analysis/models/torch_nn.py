@@ -27,6 +27,7 @@ from audit.analysis.domain.values import (
     UNKNOWN,
     UNPLACED,
     Array,
+    Class,
     External,
     Instance,
     Mapping,
@@ -41,7 +42,7 @@ from audit.analysis.engine.calling import decorated, library_calls, methods, unk
 from audit.analysis.engine.capture import backward
 from audit.analysis.engine.lookup import attributes, inherited_containers, submodules
 from audit.analysis.engine.syntax import assignment, containers, iteration
-from audit.analysis.inference import declared_types
+from audit.analysis.inference import classes, declared_types
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.plugins import Role
@@ -146,6 +147,12 @@ def _save_tensors(frame: Frame, api: str, row: Row, arguments: Arguments, node: 
     return NONE
 
 
+def _as_subclass(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    cls = arguments.at(1, "cls")
+    is_seen = type(cls) is Class and any(classes.defines(cls, each) for each in frame.session.index.words("intercepts"))
+    return Instance(cls, True) if is_seen and type(cls) is Class else library_calls.result_of(row, arguments, "torch")
+
+
 def _differentiate(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
     backward.start(frame, node)
     return library_calls.result_of(row, arguments)
@@ -195,6 +202,7 @@ ROLES: dict[str, Role] = {
     "backward-hook": _backward_hook,
     "bucket-hook": _bucket_hook,
     "saves-tensors": _save_tensors,
+    "as-subclass": _as_subclass,
     "differentiate": _differentiate,
     "optimiser-step": _step,
     "scaled-step": _scaled_step,

@@ -11,19 +11,21 @@ from audit.analysis.library.signatures import signature
 from audit.catalogue.loading import DATA, merge, read_sheets
 from audit.catalogue.probe.bench import benches
 from audit.catalogue.probe.claims import claims
-from tests.audit.catalogue.statements import findings_by_function, findings_by_statement
+from tests.audit.catalogue.statements import findings_by_function, findings_by_program, findings_by_statement
 
 SHEETS = read_sheets(DATA)
 CLAIMS = {path: list(claims(sheet)) for path, sheet in SHEETS.items()}
 each_sheet = pytest.mark.parametrize("path", SHEETS)
 
 
-@pytest.fixture(scope="module")
-def findings(tmp_path_factory):
+@pytest.fixture(
+    scope="module", params=[findings_by_statement, pytest.param(findings_by_program, marks=pytest.mark.exhaustive)]
+)
+def findings(request, tmp_path_factory):
     found = {}
     for bench in benches():
         statements = {claim.trial.statement for each in CLAIMS.values() for claim in each if claim.trial.bench == bench}
-        found[bench] = findings_by_statement(tmp_path_factory.mktemp(bench), bench, sorted(statements))
+        found[bench] = request.param(tmp_path_factory.mktemp("statements"), bench, sorted(statements))
     return found
 
 

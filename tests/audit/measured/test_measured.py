@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import tomli
 
-from tests.audit.catalogue.statements import findings_by_function, findings_by_statement
+from tests.audit.catalogue.statements import findings_by_function, findings_by_program, findings_by_statement
 from tests.audit.measured.label import SUITES, case_trials
 
 HERE = Path(__file__).parent
@@ -18,6 +18,19 @@ def read_labels(path):
     """Whether each case or statement breaks capture."""
     with path.open(newline="", encoding="utf-8") as file:
         return {name: captures == "no" for name, captures in list(csv.reader(file))[1:]}
+
+
+def agreed(library, labels):
+    """Without the disagreements. A trace knows sizes, so it is right about some of those."""
+    known = {name for cause in KNOWN["cause"] for name in cause.get(library, ())}
+    return {name: breaks for name, breaks in labels.items() if name not in known}
+
+
+def copy_cases(suite, folder):
+    library = suite.partition("_")[0]
+    for source in (HERE / "cases").glob(f"{library}_*.py"):
+        shutil.copy(source, folder)
+    return library
 
 
 def compare(library, labels, findings):
@@ -32,9 +45,7 @@ def compare(library, labels, findings):
 def test_cases(suite, tmp_path):
     labels = read_labels(HERE / "cases" / f"{suite}.csv")
     assert labels.keys() == case_trials(suite).keys()
-    library = suite.partition("_")[0]
-    for source in (HERE / "cases").glob(f"{library}_*.py"):
-        shutil.copy(source, tmp_path)
+    library = copy_cases(suite, tmp_path)
     compare(library, labels, findings_by_function(tmp_path, suite))
 
 
@@ -43,3 +54,18 @@ def test_cases(suite, tmp_path):
 def test_calls(library, tmp_path):
     labels = read_labels(HERE / f"{library}_calls.csv")
     compare(library, labels, findings_by_statement(tmp_path, library, list(labels)))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_calls_in_programs(library, tmp_path):
+    labels = agreed(library, read_labels(HERE / f"{library}_calls.csv"))
+    compare(library, labels, findings_by_program(tmp_path, library, list(labels)))
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_cases_in_programs(suite, tmp_path):
+    library, trials = copy_cases(suite, tmp_path), case_trials(suite)
+    labels = agreed(library, read_labels(HERE / "cases" / f"{suite}.csv"))
+    found = findings_by_program(tmp_path, library, [trials[name].statement for name in labels])
+    compare(library, labels, {name: found[trials[name].statement] for name in labels})

@@ -57,7 +57,7 @@ from audit.analysis.engine.calling import (
 )
 from audit.analysis.engine.capture import gate, verdicts
 from audit.analysis.engine.lookup import attributes, default_device, instances, patches
-from audit.analysis.engine.syntax import assignment, containers, strings, with_blocks
+from audit.analysis.engine.syntax import assignment, containers, special_methods, strings, with_blocks
 from audit.analysis.inference import classes, guessing, receiver_guessing, subclasses, usage
 from audit.analysis.library.index import MODULE, is_standard
 from audit.analysis.program.modules import Definition
@@ -81,6 +81,8 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
     receiver = plain(traced)
     if type(traced) is Gated and gate.answers_for_itself(frame, traced, name):
         return UNKNOWN
+    if frame.policy.lists_stores and frame.session.index.is_word("fills_argument", name):
+        assignment.note_store(frame, arguments.get(1, "namespace") or NONE, "", UNKNOWN)
     if verdicts.is_made_by(receiver, name, arguments.receiver):
         return verdicts.make(name, arguments)
     if (
@@ -379,6 +381,10 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
         if isinstance(receiver, Object) and receiver.is_declared and not is_standard(kind):
             heirs = subclasses.descendants(frame.session, External(kind))
             _call_on_each(frame, [each for each in heirs if name in each.definition.bindings], name, arguments, node)
+            index = frame.session.index
+            for hook in (each for each in index.words("template_method") if index.is_word(f"reaches_{each}", name)):
+                for heir in heirs:
+                    special_methods.call_aside(frame, Instance(heir, True), (hook,), node)
 
 
 def _allocated(frame: Frame, cls: Value) -> Value:

@@ -31,6 +31,7 @@ from audit.analysis.domain.values import (
     External,
     Function,
     Instance,
+    Object,
     Partial,
     Seq,
     Symbol,
@@ -43,6 +44,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import library_calls, methods
 from audit.analysis.engine.syntax import assignment, expressions, special_methods
 from audit.analysis.inference import classes, declared_types, type_tests
+from audit.analysis.library.index import MODULE
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import State
 from audit.analysis.state.frame import Frame
@@ -288,7 +290,8 @@ def _typed(frame: Frame, kind: Value) -> Narrowing:
         if type(option) is Unknown:
             return declared_types.refine(option, declared)
         is_vague = option == HOST_OBJECT or (type(option) is Array and option.place == GUESSED)
-        is_subclass = type(option) is Instance and type(declared) is Instance and not option.exact
+        is_open = not option.exact if type(option) is Instance else option == Object(MODULE)
+        is_subclass = is_open and type(declared) is Instance
         return declared if (is_vague or is_subclass) and type(declared) is not Unknown else option
 
     return narrowing

@@ -99,8 +99,7 @@ def _length(frame: Frame, value: Value, node: tree.Spanned) -> Value:
 
 
 def _range(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
-    bounds = [tensors.as_operand(frame, each, node) for each in arguments.positional]
-    bounds = [tensors.read(frame, each, "index", node) if type(each) is Tensor else each for each in bounds]
+    bounds = [_count(frame, each, node) for each in arguments.positional]
     # A loop for each possible count would multiply the work, and show no more than one of any count does.
     bounds = [
         scalars.symbolic(frame.m, "count", [each], abstract.INT) if type(each) is Choice and not frame.m.graph else each
@@ -231,12 +230,18 @@ def _slice(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 def _size(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     items = _items(frame, arguments, node)
-    return Items(items.known, items.extra, (), True)
+    known, extra = (tuple([_count(frame, each, node) for each in part]) for part in (items.known, items.extra))
+    return Items(known, extra, (), True)
+
+
+def _count(frame: Frame, value: Value, node: tree.Spanned) -> Value:
+    value = tensors.as_operand(frame, value, node)
+    return tensors.read(frame, value, "index", node) if type(value) is Tensor else value
 
 
 def _many(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """`itertools.repeat`, or for the models: any number of these."""
-    count = integer_of(arguments.get(1, "times"))
+    count = integer_of(_count(frame, arguments.get(1, "times") or NONE, node))
     first = arguments.at(0)
     is_exact_count = count is not None and count <= frame.m.limits.unrolled_turns
     return List(

@@ -355,6 +355,8 @@ def _start_generator(frame: Frame, arguments: Arguments, node: tree.Spanned) -> 
 def _undo(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """The rest of such a generator is taken to put back what its start changed."""
     m = frame.m
+    # The summaries see what else it does.
+    m.is_doubted |= m.graph is not None and any(each.module.is_project for each in frame.stack())
     for (holder, key), before in getattr(arguments.at(0), "value", None) or ():
         if holder is m.context and key == CAPTURE:
             lifetime.end(frame, node)

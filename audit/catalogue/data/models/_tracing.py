@@ -166,9 +166,17 @@ def custom_operator(*args, **kwargs):
 class CustomOperator:
     def __init__(self, function):
         self.__wrapped__ = function
+        self._backward = None
+
+    def register_autograd(self, backward, **rest):
+        self._backward = backward
 
     def __call__(self, *args, **kwargs):
-        return self.__wrapped__(*args, **kwargs)
+        result = self.__wrapped__(*args, **kwargs)
+        if self._backward is not None:
+            output = result[0] if isinstance(result, tuple) else result
+            _tracing.on_backward(output, lambda gradient: self._backward(_tracing.unknown(), gradient))
+        return result
 
     def __getattr__(self, name):
         return lambda *args, **kwargs: args[0] if args and callable(args[0]) else Transparent()

@@ -1,4 +1,5 @@
 def enumerate(iterable, start=0):
+    start = start if isinstance(start, int) else int(start)
     for item in iterable:
         yield start, item
         start += 1

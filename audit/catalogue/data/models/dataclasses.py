@@ -14,6 +14,7 @@ class Field:
         self.kw_only = kw_only
         self.metadata = metadata or {}
         self.repr = rest.get("repr", True)
+        self.compare = rest.get("compare", True)
 
 
 field = Field
@@ -64,6 +65,13 @@ def _describe(self):
     return repr([getattr(self, each.name) for each in fields(self) if each.repr])
 
 
+def _equals(self, other):
+    def compared(record):
+        return [getattr(record, each.name) for each in fields(record) if each.compare]
+
+    return self is other or (type(self) is type(other) and compared(self) == compared(other))
+
+
 def dataclass(cls=None, *, init=True, kw_only=False, frozen=False, **rest):
     if cls is None:
         return lambda cls: dataclass(cls, init=init, kw_only=kw_only, frozen=frozen, **rest)
@@ -78,6 +86,8 @@ def dataclass(cls=None, *, init=True, kw_only=False, frozen=False, **rest):
         cls.__init__ = _initialiser(declared)
     if "__repr__" not in cls.__dict__:
         cls.__repr__ = _describe
+    if "__eq__" not in cls.__dict__ and rest.get("eq", True):
+        cls.__eq__ = _equals
     return cls
 
 
@@ -93,6 +103,8 @@ def replace(instance, **changes):
     made = copy.copy(instance)
     for name, value in changes.items():
         object.__setattr__(made, name, value)
+    if hasattr(type(made), "__post_init__") and len(fields(made)) == len(made.__dataclass_fields__):
+        made.__post_init__()
     return made
 
 

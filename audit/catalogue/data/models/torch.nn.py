@@ -280,6 +280,9 @@ class Module:
     def extra_repr(self):
         return ""
 
+    def __repr__(self):
+        return self.extra_repr()
+
     def _get_name(self):
         return self.__class__.__name__
 

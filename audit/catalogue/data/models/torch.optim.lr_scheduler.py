@@ -11,8 +11,12 @@ class LRScheduler:
     def get_last_lr(self):
         return [group["lr"] for group in self.optimizer.param_groups]
 
+    def get_lr(self):
+        return None
+
     def step(self, *args, **kwargs):
         self.last_epoch += 1
+        self.get_lr()
         for group in self.optimizer.param_groups:
             if isinstance(group["lr"], torch.Tensor):
                 group["lr"].fill_(_tracing.unknown_float())

@@ -172,14 +172,24 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
     traits = m.index.traits(api)
     is_draw = "draws" in traits and _is_on_host(verdict.result) and not _has_new_generator(m, arguments)
     origins = work.draw(frame, node, api) if is_draw else frozenset()
-    for name, reading in verdict.readings:
-        for tensor in abstraction.tensors_in(m, _argument(row, arguments, name)):
-            origins |= getattr(tensors.read(frame, tensor, reading, node), "origins", frozenset())
-    if (target := _write(frame, api, traits, arguments, origins, node)) is not None:
+    origins |= read_arguments(frame, row, verdict, arguments, node)
+    target = _write(frame, api, traits, arguments, origins, node)
+    # `clip_grad_norm_` works in place too, and gives a new scalar.
+    if target is not None and "rank=0" not in row.returns:
         return target
     if (named := _argument(row, arguments, row.returns)) and row.returns != signature(row.params).star:
         return named[0]
     return _Results(frame, api, row, arguments, origins, node).of(verdict.result)
+
+
+def read_arguments(frame: Frame, row: Row, verdict: Verdict, arguments: Arguments, node: tree.Spanned) -> Origins:
+    """Those that the call needs on the host."""
+    results = [
+        tensors.read(frame, tensor, reading, node)
+        for name, reading in verdict.readings
+        for tensor in abstraction.tensors_in(frame.m, _argument(row, arguments, name))
+    ]
+    return frozenset().union(*[getattr(each, "origins", ()) for each in results])
 
 
 def _has_new_generator(m: Machine, arguments: Arguments) -> bool:

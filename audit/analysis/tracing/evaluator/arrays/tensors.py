@@ -225,7 +225,8 @@ def check(frame: Frame, tensor: Tensor, name: str, arguments: Arguments, node: t
     """Note the sites of a special method, whose result the caller works out."""
     m = frame.m
     if m.graph is not None and (member := m.index.member(abstract.ARRAY_TYPES[tensor.array.library], name)):
-        rows.consult(frame, *member, arguments.after(tensor), node)
+        verdict = rows.consult(frame, *member, arguments := arguments.after(tensor), node)
+        rows.read_arguments(frame, member[1], verdict, arguments, node)
 
 
 def read(frame: Frame, tensor: Tensor, reading: str, node: tree.Spanned) -> Value:

@@ -94,6 +94,8 @@ def _rich(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spanned) -
         name = f"__{tree.OPERATOR_METHODS[spelled]}__"
         if type(subject) is Instance and (method := attributes.special(frame, subject, name, node)) is not None:
             return calls.call(frame, method, given(other), node)
+        if type(subject) is Instance and type(subject.cls) is External and m.index.member(subject.cls.name, name):
+            return calls.call_method(frame, subject, name, given(other), node)
     if operator in ("==", "!="):
         result = equal(frame, a, b, node)
         return result if operator == "==" else conditions.negate(result)
@@ -236,6 +238,7 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned) ->
                 frame, tensors.call_method(frame, container, "__contains__", given(item), node), node
             )
         case Known():
+            decide(frame, item, node)
             return conditions.truth(
                 frame, scalars.fold(frame, "in", python.contains, (container, item), node, abstract.BOOL), node
             )

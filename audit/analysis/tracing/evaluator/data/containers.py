@@ -136,6 +136,8 @@ def of_sequence(
         for other in arguments.positional:
             items = combine(name, items, iteration.collect(frame, other, node))
         return iteration.new_collection(m, items, "set")
+    for each in (arguments.at(0), *items.known, *items.extra) if name in ("index", "count") else ():
+        comparisons.decide(frame, each, node)
     matches = [comparisons.equal(frame, each, arguments.at(0), node) for each in items.known]
     if items.extra or any(type(each) is not Known for each in matches):
         return m.unknown(abstract.INT)

@@ -27,6 +27,7 @@ from audit.analysis.tracing.heap.objects import (
     given,
     integer_of,
     leaves,
+    text_of,
 )
 from audit.analysis.tracing.machine import Frame
 from audit.analysis.tracing.recording import work
@@ -71,6 +72,8 @@ def binary(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spanned) 
     if type(a) is Known and type(a.value) is str and operator == "%":
         parts = b.known if type(b) is Items else (b,)
         b = Items(tuple([each if type(each) is Known else tensors.as_text(frame, each, node) for each in parts]))
+    elif operator == "*" and {type(a), type(b)} == {Known, Tensor} and any(map(text_of, (a, b))):
+        a, b = (tensors.read(frame, each, "index", node) if type(each) is Tensor else each for each in (a, b))
     elif {type(a), type(b)} & {Items, List} and (operator == "*" or Tensor not in (type(a), type(b))):
         return _of_sequences(frame, operator, a, b, node)
     if type(a) is Tensor or type(b) is Tensor:
@@ -185,6 +188,8 @@ def in_place(frame: Frame, operator: str, target: Value, value: Value, node: tre
         subject = frame.m.remembered.get(subject.token, subject)
     if type(subject) is Tensor and not (subject.array.library == "numpy" and subject.array.rank == 0):
         operand = tensors.as_operand(frame, value, node, is_arithmetic=True)
+        if operator == "@":
+            tensors.check(frame, subject, "__matmul__", given(operand), node)
         tensors.write_into(frame, tree.OPERATOR_METHODS[operator], subject, [operand], written, keeps_contents=True)
         return target
     if type(subject) is Instance and (

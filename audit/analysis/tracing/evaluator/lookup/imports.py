@@ -50,6 +50,7 @@ def at(m: Machine, location: str) -> Globals:
         if source is not None:
             module.pending = {name: list(block) for name, block in source.bindings.items()}
             _add_calls_on_names(module, source)
+            m.is_doubted |= module.is_project and _star_hides_a_name(m, source)
             if module.is_project and location != m.script:
                 # A module about capture may be a program, whose top level is traced by itself.
                 runs_calls = not m.hurries and not m.is_about_capture(source.path)
@@ -60,6 +61,21 @@ def at(m: Machine, location: str) -> Globals:
             elif not module.is_project and not module.is_model:
                 namespaces.run_in_order(m, module, side_effects.setting(source, m.index.words("sets_default")))
     return module
+
+
+def _star_hides_a_name(m: Machine, source: Module) -> bool:
+    """A trace looks into a star import only for a name that nothing else binds."""
+    bound: set[str] = set()
+    for node in source.summary.body if "*" in source.bindings else ():
+        if type(node) is tree.Import and node.name == "*":
+            home = m.project.relative(source.path, node.level, node.module) if node.level else None
+            home = home or m.project.absolute(source.path, node.module)
+            origin = m.project.module_at(home) if home and bound else None
+            if origin and any(type(each) is tree.Define for name in bound for each in origin.bindings.get(name, ())):
+                return True
+        elif type(node) is tree.Import or type(node) is tree.Define:
+            bound.add(node.name)
+    return False
 
 
 def _add_calls_on_names(module: Globals, source: Module) -> None:
@@ -190,7 +206,8 @@ def member(frame: Frame, module: Globals, name: str, node: tree.Spanned) -> Valu
         if (hook := global_value(m, module, "__getattr__")) is not None:
             return calls.call(frame, hook, given(Known(name)), node)
         if m.project.installed.is_compiled(f"{module.name}.{name}"):
-            return m.unknown(source=Source.COMPILED)
+            full_name = f"{module.name}.{name}"
+            return library.external(m, full_name) if m.index.row(full_name) else m.unknown(source=Source.COMPILED)
         value = _defined_below(frame, module, name)
     if value is not None:
         module.cells[name] = value

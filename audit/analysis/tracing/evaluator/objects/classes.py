@@ -184,6 +184,8 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
     m = frame.m
     if any(type(each) is External and each.name == "builtins.type" for each in cls.mro):
         return from_members(frame, cls, arguments, node)
+    # What captured code makes may also die there, which only the summaries follow.
+    m.is_doubted |= m.graph is not None and cls.module.is_project and lookup(m, cls, "__del__") is not None
     maker = lookup(m, cls, "__new__")
     made: Value
     if maker is None and subclasses.extends(cls, "torch.Tensor"):

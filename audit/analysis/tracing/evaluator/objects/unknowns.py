@@ -115,8 +115,19 @@ def call_method(frame: Frame, receiver: Unknown, name: str, arguments: Arguments
             *arguments.values(),
             kind=abstract.BOOL if m.index.is_word("text_test", name) else abstract.UNKNOWN,
         )
+    _forget_attributes(m, receiver)
     member = Unknown(m.tests.token(receiver.token, name), source=receiver.source, detail=receiver.detail)
     return call(frame, member, arguments, node)
+
+
+def _forget_attributes(m: Machine, value: Unknown, seen: tuple[int, ...] = ()) -> None:
+    """A method that is not followed may change the settings that the trace has put on its object, or on its parts."""
+    holder = attributes_of(m, value)
+    for key, held in list(holder.cells.items()) if m.graph is None and value.token not in seen else ():
+        if type(held) is Known:
+            m.trail.write(holder, key, Choice(m.tests.fresh(), held, m.unknown(source=Source.SETTING)))
+        elif type(held) is Unknown:
+            _forget_attributes(m, held, (*seen, value.token))
 
 
 def _may_do_work(m: Machine, receiver: Unknown, name: str, arguments: Arguments) -> bool:

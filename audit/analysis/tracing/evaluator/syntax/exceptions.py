@@ -32,8 +32,10 @@ def raise_statement(frame: Frame, node: tree.Raise) -> None:
     if written is None:
         error = m.raising
     else:
-        # Its message is left out: capture is over by then, whatever that reads.
+        # Unless it is caught, its message is left out: capture is over by then, whatever that reads.
         error = expressions.evaluate(frame, written.callee if type(written) is tree.Call else written)
+        if type(written) is tree.Call and type(error) is Class and error.module.is_project and _handler_for(m, error):
+            error = expressions.evaluate(frame, written)
     throw(m, leaves(error)[0])
     frame.stepped_over = written
 
