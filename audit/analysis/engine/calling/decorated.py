@@ -63,8 +63,6 @@ def call(frame: Frame, callee: Wrapped, arguments: Arguments, node: tree.Spanned
         return model(frame, callee, arguments, node)
     match callee:
         case DeviceKernel():
-            if type(arguments.at(1, "block")) is Seq and type(arguments.at(2, "args")) is Seq:
-                library_calls.read_grid(frame, arguments.at(0, "grid"), node)
             return callee if type(first) is Function else library_calls.launch_result(arguments)
         case Transparent() | Context():
             return first

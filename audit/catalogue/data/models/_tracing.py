@@ -66,8 +66,6 @@ class Kernel:
     def __call__(self, *args, **kwargs):
         if len(args) == 1 and callable(args[0]):
             return self
-        if len(args) == 3 and isinstance(args[1], tuple) and isinstance(args[2], tuple):
-            _read_sizes(args[0])
         _tracing.launch((), args, kwargs)
         return _tracing.result_like(args)
 
