@@ -10,6 +10,7 @@ HANDED = Unknown(origin=Origin.ARGUMENT)
 ELEMENT = Unknown(origin=Origin.ARGUMENT_ELEMENT)
 LATE = "call_targets"
 """The budget that makes a call late. What such a call gives is checked when it is run."""
+DISTANT = "distant_calls"
 
 
 def cut(budget: str) -> Unknown:
@@ -17,8 +18,8 @@ def cut(budget: str) -> Unknown:
 
 
 def as_cut(array: Array, lost: Unknown) -> Array:
-    """The declaration of an array of which a budget left nothing else."""
-    return array if array.place == HOST or lost.source == LATE else replace(array, cut=lost.source)
+    """The declared result of a call. One that is never run may be any kind of array."""
+    return replace(array, cut=DISTANT) if array.place != HOST and lost.source == DISTANT else array
 
 
 def from_package(package: str) -> Unknown:

@@ -226,8 +226,10 @@ def _only_arrays(declared: Value) -> list[Array]:
 def _keep_hint(value: Unknown, declared: Value) -> Value:
     if value.truth is not None and type(declared) is not Array:
         return value
-    if value.origin is Origin.CUT:
+    if value.source == origins.DISTANT and value.origin is Origin.CUT:
         declared = _in_doubt(declared, value)
+    elif value.origin is Origin.CUT and any(map(_may_stand_for_tensor, options(declared))):
+        return value
     if type(declared) is Unknown:
         return origins.carried(declared, value) if declared.hint and not value.hint else value
     if type(declared) is Array and value.hint == "host" and declared.place == UNPLACED:
@@ -236,7 +238,7 @@ def _keep_hint(value: Unknown, declared: Value) -> Value:
 
 
 def _in_doubt(declared: Value, lost: Unknown) -> Value:
-    """A declaration is all that is left of a value that was cut. A tensor may stand for a number, or be in a slice."""
+    """A declaration is all that is known of what a call gave."""
     if type(declared) is Array:
         return origins.as_cut(declared, lost)
     if type(declared) is Either:
@@ -248,7 +250,11 @@ def _in_doubt(declared: Value, lost: Unknown) -> Value:
     if type(declared) is Mapping:
         entries = {key: _in_doubt(each, lost) for key, each in declared.entries.items()}
         return mapping(entries, declared.key, _in_doubt(declared.rest, lost))
-    return lost if declared in (INT, FLOAT) or type(declared) is SliceValue else declared
+    return lost if _may_stand_for_tensor(declared) else declared
+
+
+def _may_stand_for_tensor(declared: Value) -> bool:
+    return declared in (INT, FLOAT) or type(declared) is SliceValue
 
 
 def _refine_sequence(value: Seq, declared: Seq) -> Value:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -148,6 +149,18 @@ class LibraryIndex:
         if MODULE not in names and type_name.startswith("torch.nn.") and names[-1] not in ARRAY_TYPES.values():
             names.append(MODULE)
         return names
+
+    def subtypes(self, type_name: str) -> list[str]:
+        """The library's own classes whose instances may be of that type."""
+        return self._makers.get(type_name, [])
+
+    @cached_property
+    def _makers(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name, row in self.rows.items():
+            for made in re.findall(r"obj\('([\w.]+)'\)", row.returns) if name.rpartition(".")[2][:1].isupper() else ():
+                found.setdefault(made, []).append(name)
+        return found
 
     def member(self, type_name: str, name: str) -> tuple[str, Row] | None:
         """The listed attribute or method of a type, own or inherited, with its dotted name."""

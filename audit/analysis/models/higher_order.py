@@ -11,9 +11,12 @@ from audit.analysis.domain.values import (
     NAMED_HOST,
     NONE,
     External,
+    Function,
+    Instance,
     Object,
     Seq,
     Value,
+    plain,
     string_of,
 )
 from audit.analysis.domain.wrappers import (
@@ -30,11 +33,13 @@ from audit.analysis.domain.wrappers import (
 )
 from audit.analysis.engine.calling import calls, library_calls, transforms, unknown_calls
 from audit.analysis.engine.syntax import iteration
+from audit.analysis.inference import classes
 from audit.analysis.library.signatures import LibraryCall
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.plugins import Role
 from audit.catalogue import Row
 from audit.source import tree
+from audit.source.mentions import DECORATOR
 
 
 def _wraps_first(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -85,9 +90,22 @@ def _hooks_on_tensors(frame: Frame, api: str, row: Row, arguments: Arguments, no
     return wrap(Hooked, Context(NONE), hooks=join_all(arguments.values()))
 
 
+def _calls_registered(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
+    """For objects of its own, the project has registered functions with the decorator that `registers_...` names."""
+    project, decorator = frame.session.project, frame.session.index.words(f"registers_{api.rpartition('.')[2]}")[0]
+    if frame.policy.follows_registrations and any(type(plain(each)) is Instance for each in arguments.values()):
+        for module in filter(None, (project.module(path) for path, _ in project.mentioning(DECORATOR + decorator))):
+            for each in module.functions:
+                if decorator in classes.decorator_names(each.node.decorators):
+                    with frame.scoped(guessing=True):
+                        unknown_calls.call_aside(frame, Function(each), arguments, node)
+    return library_calls.result_of(row, arguments, "torch")
+
+
 ROLES: dict[str, Role] = {
     "hooks-on-tensors": _hooks_on_tensors,
     "calls-elsewhere": _calls_elsewhere,
+    "calls-registered": _calls_registered,
     "calls-on-third": _calls_on_third,
     "compiles-for-host": _compiles_for_host,
     "holds-transforms": transforms.hold,

@@ -210,7 +210,7 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
         frame.limit(node, "class_methods")
         return origins.cut("class_methods")
     if call_policy.is_out_of_reach(frame) or call_policy.is_distant_delegation(frame, function, arguments):
-        return unrun_calls.leave_out(frame, function, arguments, "distant_calls")
+        return unrun_calls.leave_out(frame, function, arguments, origins.DISTANT)
     result, summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
         # What follows is checked even where the gate would refuse today's kernels.
@@ -254,12 +254,12 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
     value_depth = call_policy.value_depth_of_call(frame, function, arguments) if purpose is Purpose.VALUE else 0
     is_distant = value_depth > frame.session.limits.value_calls
     if is_distant and not call_policy.may_run_distant(frame, function, arguments, node):
-        return Outcome(unrun_calls.leave_out(frame, function, arguments, "distant_calls"))
+        return Outcome(unrun_calls.leave_out(frame, function, arguments, origins.DISTANT))
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)
     if is_distant and frame.policy.passes_details and origins.is_cut(*values):
         unrun_calls.cut_contents(frame, function, arguments, origins.strongest(*values).source)
     if is_distant and call_policy.is_told_by_annotations(frame, function, values, node):
-        return Outcome(unrun_calls.leave_out(frame, function, arguments, "distant_calls"))
+        return Outcome(unrun_calls.leave_out(frame, function, arguments, origins.DISTANT))
     if not frame.policy.passes_details and call_policy.is_surveyed_elsewhere(frame, function, values):
         purpose, value_depth = Purpose.VALUE, max(value_depth, 1)
     if purpose is Purpose.MEGAMORPHIC and call_policy.is_late(frame, values):

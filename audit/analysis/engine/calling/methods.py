@@ -379,9 +379,10 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
             for cls in patches.later_classes(frame.session, receiver, frame.module):
                 unknown_calls.call_aside(frame, Instance(cls, True), arguments, node)
         if isinstance(receiver, Object) and receiver.is_declared and not is_standard(kind):
-            heirs = subclasses.descendants(frame.session, External(kind))
-            _call_on_each(frame, [each for each in heirs if name in each.definition.bindings], name, arguments, node)
             index = frame.session.index
+            bases = dict.fromkeys([kind, *index.subtypes(kind)])
+            heirs = [each for base in bases for each in subclasses.descendants(frame.session, External(base))]
+            _call_on_each(frame, [each for each in heirs if name in each.definition.bindings], name, arguments, node)
             for hook in (each for each in index.words("template_method") if index.is_word(f"reaches_{each}", name)):
                 for heir in heirs:
                     special_methods.call_aside(frame, Instance(heir, True), (hook,), node)

@@ -175,7 +175,8 @@ def _as_given(session: Session, instance: Instance, name: str, field: _Field, ow
     if not any(type(each) is Unknown or each == Object(MODULE) for each in leaves(own)):
         return own
     is_generic = instance.born is None or (instance.is_outline and name not in instance.born)
-    methods = (*field.writers, *(field.constructors if is_generic else ()))
+    # One that another object's constructor built may have been given that one's own unknown argument.
+    methods = (*field.writers, *(field.constructors if is_generic or own == UNKNOWN else ()))
     found, is_whole = session.memo.ask(("given", methods, name), (NOTHING, False), _given, session, methods, name)
     if not is_hazard(found):
         return own

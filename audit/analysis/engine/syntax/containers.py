@@ -21,10 +21,12 @@ from audit.analysis.domain.lattice import (
 from audit.analysis.domain.placement import arrays_in, doubted
 from audit.analysis.domain.values import (
     BOOL,
+    FLOAT,
     INT,
     NONE,
     NOTHING,
     UNKNOWN,
+    Array,
     Const,
     Mapping,
     Member,
@@ -52,8 +54,14 @@ def _is_key(value: Value) -> bool:
 def lookup(table: Mapping, key: Value) -> Value:
     keys = options(key)
     if all(map(_is_key, keys)):
-        return known(join_all([table.entries.get(each) or doubted(table.rest) for each in keys]))
+        return known(join_all([table.entries.get(each) or _other_entry(table) for each in keys]))
     return known(values_of(table))
+
+
+def _other_entry(table: Mapping) -> Value:
+    """A table of totals starts with numbers and ends with arrays. In any other mixture an array is only a chance."""
+    are_totals = not table.entries and all(type(each) is Array or widen(each) == FLOAT for each in options(table.rest))
+    return table.rest if are_totals else doubted(table.rest)
 
 
 def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = False) -> Value:
@@ -139,7 +147,7 @@ def call_mapping_method(frame: Frame, table: Mapping, name: str, arguments: Argu
         elif table.key is NOTHING:
             found = table.entries.get(key, default)
         else:
-            found = join(table.entries.get(key) or known(doubted(table.rest)), default)
+            found = join(table.entries.get(key) or known(_other_entry(table)), default)
         if name == "setdefault":
             _change(frame, arguments, with_item(table, key, found if _is_key(key) else default))
         elif name == "pop":

@@ -184,18 +184,29 @@ def _enter_wrapped(frame: Frame, manager: Wrapped, node: tree.Spanned) -> tuple[
     if type(manager) is Hooked:
         return UNKNOWN, _observe(frame, partial(manager.hooks, [Array("torch", UNPLACED)], {}), node)
     if type(manager) is ExitStack:
-        region = frame.state.region
-        return manager, lambda: frame.end_capture() if frame.state.region is not region else None
+        return manager, _leaving_stack(frame)
     return manager.inner if type(manager) is Context else UNKNOWN, lambda: None
+
+
+def _leaving_stack(frame: Frame) -> Exit:
+    region, restore = frame.state.region, frame.scoped()
+
+    def leave() -> None:
+        restore()
+        if frame.state.region is not region:
+            frame.end_capture()
+
+    return leave
 
 
 def call_context_method(frame: Frame, manager: Wrapped, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
     if name == "enter_context":
         condition = frame.scope.condition
         value, leave = enter(frame, arguments.traced(0), node, None)
+        observers = frame.scope.observers
         if type(arguments.at(0)) is Instance and frame.state.region is None:
             leave()
-        frame.scoped(condition=condition)
+        frame.scoped(condition=condition, observers=observers)
         return value
     if name == "callback":
         calls.call(frame, arguments.at(0), arguments.rest(), node)
