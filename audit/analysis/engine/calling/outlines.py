@@ -82,8 +82,9 @@ def _sort_key(value: Value) -> tuple[str, str]:
 def _of_option(session: Session, value: Value) -> Value:
     if type(value) is Array:
         place = UNPLACED if value.place == DEVICE and value.library == "torch" else value.place
-        dtype, rank = "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None
-        return Array(value.library, place, dtype, rank, value.pinned, cut=value.cut)
+        return Array(
+            value.library, place, "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None, value.pinned
+        )
     if type(value) is Instance:
         return of_instance(session, value)
     if type(value) is Mapping or (type(value) is Seq and value.kind in ("list", "tuple")):
@@ -187,8 +188,6 @@ def _covers_option(session: Session, known: tuple[Value, ...], value: Value) -> 
 
 def _covers_array(outline: Value, array: Array) -> bool:
     if type(outline) is not Array or PLACES.index(outline.place) > max(PLACES.index(array.place), 1):
-        return False
-    if array.cut and not outline.cut:
         return False
     return (array.dtype != "bool" or outline.dtype == "bool") and (array.rank != 0 or outline.rank == 0)
 
