@@ -407,6 +407,8 @@ _PREDICATES: dict[str, Callable[..., Answer]] = {
     "reads_in_backward": _each(_reads_in_backward),
     "contracts": _each(_contracts),
     "gpu_by_default": lambda call: _IS_GPU.get(call.default_place, PROBABLY),
+    # A default tensor type sets the default device too, and is not told apart from it.
+    "typed_by_default": lambda call: NO if call.default_place == HOST else EITHER,
     "to_gpu": _goes_to(gpu=True),
     "to_cpu": _goes_to(gpu=False),
     "mask": _any_part(_mask),

@@ -25,7 +25,11 @@ def findings(request, tmp_path_factory):
     found = {}
     for bench in benches():
         statements = {claim.trial.statement for each in CLAIMS.values() for claim in each if claim.trial.bench == bench}
-        found[bench] = request.param(tmp_path_factory.mktemp("statements"), bench, sorted(statements))
+        # A default that one statement sets would count for the rest of its folder.
+        setters = {each for each in statements if "set_default_" in each}
+        found[bench] = {}
+        for group in [statements - setters, *({each} for each in setters)]:
+            found[bench] |= request.param(tmp_path_factory.mktemp("statements"), bench, sorted(group))
     return found
 
 

@@ -74,7 +74,8 @@ def apply(
     library = library_of(api)
     if library == "numpy" and (redirected := _numpy_on_gpu(frame, api, row, arguments, node)) is not None:
         return redirected
-    place = default_device.place(frame) if library == "torch" and "'target'" in row.returns else HOST
+    follows_default = library == "torch" and ("'target'" in row.returns or "by_default" in row.returns)
+    place = default_device.place(frame) if follows_default else HOST
     arguments = default_options.filled_in(frame, row.params, arguments) if row.sites else arguments
     is_either = place == default_device.EITHER
     call = LibraryCall(row.params, arguments, library, UNPLACED if is_either else place, guess_certainty(frame))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from audit.analysis.domain import values as abstract
 from audit.analysis.tracing.evaluator.arrays import tensors
 from audit.analysis.tracing.evaluator.data import dictionaries, scalars, subscripts
+from audit.analysis.tracing.evaluator.lookup import library
 from audit.analysis.tracing.evaluator.objects import attributes, calls, classes, unknowns
 from audit.analysis.tracing.evaluator.syntax import exceptions, forking
 from audit.analysis.tracing.heap import merging
@@ -23,6 +24,7 @@ from audit.analysis.tracing.heap.objects import (
     Items,
     Known,
     List,
+    Method,
     Source,
     Tensor,
     Unknown,
@@ -189,7 +191,12 @@ def _next_of(frame: Frame, value: Instance, node: tree.Spanned) -> Value:
         return calls.call(frame, method, given(), node)
     if (method := attributes.special(frame, value, "__getitem__", node)) is not None:
         return calls.call(frame, method, given(m.unknown(abstract.INT)), node)
-    return classes.unread_base(value.cls) or m.unknown(source=Source.LIBRARY)
+    unread = classes.unread_base(value.cls) or m.unknown(source=Source.LIBRARY)
+    if type(listed := library.of_object(frame, value, "__iter__", node)) is Method:
+        # The row tells of the usual item. A loader's dataset may be on the GPU.
+        usual = collect(frame, calls.call(frame, listed, given(), node), node)
+        return any_item(m, [*usual.known, *usual.extra, unread])
+    return unread
 
 
 def remaining(frame: Frame, generator: Generator, node: tree.Spanned) -> Items:
