@@ -67,7 +67,6 @@ class Frame:
         "began",
         "caller",
         "depth",
-        "discarded",
         "forks",
         "function",
         "loop",
@@ -79,6 +78,7 @@ class Frame:
         "scope",
         "sink",
         "site",
+        "statement",
         "stepped_over",
         "twin",
     )
@@ -97,8 +97,8 @@ class Frame:
         self.names: Namespace = module
         """Where a name is bound outside a function: the module, or the class whose body this is."""
         self.loop: Loop | None = None
-        self.discarded: tree.Expr | None = None
-        """The expression whose value the latest such statement drops."""
+        self.statement: tree.Evaluate | tree.Assign | tree.Return | None = None
+        """The latest of these kinds that has begun."""
         self.stepped_over: tree.Spanned | None = None
         """An exception that this call seemed sure to raise, in a program that works."""
         self.twin: Frame | None = None

@@ -16,6 +16,7 @@ from audit.analysis.tracing.heap.objects import (
     Items,
     Known,
     Source,
+    Symbolic,
     Tensor,
     Unknown,
     Value,
@@ -102,7 +103,10 @@ def _join(tests: Tests, members: list[Value]) -> Value:
     origins = NO_ORIGINS.union(*map(origins_of, members))
     model = next((each for each in members if type(each) is Unknown), None)
     if model is not None:
-        return Unknown(tests.fresh(), model.kind, model.source, origins, model.detail)
+        joined = Unknown(tests.fresh(), model.kind, model.source, origins, model.detail)
+        if type(model.kind) is abstract.Unknown:
+            tests.made_from[joined.token] = tuple([each.token for each in members if type(each) is Unknown])
+        return joined
     return Unknown(tests.fresh(), KINDS[type(first.value)], Source.DATA, origins) if type(first) is Known else first
 
 
@@ -116,6 +120,8 @@ def join_tensors(tests: Tests, tensors: list[Tensor]) -> Tensor:
     extent = first.extent if len(extents := sorted({each.extent for each in tensors})) == 1 else tests.token(*extents)
     joined = Tensor(max(each.born for each in tensors), array, buffers, extent)
     joined.shape = first.shape if extent == first.extent else None
+    is_one_start = all(each.offset == first.offset for each in tensors)
+    joined.offset = first.offset if is_one_start else (Symbolic(tests.fresh()),)
     joined.dtype = first.dtype if all(each.dtype == first.dtype for each in tensors) else ""
     joined.origins = NO_ORIGINS.union(*[each.origins for each in tensors])
     references = [each.kept for each in tensors if each.kept]

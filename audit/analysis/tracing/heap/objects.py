@@ -353,7 +353,9 @@ class Buffer(Holder):
 class Tensor(Holder):
     """An array of any library. Its `data` cell, if set, is the tensor that has replaced its storage."""
 
-    __slots__ = ("array", "buffers", "dtype", "extent", "is_detached", "is_parameter", "kept", "origins", "shape")
+    __slots__ = (
+        "array", "buffers", "dtype", "extent", "is_detached", "is_parameter", "kept", "offset", "origins", "shape"
+    )  # fmt: skip
 
     def __init__(self, born: int, array: abstract.Array, buffers: tuple[Buffer, ...], extent: int) -> None:
         self.born = born
@@ -363,6 +365,8 @@ class Tensor(Holder):
         """One, or several where paths have met."""
         self.extent = extent
         """A token. Tensors that have the same one have the same shape."""
+        self.offset: tuple[Hashable, ...] = ()
+        """Where it starts in its buffer: the key of each step away from the beginning."""
         self.shape: tuple[Value, ...] | None = None
         self.dtype = ""
         """The dotted name, if it is known."""
@@ -375,7 +379,7 @@ class Tensor(Holder):
     def alias(self, born: int) -> Tensor:
         other = Tensor(born, self.array, self.buffers, self.extent)
         other.shape, other.dtype, other.origins, other.kept = self.shape, self.dtype, self.origins, self.kept
-        other.is_detached = self.is_detached
+        other.is_detached, other.offset = self.is_detached, self.offset
         return other
 
 

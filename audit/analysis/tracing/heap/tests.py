@@ -18,6 +18,8 @@ class Tests:
         self.path: Path = {}
         self.work = 0
         """What merging has cost, in steps that the machine has not counted yet."""
+        self.made_from: dict[int, tuple[int, ...]] = {}
+        """For an unknown value: those that were joined into it, or the one that it is a part of."""
         self._count = 0
         self._tokens: dict[Hashable, int] = {}
         self._formulas: dict[int, Choice] = {}
@@ -34,6 +36,15 @@ class Tests:
         if token is None:
             token = self._tokens[recipe] = self.fresh()
         return token
+
+    def with_sources(self, tokens: list[int]) -> list[int]:
+        """These unknown values, and all that they were made from."""
+        found, pending = {}, tokens[::-1]
+        while pending:
+            if (token := pending.pop()) not in found:
+                found[token] = True
+                pending += self.made_from.get(token, ())
+        return list(found)
 
     def equality(self, subject: Unknown, constant: Known) -> int:
         token = self.token("==", subject.token, constant.value)

@@ -140,8 +140,8 @@ def _address(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     if type(tensor) is not Tensor:
         return m.unknown(abstract.INT)
     first, *others = (stored := tensors.storage_of(frame, tensor, node)).buffers
-    if others or first.made is None or first.is_partitioned:
-        return Unknown(m.tests.token("address", stored.buffers, stored.extent), abstract.INT)
+    if others or first.made is None or stored.offset:
+        return Unknown(m.tests.token("address", stored.buffers, stored.offset), abstract.INT)
     return Known(abs(first.born) * _ALIGNMENT)
 
 

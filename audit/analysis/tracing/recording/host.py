@@ -28,6 +28,7 @@ from audit.analysis.tracing.heap.objects import (
     Tensor,
     Unknown,
     Value,
+    is_exact,
     is_none,
     leaves,
     origins_of,
@@ -228,12 +229,16 @@ def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Ce
         # The name of a buffer that is still kept elsewhere can be dropped, or given to something else.
         tensors = [_storage(each) for each in leaves(after) if type(each) is Tensor or type(each) is Unknown]
         used = [buffer for buffer in before.buffers if buffer in graph.read or buffer in graph.written]
-        return bool(used) and any(type(each) is not Tensor or each.buffers != before.buffers for each in tensors)
+        return bool(used) and any(type(each) is not Tensor or _is_elsewhere(each, before) for each in tensors)
     if type(before) is Unknown and cell in graph.held:
         return not any(type(each) is Known for each in leaves(after))
     if isinstance(before, Holder) and type(before) is not Tensor and not (cell in graph.frozen and _is_member(before)):
         return any(_holder_differs(graph, before, each, seen) for each in leaves(after) if isinstance(each, Holder))
     return cell in graph.frozen or any((buffer, CONTENTS) in graph.frozen for buffer in getattr(before, "buffers", ()))
+
+
+def _is_elsewhere(a: Tensor, b: Tensor) -> bool:
+    return a.buffers != b.buffers or (a.offset != b.offset and is_exact((a.offset, b.offset)))
 
 
 def _storage(value: Value) -> Value:

@@ -55,7 +55,7 @@ def launch(
         for buffer in () if is_warm_up else (buffer for tensor in writes for buffer in tensor.buffers):
             graph.guards.setdefault(buffer, graph.asked or at)
             graph.writes_by_side.setdefault((buffer, False), set()).add(id(node))
-            is_in_place = buffer.born < m.trail.clock - 2 * len(writes)
+            is_in_place = buffer.made is None or buffer.made.node is not node
             if is_in_place and id(node) not in graph.writes_by_side.get((buffer, True), ()):
                 graph.eager_writes.setdefault(buffer, (at, host.spelling(node, "it")))
     else:

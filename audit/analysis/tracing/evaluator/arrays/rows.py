@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -32,10 +33,12 @@ from audit.analysis.tracing.heap.objects import (
     Known,
     Origins,
     Source,
+    Symbolic,
     Tensor,
     Unknown,
     Value,
     is_none,
+    key_of,
     leaves,
 )
 from audit.analysis.tracing.machine import DEVICE, Frame, Hazard, Machine
@@ -310,7 +313,7 @@ class _Results:
                 else shapes.pieces(self._m, rule, self._arguments)
             )
             if pieces is not None:
-                return Items(tuple([self._array(result.rest, each) for each in pieces]))
+                return Items(tuple([self._array(result.rest, each, place) for place, each in enumerate(pieces)]))
         if rule in ("each", "grid") and (
             count := len(
                 iteration.collect(self._frame, first, self._node).known
@@ -337,7 +340,7 @@ class _Results:
         is_short = count is not None and count * 4 ** (len(shape or ()) - 1) <= m.limits.unrolled_turns
         return Items(tuple([item() for _ in range(count or 0)])) if is_short else Items((), (item(),))
 
-    def _array(self, array: abstract.Array, shape: shapes.Shape | None = None) -> Tensor:
+    def _array(self, array: abstract.Array, shape: shapes.Shape | None = None, piece: int | None = None) -> Tensor:
         frame, m, traits = self._frame, self._m, self._traits
         # A row may give several ranks, as that of `max` does, and a scalar is none of the others.
         by_rank = self._rule_by_rank() if array.rank != 0 else ""
@@ -365,12 +368,21 @@ class _Results:
             is_view=is_view,
             launches="allocates" not in traits,
         )
+        if "offsets" in traits and piece != 0:
+            tensor.offset += (self._start_of(piece),)
         if source is not None and not is_view:
             tensor.buffers[0].converted = "converts" in traits
             tensor.buffers[0].is_copy = bool(traits & {"converts", "copies"})
         if dtype is not None:
             tensor.dtype = dtype
         return tensor
+
+    def _start_of(self, piece: int | None) -> Hashable:
+        """A later piece surely starts elsewhere than its source. Any other part may or may not."""
+        m, others = self._m, self._arguments.values()[1:]
+        if piece is not None:
+            return self._api, piece, *map(key_of, others)
+        return Symbolic(m.token_of(self._api, *others) if self._row.returns.startswith("array") else m.tests.fresh())
 
     def _rule_by_rank(self) -> str:
         return next((rule for word, rule in _SHAPES_BY_RANK.items() if f"rank='{word}'" in self._row.returns), "")

@@ -11,7 +11,7 @@ from audit.analysis.tracing.evaluator.arrays import abstraction, rows, shapes
 from audit.analysis.tracing.evaluator.data import scalars
 from audit.analysis.tracing.evaluator.lookup import library
 from audit.analysis.tracing.evaluator.objects import attributes, calls
-from audit.analysis.tracing.evaluator.syntax import forking
+from audit.analysis.tracing.evaluator.syntax import dropping, forking
 from audit.analysis.tracing.heap import merging
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
@@ -151,7 +151,7 @@ def result_of(
     if is_view and sources:
         # Its sizes and offsets are recorded with whatever then uses it.
         tensor = Tensor(m.trail.tick(), array, sources[0].buffers, 0)
-        tensor.kept, tensor.origins = sources[0].kept, origins
+        tensor.kept, tensor.origins, tensor.offset = sources[0].kept, origins, sources[0].offset
         tensor.is_detached = sources[0].is_detached or "detaches" in m.index.traits(api)
     else:
         tensor = allocate(frame, api, array, node, sources)
@@ -168,6 +168,15 @@ def result_of(
     return tensor
 
 
+def shift(view: Tensor, starts: Sequence[Value]) -> Tensor:
+    """A new view starts at these positions along its source's axes."""
+    keys = [key_of(each) for each in starts]
+    while keys and keys[-1] == 0:
+        keys.pop()
+    view.offset += (tuple(keys),) if keys else ()
+    return view
+
+
 def note_unread_work(m: Machine, result: Unknown, callee: str, given_tensors: list[Tensor]) -> None:
     """Any amount of work may be behind the result. The same call on the same arrays has the same."""
     call = callee, *(each.buffers for each in given_tensors)
@@ -175,7 +184,8 @@ def note_unread_work(m: Machine, result: Unknown, callee: str, given_tensors: li
 
 
 def _unread_work(m: Machine, operands: Sequence[Value]) -> tuple[Buffer, ...]:
-    tokens = [each.token for value in operands for each in leaves(value) if type(each) is Unknown]
+    own = [each.token for value in operands for each in leaves(value) if type(each) is Unknown]
+    tokens = m.tests.with_sources(own)
     return tuple([work for token in tokens if type(work := m.remembered.get((token, "work"))) is Buffer])
 
 
@@ -213,12 +223,20 @@ def write_into(
 
 
 def launch_unseen(frame: Frame, given_tensors: list[Tensor], origins: Origins, node: tree.Spanned) -> None:
-    """Code that can't be read is taken to read them all, and to write the last, as kernels usually do."""
-    found = [storage_of(frame, each, node) for each in given_tensors]
+    """Code that can't be read is taken to read them all, and to write the last, as kernels usually do.
+
+    One that is named as working in place writes the first.
+    """
+    m, found = frame.m, [storage_of(frame, each, node) for each in given_tensors]
+    name = tree.sketch(node.callee).removesuffix(".default") if type(node) is tree.Call else ""
+    is_in_place = name.endswith(tuple(m.index.words("in_place_ending"))) and not name.endswith("__")
+    written = found[:1] if is_in_place else found[-1:]
     # On the eager side of a test for capture, only a call that is made for its effect shows that work is skipped.
-    is_aside = frame.m.graph is not None and not frame.m.is_recording() and node is not frame.discarded
+    if m.graph is not None and not m.is_recording() and not is_in_place:
+        has_output = type(node) is tree.Call and any(keyword == "out" for keyword, _ in node.keywords[-1:])
+        written = written if has_output or dropping.is_dropped(frame, node) else []
     if any(each.array.place != abstract.HOST for each in found):
-        run_work(frame, found, [] if is_aside else found[-1:], origins, node)
+        run_work(frame, found, written, origins, node)
 
 
 def check(frame: Frame, tensor: Tensor, name: str, arguments: Arguments, node: tree.Spanned) -> None:

@@ -123,7 +123,7 @@ def _identical(m: Machine, a: Value, b: Value) -> Value:
             return Known(False, origins)
         return _equal_to_unknown(m, subject, other)
     if type(a) is Tensor and type(b) is Tensor:
-        return Known(a is b or (a.buffers == b.buffers and a.extent == b.extent))
+        return Known(a is b or (a.buffers, a.extent, a.offset) == (b.buffers, b.extent, b.offset))
     return Known(is_same(a, b) or (not isinstance(a, Holder | Known) and key_of(a) == key_of(b)), origins)
 
 

@@ -190,14 +190,21 @@ def _of_tensor(frame: Frame, tensor: Tensor, index: Value, node: tree.Spanned) -
     gathers = [each for each in abstraction.tensors_in(m, [index]) if each.array.rank != 0]
     is_view = not gathers and not any(type(each) is List for each in getattr(index, "known", (index,)))
     shape = shapes.indexed(m, tensor, index)
-    return tensors.result_of(frame, "__getitem__", array, [tensor, index], node, shape=shape, is_view=is_view)
+    part = tensors.result_of(frame, "__getitem__", array, [tensor, index], node, shape=shape, is_view=is_view)
+    return tensors.shift(part, _starts(index)) if is_view else part
+
+
+def _starts(index: Value) -> list[Value]:
+    parts = index.known + index.extra if type(index) is Items else (index,)
+    starts = [each.bounds[0] if type(each) is Slice else each for each in parts]
+    return [Known(0) if getattr(each, "value", 0) in (None, ...) else each for each in starts]
 
 
 def row_of(frame: Frame, tensor: Tensor, position: Value, node: tree.Spanned) -> Value:
     shape = tensor.shape and tensor.shape[1:]
-    return tensors.result_of(
-        frame, "row", arrays.element(tensor.array), [tensor, position], node, shape=shape, is_view=True
-    )
+    array = arrays.element(tensor.array)
+    row = tensors.result_of(frame, "row", array, [tensor, position], node, shape=shape, is_view=True)
+    return tensors.shift(row, [position])
 
 
 def store(frame: Frame, base: Value, index: Value, value: Value, node: tree.Spanned) -> None:

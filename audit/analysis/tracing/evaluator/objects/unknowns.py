@@ -46,7 +46,10 @@ def unseen(m: Machine) -> Unknown:
 def derive(m: Machine, value: Unknown, *recipe: Hashable | Value, kind: abstract.Value = abstract.UNKNOWN) -> Value:
     """The result of a pure operation on it."""
     origins = value.origins.union(*[origins_of(each) for each in recipe if isinstance(each, Value)])
-    return m.resolve(Unknown(m.token_of(value.token, *recipe), kind, value.source, origins, value.detail))
+    token = m.token_of(value.token, *recipe)
+    if m.graph is not None and recipe[0] == "item":
+        m.tests.made_from[token] = (value.token,)
+    return m.resolve(Unknown(token, kind, value.source, origins, value.detail))
 
 
 def may_be_array(value: Unknown) -> bool:

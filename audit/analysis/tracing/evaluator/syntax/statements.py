@@ -40,12 +40,13 @@ def run_arm(frame: Frame, block: Sequence[tree.Stmt]) -> Value:
 
 
 def _evaluate(frame: Frame, node: tree.Evaluate) -> None:
-    frame.discarded = node.value
+    frame.statement = node
     expressions.evaluate(frame, node.value)
 
 
 def _assign(frame: Frame, node: tree.Assign) -> None:
     if node.value is not None:
+        frame.statement = node
         value = expressions.evaluate(frame, node.value)
         is_static = bool(frame.m.graphs) and outputs.is_fetched_for_replay(frame, node.value, value)
         for target in node.targets:
@@ -115,7 +116,7 @@ def _update(frame: Frame, node: tree.Update) -> None:
 
 
 def _return(frame: Frame, node: tree.Return) -> bool:
-    m = frame.m
+    m, frame.statement = frame.m, node
     value = NONE if node.value is None else expressions.evaluate(frame, node.value)
     if m.graphs and node.value is not None:
         value = outputs.keep(frame, value, node.value, is_result=True)
