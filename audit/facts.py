@@ -99,11 +99,12 @@ class LimitHit(msgspec.Struct, frozen=True, order=True, array_like=True):
 
 
 class Lead(msgspec.Struct, frozen=True, order=True, array_like=True):
-    """A function with a clock, a host generator, a wait between streams or a guard, or the caller of one."""
+    """A function in which a replay fault could be."""
 
     path: str
     function: str
-    is_caller: bool
+    kind: Literal["own", "caller", "state"]
+    """It has a clock, a host generator, a wait between streams or a guard; calls one that has; or advances state."""
 
 
 class Promise(msgspec.Struct, frozen=True, array_like=True):
@@ -150,7 +151,7 @@ class Owner(msgspec.Struct, frozen=True, array_like=True):
     roots: tuple[str, ...] = ()
     """The patterns of the roots that make it an owner."""
     replay_leads: tuple[Lead, ...] = ()
-    """For a root or a kernel: where a replay fault could be. One that has none is not traced."""
+    """Where a replay fault could be, in code that a trace may not get to."""
     is_large: bool = False
     """It reaches too many functions for one trace to get through them."""
 

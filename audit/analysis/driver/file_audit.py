@@ -97,6 +97,7 @@ class Analyser:
         unit.uncalled_regions += traced.uncalled_regions
         unit.lives += traced.lives
         unit.settled, unit.unsettled = traced.settled, traced.unsettled
+        unit.followed, unit.recorded = traced.followed, traced.recorded
         decided = set(traced.settled).difference(traced.unsettled)
         return {name for name in region_leads if f"{module.name}::{name}" in decided}
 
@@ -104,6 +105,7 @@ class Analyser:
         traced = self.tracer.programs(module, region_leads)
         unit = Unit(owners=traced.owners, uncalled_regions=traced.partial_owners, lives=traced.lives)
         unit.settled, unit.unsettled = sorted(traced.settled), sorted(traced.unsettled)
+        unit.followed, unit.recorded = sorted(traced.followed - traced.unfollowed), sorted(traced.recorded)
         return unit
 
     def _trace_entry_points(self, module: Module, unit: Unit) -> None:
@@ -178,6 +180,10 @@ class Analyser:
         modes = dict.fromkeys([PLAIN, *(root.mode for root in self.settings.roots if root.context or root.region)])
         for mode in modes:
             for owner, is_called in roots.regions(self._session(mode), module, region_leads, mode):
+                if owner.kind == "region" and owner.name not in unit.followed:
+                    traced = self._trace_leads(owner, mode)
+                    unit.lead_lives += traced.lives
+                    owner = replace(owner, limits=tuple(sorted({*owner.limits, *traced.trace_limits})))
                 (unit.owners if is_called else unit.uncalled_regions).append(owner)
 
     def _check_names(self, unit: Unit) -> None:

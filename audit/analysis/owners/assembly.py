@@ -18,7 +18,8 @@ from audit.analysis.program.modules import Module
 from audit.analysis.state.events import TOO_DEEP, FunctionSummary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
-from audit.facts import Certainty, LimitHit, Owner, Place, Reach, UnresolvedCall
+from audit.facts import Certainty, Lead, LimitHit, Owner, Place, Reach, UnresolvedCall
+from audit.names import is_installed
 from audit.settings import Mode
 from audit.source.snippets import lower_snippet
 
@@ -95,9 +96,18 @@ def build(
         limits=tuple(sorted(each for each in gaps if type(each) is LimitHit and each.place not in named)),
         configured_guards=tuple(sorted(tests)),
         is_large=len({each.definition for each in walk.summaries}) * _STEPS_PER_FUNCTION > session.limits.trace_entry,
-        replay_leads=walk.replay_leads() if kind in ("root", "kernel") else (),
+        replay_leads=_leads(walk, kind, place),
         has_gaps=any(not isinstance(gap, UnresolvedCall) or gap.kind == "unknown" for gap in walk.gaps),
     )
+
+
+def _leads(walk: Walk, kind: str, place: Place) -> tuple[Lead, ...]:
+    leads = walk.replay_leads() if kind != "tracked" else ()
+    if kind != "region":
+        return leads
+    # Only a part of a region's own function is captured. What a package does depends too much on how it is set up.
+    own = place.path, place.function
+    return tuple(each for each in leads if (each.path, each.function) != own and not is_installed(each.path))
 
 
 def of_starts(

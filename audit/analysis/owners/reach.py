@@ -9,7 +9,7 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from audit.analysis.domain.conditions import NEVER
-from audit.analysis.owners import call_graph
+from audit.analysis.owners import call_graph, leads
 from audit.analysis.owners.call_graph import Conditions, Gap, Node
 from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.routes import Route
@@ -20,6 +20,7 @@ from audit.analysis.state.events import (
     FunctionSummary,
     ReplayEvent,
     SiteEvent,
+    StateEvent,
     WriteEvent,
 )
 from audit.analysis.state.session import Session
@@ -61,6 +62,7 @@ class Walk:
         """Unresolved calls, and uses of what a budget cut."""
         self.writes: list[Hit] = []
         self._replay_leads: set[FunctionSummary] = set()
+        self._state: set[leads.StateWrite] = set()
         self._differentiates = False
         self._late_calls = call_graph.LateCalls(session)
         self._propagate()
@@ -128,6 +130,8 @@ class Walk:
                 self.writes.append(hit)
             elif type(event) is ReplayEvent:
                 self._replay_leads.add(summary)
+            elif type(event) is StateEvent:
+                self._state.add((summary, event.name, event.advances))
             elif type(event) is BackwardEvent:
                 self._differentiates = True
 
@@ -143,12 +147,8 @@ class Walk:
         self.unconfigured_sites = {place: kept(hits) for place, hits in self.unconfigured_sites.items()}
 
     def replay_leads(self) -> tuple[Lead, ...]:
-        """The functions that the replay rules look into, and those that call them."""
-        direct = self._replay_leads
-        parts = [*self._nodes.items(), *((start.summary, nodes) for start, nodes in self._entries)] if direct else []
-        callers = {caller for caller, nodes in parts for node in nodes for _, callee in node.calls if callee in direct}
-        leads = {Lead(each.module.path, each.function, each in callers) for each in direct | callers if each.definition}
-        return tuple(sorted(leads))
+        starts = [(start.summary, nodes) for start, nodes in self._entries]
+        return leads.choose(starts, self._nodes.items(), self._replay_leads, self._state)
 
     def conditions(self) -> set[int]:
         groups = [*self.sites.values(), *self.unconfigured_sites.values(), *self.gaps.values(), self.writes]

@@ -45,6 +45,12 @@ class Unit(msgspec.Struct):
     settled: list[str] = []
     """The functions whose regions a trace has decided, so that running them on unknown arguments adds nothing."""
     unsettled: list[str] = []
+    followed: list[str] = []
+    """The functions whose regions a trace has run to the last call."""
+    recorded: list[str] = []
+    """The functions that a program's trace has run under capture."""
+    lead_lives: list[Life] = []
+    """Of the leads of the other regions, each alone. They yield to what a program shows."""
     trace_limits: list[LimitHit] = []
     """In the part for the trace of one root or kernel: where it was cut."""
     trace_reaches: list[Reach] = []
@@ -115,6 +121,10 @@ def settled_functions(units: Sequence[Unit]) -> set[str]:
 def merge_lives(units: Sequence[Unit]) -> tuple[Life, ...]:
     """Where a program is seen to use a graph, no other order of calls is tried."""
     lives = [life for unit in units for life in unit.lives]
+    seen = settled_functions(units).union(*(unit.followed for unit in units))
+    recorded = {name for unit in units for name in unit.recorded}
+    alone = (life for unit in units for life in unit.lead_lives)
+    lives += [life for life in alone if life.owner not in seen and life.place.name not in recorded]
     driven = {
         life.place for life in lives if life.is_driven and any(each.does is Does.REPLAYS for each in life.effects)
     }

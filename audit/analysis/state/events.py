@@ -99,6 +99,14 @@ class ReplayEvent(Event):
     """Something that the replay rules look into: a clock, a host generator, a wait between streams, or a guard."""
 
 
+class StateEvent(Event):
+    """A field or a global is set, which some function of this module moves on at each call."""
+
+    name: str
+    advances: bool
+    """If not, it starts afresh here."""
+
+
 class BackwardEvent(Event):
     """Gradients are computed."""
 

@@ -203,7 +203,7 @@ class Frame:
             self.summary.events.append(SiteEvent(node, *self.when(), kind, api, certainty, fix, operand, value))
 
     def unresolved(self, node: tree.Spanned, kind: UnresolvedKind = "unknown", package: str = "") -> None:
-        if self._records_gaps:
+        if self.records_gaps:
             self.summary.events.append(UnresolvedEvent(node, *self.when(), kind, package))
 
     def store(self, holder: Value | Module, name: str, value: Value) -> None:
@@ -212,15 +212,15 @@ class Frame:
 
     def limit(self, node: tree.Spanned, budget: str) -> None:
         """The code here uses a value that a budget cut."""
-        if self._records_gaps:
+        if self.records_gaps:
             self.summary.events.append(LimitEvent(node, *self.when(), budget))
 
     def note_for_replay(self, node: tree.Spanned) -> None:
-        if self._records_gaps:
+        if self.records_gaps:
             self.summary.events.append(ReplayEvent(node, *self.when()))
 
     @property
-    def _records_gaps(self) -> bool:
+    def records_gaps(self) -> bool:
         is_live = bool(self.state.path) and not self.scope.failing
         return self.policy.follows_unknown_calls and is_live and self.wants_sites
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
+from audit.analysis.program.modules import Definition
 from audit.analysis.tracing.heap.objects import Buffer, Cell, Holder, Value
 from audit.analysis.tracing.heap.tests import Path
 from audit.analysis.tracing.machine import At
@@ -78,6 +79,8 @@ class Graph(Holder):
         self.ended: int | None = None
         self.is_doubted = False
         """Captured code has used a value from a caller that is out of sight, or a call before it was skipped."""
+        self.ran: set[Definition] = set()
+        """The project's functions that have run under capture."""
         self.enters_package = False
         self.is_partly_hidden = False
         """Code that could not be followed has run under capture. It may fork or join any stream that it can get at."""
@@ -89,6 +92,8 @@ class Graph(Holder):
         self.stores: dict[Cell, Store] = {}
         self.frozen: dict[Hashable, At] = {}
         """The origins of host values that recorded work depends on, with their first use."""
+        self.operands: dict[Hashable, At] = {}
+        """Those of them that are an argument or an index of the work, and do not just choose it."""
         self.sources: dict[Value, set[Cell]] = {}
         """The cells that each member of an enumeration was read from. Unlike a number, it carries no origins."""
         self.iterated: set[Cell] = set()
@@ -97,6 +102,8 @@ class Graph(Holder):
         """Buffers that are read before the graph has written them: its inputs and its state."""
         self.presumed: set[int] = set()
         """The `id` of each call of a function from outside. It is only presumed to read what it is given."""
+        self.presumed_results: set[int] = set()
+        """The tokens of what those calls gave."""
         self.written: dict[Buffer, At] = {}
         self.eager_writes: dict[Buffer, tuple[At, str]] = {}
         """In-place work that only runs when no stream is capturing."""

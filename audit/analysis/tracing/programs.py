@@ -97,20 +97,24 @@ class Tracer:
             names = [f"{name}.{each.function.rpartition('.')[2]}" for each in methods]
         starts = [partial(captured.run_whole, module=module, name=each, owner=owner.name) for each in names]
         traces = (self._trace(traced, module, each, "trace_entry", mode) for each in starts)
-        if not all(map(self._is_whole, traces)):
-            # It is too large, or it was lost. What matters in it can still be read, without what its callers pass.
-            for alone in (self.lead(each, mode) for each in owner.replay_leads):
-                traced.lives += lives_of(owner, alone.lives)
-                traced.limits += limits_of(owner, alone.limits)
+        is_whole = all(map(self._is_whole, traces))
+        # If it is too large, or was lost, what matters in it can still be read, without what its callers pass.
+        # And it had no warm-up, so it has not seen the state that a first call makes.
+        for alone in (self.lead(each, mode) for each in owner.replay_leads if not is_whole or each.kind == "state"):
+            traced.lives += lives_of(owner, alone.lives)
+            traced.limits += limits_of(owner, alone.limits)
         return traced
 
     def lead(self, lead: Lead, mode: Mode) -> Traced:
         """One function alone, for any owner that reaches it."""
         traced = Traced()
         if (home := self._project.module(lead.path)) is not None:
-            start = partial(captured.run_alone, module=home, lead=lead, owner=_ANY_OWNER)
+            run = captured.run_with_state if lead.kind == "state" else captured.run_alone
+            start = partial(run, module=home, lead=lead, owner=_ANY_OWNER)
             m = self._trace(traced, home, start, "trace_lead", mode)
-            node = m.graphs[-1].start.node if m.graphs else None
+            # It may have begun captures of its own, which the traces of programs judge.
+            traced.lives = [each for each in traced.lives if each.maker == "caller"]
+            node = next((each.start.node for each in m.graphs if each.maker == "caller"), None)
             place = home.place(node.start, node.end, lead.function) if node else _AT_THE_OWNER
             traced.limits += [LimitHit(place, each, (place,)) for each in sorted(m.cuts)]
         return traced

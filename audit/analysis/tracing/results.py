@@ -30,6 +30,11 @@ class Traced:
         self.settled: set[str] = set()
         """The functions on the way to a capture of which a trace knew all that matters."""
         self.unsettled: set[str] = set()
+        self.followed: set[str] = set()
+        """Those on the way to one in which every call was known, and those on the way to any other."""
+        self.unfollowed: set[str] = set()
+        self.recorded: set[str] = set()
+        """The functions that have run in a capture which was then replayed."""
         self.limits: list[LimitHit] = []
         """Of a root or a kernel."""
         self.sure_reaches: list[Reach] = []
@@ -55,6 +60,9 @@ class Traced:
             if graph.maker != "caller" and any(step.frame.module.is_project for step in steps):
                 is_settled = _is_settled(m, graph, own, is_whole)
                 (self.settled if is_settled else self.unsettled).update(step.place().name for step in steps)
+                is_followed = graph.ended is not None and not any(map(_is_blind, own))
+                (self.followed if is_followed else self.unfollowed).update(step.place().name for step in steps)
+                self.recorded.update(each.name for each in graph.ran if graph.replays)
                 owners = self.owners if is_settled else self.partial_owners
                 owners += (
                     [] if m.passed_gate or m.is_lost or "trace_depth" in m.cuts else _owners(m, graph, own, is_settled)
@@ -63,6 +71,11 @@ class Traced:
                 self.sure_reaches += _sure_reaches(m, graph)
             if graph.ended is not None and (life := _life(m, graph)).effects:
                 self.lives.append(life)
+
+
+def _is_blind(event: Event) -> bool:
+    """It may lead to code of the project's that only the summaries can find."""
+    return type(event.what) is Gap and event.what.kind in ("outside", "limit")
 
 
 def _is_settled(m: Machine, graph: Graph, events: list[Event], is_whole: bool) -> bool:

@@ -54,15 +54,17 @@ from audit.analysis.domain.wrappers import Composite, Property, is_function, wra
 from audit.analysis.engine.calling import calls, closures, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, fields, namespaces, submodules
 from audit.analysis.engine.syntax import containers, expressions, iteration, local_aliases, special_methods, subscripts
-from audit.analysis.inference import classes, guessing, subclasses
+from audit.analysis.inference import advancing, classes, guessing, subclasses
 from audit.analysis.library.index import MODULE
-from audit.analysis.state.events import WriteEvent
+from audit.analysis.program.modules import Definition
+from audit.analysis.state.events import StateEvent, WriteEvent
 from audit.analysis.state.frame import Frame
 from audit.source import tree
 
 
 def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | None = None) -> None:
     if type(target) is tree.Name:
+        _note_state(frame, target)
         _bind(frame, target.id, value, source)
     elif type(target) is tree.Attribute:
         base = expressions.trace(frame, target.value)
@@ -78,6 +80,7 @@ def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | No
             if type(instance) is Instance and frame.wants_sites and _intercepts_stores(frame, instance):
                 hook = attributes.attribute(frame, instance, "__setattr__", target)
                 unknown_calls.call_aside(frame, hook, given(const(target.name), value), target)
+            _note_state(frame, target, is_new=type(instance) is Instance and instance.age == FRESH)
             set_field(frame, base, target, value)
     elif type(target) is tree.Subscript:
         base = expressions.evaluate(frame, target.value)
@@ -87,6 +90,15 @@ def assign(frame: Frame, target: tree.Expr, value: Value, source: tree.Expr | No
             assign(frame, item.value if type(item) is tree.Starred else item, part)
         if source is not None:
             local_aliases.note_unpacked(frame, target, source)
+
+
+def _note_state(frame: Frame, target: tree.Name | tree.Attribute, *, is_new: bool = False) -> None:
+    name = advancing.state_name(frame.definition, target) if frame.definition is not None else ""
+    if name and frame.records_gaps:
+        key, none = ("advancers", frame.module, name), frozenset[Definition]()
+        if found := frame.session.memo.ask(key, none, advancing.advancers, frame.module, name):
+            advances = frame.definition in found and not is_new
+            frame.summary.events.append(StateEvent(target, *frame.when(), name, advances))
 
 
 def _store_in_subclasses(frame: Frame, instance: Instance, target: tree.Attribute, value: Value) -> None:

@@ -25,7 +25,7 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import CAPTURE, At, Frame
-from audit.analysis.tracing.recording import host, streams, work
+from audit.analysis.tracing.recording import host, state, streams, work
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -59,7 +59,7 @@ def end(frame: Frame, node: tree.Spanned, result: Value = NONE) -> Graph | None:
         graph.ended = m.trail.tick()
         _follow_arguments(graph)
         _list_uses(graph)
-        _list_stores(graph)
+        (state.list_advanced if graph.maker == "caller" else _list_stores)(graph)
         _list_keys(graph, at)
     streams.list_hidden(graph, at)
     note(graph, Does.ENDS, at)

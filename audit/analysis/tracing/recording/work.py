@@ -61,6 +61,8 @@ def launch(
     else:
         _record(graph, at, reads, writes)
         freeze(graph, at, scalars.union(*[_host_contents(each) for each in reads if not is_addressed(each)]))
+        for origin in scalars:
+            graph.operands.setdefault(origin, at)
         streams.launched(graph, at, library)
 
 

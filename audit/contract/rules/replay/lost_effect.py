@@ -28,7 +28,8 @@ RULE = Rule(
     details="""\
 The rule fires if captured code counts, adds or appends on the host, and either recorded work depends on the result or
 the program reads it after replays. It also fires if captured code sets a value that the program then resets, and reads
-after a replay. State that nothing relies on, such as a cache or a reference to an output, is fine.""",
+after a replay. State that nothing relies on, such as a cache or a reference to an output, is fine. In a root or a
+kernel, where no replay is in sight, it fires on a count that is an argument or an index of recorded work.""",
     failing=graphed("steps = [0]\n", "x += 1\nsteps[0] += 1", "for _ in range(3):\n" + _COUNTED.format("")),
     repair=graphed("steps = [0]\n", "x += 1", "for _ in range(3):\n" + _COUNTED.format("    steps[0] += 1\n")),
 )
@@ -39,6 +40,10 @@ def check(review: Review) -> Iterator[Finding]:
 
 
 def _faults(life: Life) -> Iterator[Fault]:
+    if life.maker == "caller":
+        uses = by_subject(life, Does.READS)
+        for subject, change in by_subject(life, Does.ACCUMULATES).items():
+            yield _fault(change, Step("used", uses[subject], f"recorded work depends on {change.name}"))
     if life.maker != "capture":
         return
     replay = does(Does.REPLAYS)
@@ -72,6 +77,6 @@ def _read_before_a_write(life: Life, replay: Effect, subject: int) -> Effect | N
     return found[0] if found and found[0].does is Does.READS else None
 
 
-def _fault(change: Effect, reliance: Step, replay: Effect) -> Fault:
+def _fault(change: Effect, reliance: Step, *replay: Effect) -> Fault:
     message = f"{change.name} changes once, during capture, and not at each replay"
-    return Fault(change, change.name, message, "a replay does not run this", (replayed(replay), reliance))
+    return Fault(change, change.name, message, "a replay does not run this", (*map(replayed, replay), reliance))

@@ -27,7 +27,8 @@ RULE = Rule(
     details="""\
 The rule fires if a variable, an attribute, an item or a parameter's storage that captured code read is given another
 buffer before a replay; if nothing keeps a recorded buffer alive; if the graph reads a converted copy and the program
-refills the original; or if captured code rebinds its state, so that each replay starts from the same values.""",
+refills the original; or if captured code rebinds its state, so that each replay starts from the same values.
+The last needs no replay in sight, so it is also reported in a root or a kernel.""",
     failing=graphed("", "y = x * 2", 'x = torch.ones(8, device="cuda")\ngraph.replay()\n'),
     repair=graphed("", "y = x * 2", 'x.copy_(torch.ones(8, device="cuda"))\ngraph.replay()\n'),
 )
@@ -38,7 +39,7 @@ def check(review: Review) -> Iterator[Finding]:
 
 
 def _faults(life: Life) -> Iterator[Fault]:
-    if life.maker != "capture":
+    if life.maker == "compiler":
         return
     uses = by_subject(life, Does.USES_BUFFER)
     rebound = list(_rebound(life, uses))
@@ -46,13 +47,16 @@ def _faults(life: Life) -> Iterator[Fault]:
     for subject, carry in by_subject(life, Does.CARRIES).items():
         found = following(life, carry, does(Does.REPLAYS), does(Does.REPLAYS))
         # `x = f(x)` is often just the next layer. It is state only if nothing is ever fed into the first `x`.
-        if found and subject not in by_subject(life, Does.REFILLS):
+        if (found or life.maker == "caller") and subject not in by_subject(life, Does.REFILLS):
             yield Fault(
                 carry,
                 carry.name,
                 f"each replay starts from the {carry.name} of before the capture",
                 "now names a new tensor, which the graph never reads",
-                (*([_recorded(uses[subject])] if subject in uses else []), replayed(found[1], " again")),
+                (
+                    *([_recorded(uses[subject])] if subject in uses else []),
+                    *(replayed(each, " again") for each in found[1:]),
+                ),
                 f"Update it in place, as with {carry.name}.copy_(...) or {carry.name}[...] = ....",
                 rebinds=True,
             )

@@ -196,6 +196,8 @@ def _enter(
         return _run(callee)
     if module.is_project:
         m.ran.add(definition)
+        if m.graph is not None:
+            m.graph.ran.add(definition)
     elif m.graph is not None:
         m.graph.enters_package = True
     active = m.active.setdefault(definition, [])

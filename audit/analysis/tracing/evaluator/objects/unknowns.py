@@ -182,6 +182,7 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
     result = Unknown(token, source=Source.UNSEEN if source in HOST_SOURCES else source, detail=callee.detail)
     if arrays and m.graph is not None:
         tensors.note_unread_work(m, result, name, arrays)
+        m.graph.presumed_results.update([result.token] if source is Source.OUTSIDE else [])
     if wrapped and frame.module.is_project:
         # It may be a wrapper, a call of which runs them.
         m.remembered[result.token, "wraps"] = Items(tuple(wrapped))
