@@ -186,6 +186,8 @@ class Does(enum.Enum):
     """If `other` is 1, it is an output's own buffer that is added, to an empty list."""
     CARRIES = enum.auto()
     """A name is rebound to a buffer that was computed from the one that it had, or swapped with it."""
+    OMITS = enum.auto()
+    """A call leaves out an optional array, the subject, which eager calls pass."""
     MARKS = enum.auto()
     """An event, the subject, is recorded on the `other` stream."""
     WAITS = enum.auto()

@@ -96,6 +96,14 @@ class Graph(Holder):
         """Those of them that are an argument or an index of the work, and do not just choose it."""
         self.sources: dict[Value, set[Cell]] = {}
         """The cells that each member of an enumeration was read from. Unlike a number, it carries no origins."""
+        self.callees: dict[Value, set[Cell]] = {}
+        """Likewise for each function or object that was read from a field or an entry, in case it is called."""
+        self.keys: dict[Holder, frozenset[Hashable]] = {}
+        """Those that each table had, when captured code went through it."""
+        self.asked_for: dict[Cell, set[Hashable]] = {}
+        """The items that captured code looked for in each list or set."""
+        self.omitted: dict[tuple[Definition, str], At] = {}
+        """The optional parameters that were None, with the call."""
         self.iterated: set[Cell] = set()
         """The lists that captured code went through."""
         self.read: dict[Buffer, At] = {}

@@ -280,6 +280,10 @@ class Machine:
         """For each block of autocast, the converted copy of each weight."""
         self.stored_weights: dict[Tensor, Tensor] = {}
         """The parameter that each tensor has been the storage of."""
+        self.optional_arrays: dict[Buffer, set[tuple[Definition, str]]] = {}
+        """The optional parameters that eager code has passed each array for."""
+        self.unread_fills: dict[Buffer, tuple[At, Path]] = {}
+        """Those arrays that have been filled since the last replay, and not read."""
         self.is_driven = True
         self.script = ""
         """The location of the module whose top level is the program."""

@@ -430,6 +430,12 @@ def is_none(value: Value | None) -> bool:
     return type(value) is Known and value.value is None
 
 
+def is_layer(value: Value) -> bool:
+    return type(value) is Instance and any(
+        getattr(each, "api", "") == "torch.nn.Module" for each in getattr(value.cls, "mro", ())
+    )
+
+
 def text_of(value: Value | None) -> str | None:
     if type(value) is Instance:
         value = value.inner

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from audit.analysis.domain import values as abstract
-from audit.analysis.tracing.evaluator.arrays import rows, tensors
+from audit.analysis.tracing.evaluator.arrays import tensors
 from audit.analysis.tracing.evaluator.data import iteration
 from audit.analysis.tracing.evaluator.objects import attributes, calls, classes
 from audit.analysis.tracing.evaluator.syntax import forking
@@ -24,12 +24,14 @@ from audit.analysis.tracing.heap.objects import (
     Tensor,
     Value,
     given,
+    is_layer,
     is_none,
     leaves,
+    origins_of,
     text_of,
 )
-from audit.analysis.tracing.machine import Frame, Machine, Native
-from audit.analysis.tracing.recording import host
+from audit.analysis.tracing.machine import At, Frame, Machine, Native
+from audit.analysis.tracing.recording import host, structure, work
 from audit.source import tree
 
 _BUFFER_NAMES = "_buffer_names"
@@ -51,7 +53,7 @@ def _members(m: Machine, layer: Value, kind: str) -> Iterator[tuple[str, Value]]
             else options
         ):
             if kind == "modules":
-                is_wanted = rows.is_layer(value)
+                is_wanted = is_layer(value)
             else:
                 is_buffer = name in buffers or _IS_BUFFER in getattr(value, "cells", ())
                 is_wanted = type(value) is Tensor and (value.is_parameter if kind == "parameters" else is_buffer)
@@ -71,7 +73,7 @@ def _named(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """Pairs of a name and a member of the given kind: the layer's own, or all that are below it."""
     m, layer, kind = frame.m, arguments.at(0), text_of(arguments.at(1)) or ""
     if kind == "items":
-        return _in_order(m, layer)
+        return _in_order(frame, layer, node)
     if not getattr(arguments.at(2), "value", True):
         found = list(_members(m, layer, kind))
     elif kind == "modules":
@@ -92,8 +94,9 @@ def _named(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     )
 
 
-def _in_order(m: Machine, container: Value) -> Items:
+def _in_order(frame: Frame, container: Value, node: tree.Spanned) -> Items:
     """What a list of layers holds. From the first that may be missing on, each may be there any number of times."""
+    m = frame.m
     known: list[Value] = []
     extra: list[Value] = []
     for name, held in getattr(container, "cells", {}).items():
@@ -101,8 +104,12 @@ def _in_order(m: Machine, container: Value) -> Items:
         options = leaves(value)
         if name == _MORE:
             extra += [item for each in options if type(each) is Items for item in each.known + each.extra]
-        elif any(rows.is_layer(each) or type(each) is Tensor for each in options) or name.isdigit():
+        elif any(is_layer(each) or type(each) is Tensor for each in options) or name.isdigit():
             (extra if extra or ABSENT in options else known).append(forking.present(value))
+            if m.graph is not None and type(container) is Instance and (container, name) not in m.graph.loads:
+                host.loaded(frame, container, name, value, node, f"layer {name}")
+    if m.graph is not None and type(container) is Instance:
+        work.freeze(m.graph, At(frame, node), structure.as_origin(m, container, structure.KEYS))
     return Items(tuple(known), tuple(extra))
 
 
@@ -212,6 +219,10 @@ def _backward(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
             ),
             node,
         )
+    for stored, parameter in list(m.stored_weights.items()) if m.graph is not None else ():
+        if stored.buffers[0] in seen and (flag := parameter.cells.get("requires_grad")) is not None and m.graph:
+            flag = host.loaded(frame, parameter, "requires_grad", flag, node, "requires_grad")
+            work.freeze(m.graph, At(frame, node), origins_of(flag))
     return Items(tuple([each for each in m.parameters if tensors.storage_of(frame, each, node).buffers[0] in seen]))
 
 

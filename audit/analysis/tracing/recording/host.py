@@ -12,11 +12,13 @@ from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
     NO_ORIGINS,
+    Bound,
     Buffer,
     Cell,
     Choice,
     Dict,
     External,
+    Function,
     Holder,
     Instance,
     Items,
@@ -30,12 +32,14 @@ from audit.analysis.tracing.heap.objects import (
     Value,
     is_exact,
     is_none,
+    key_of,
     leaves,
     origins_of,
     with_origins,
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import At, Frame, Machine
+from audit.analysis.tracing.recording import structure
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -56,8 +60,12 @@ def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree
                 value = with_origins(value, frozenset([cell]))
         return value
     is_operation = type(holder) is Instance and _is_operation(value)
-    if holder.born > graph.born or not (is_operation or isinstance(value, _STATE)):
+    is_field = type(holder) is Instance or type(holder) is Dict
+    is_code = is_field and (type(value) is Function or type(value) is Bound)
+    if holder.born > graph.born or not (is_operation or is_code or isinstance(value, _STATE)):
         return value
+    if is_code or (is_field and type(value) is Instance):
+        graph.callees.setdefault(value, set()).add(cell)
     if is_operation:
         graph.frozen.setdefault(cell, At(frame, node))
     if cell not in graph.stores and cell not in graph.loads:
@@ -85,6 +93,15 @@ def counted(m: Machine, sequence: List, length: Value) -> Value:
         return length
     m.graph.iterated.add(cell)
     return with_origins(length, frozenset([cell]))
+
+
+def looked_in(m: Machine, sequence: List, item: Value, answer: Value) -> Value:
+    """Whether a list or a set has an item, as having come from its contents."""
+    cell = sequence, CONTENTS
+    if m.graph is None or cell not in m.graph.loads:
+        return answer
+    m.graph.asked_for.setdefault(cell, set()).add(key_of(item))
+    return with_origins(answer, frozenset([cell]))
 
 
 def _is_member(value: Value) -> bool:
@@ -127,6 +144,8 @@ def write(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree.
             _store(m.graph, cell, value, At(frame, node), name or spelling(node, key))
         if m.graph is None and type(holder) in (Dict, Instance):
             _notice_other_name(m, cell, value, At(frame, node), name or spelling(node, key))
+        if m.graph is None and type(holder) in (Dict, Instance) and (value is ABSENT) == (key in holder.cells):
+            structure.notice_entry(m, holder, key, value, At(frame, node))
         for watcher in m.watched.get(cell, ()):
             compare(watcher, cell, value, At(frame, node), name or spelling(node, key))
     m.trail.write(holder, key, value)
@@ -223,7 +242,13 @@ def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Ce
     if type(before) is Items and type(after) is Items:
         pairs = zip(before.known, after.known, strict=False)
         has_other_turns = cell in graph.iterated and len(before.known) != len(after.known)
+        if cell in graph.asked_for and cell not in graph.iterated and cell not in graph.held:
+            return structure.answers_otherwise(graph.asked_for[cell], before, after)
         return has_other_turns or any(_differs(graph, cell, *pair, seen) for pair in pairs)
+    if cell in graph.frozen and cell in graph.callees.get(before, ()):
+        is_other = any(structure.is_other_code(graph, before, each) for each in leaves(after))
+        if is_other or type(before) is not Instance:
+            return is_other
     before = _storage(before)
     if type(before) is Tensor and before.array.place != abstract.HOST:
         # The name of a buffer that is still kept elsewhere can be dropped, or given to something else.

@@ -25,7 +25,7 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import CAPTURE, At, Frame
-from audit.analysis.tracing.recording import host, state, streams, work
+from audit.analysis.tracing.recording import host, omissions, state, streams, work
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -168,6 +168,7 @@ def _list_stores(graph: Graph) -> None:
                 del graph.stores[cell]
                 continue
             note(graph, Does.APPENDS, store.at, cell, lists_outputs, name=store.name)
+            _note_history(graph, cell, store)
         elif _advances(graph, cell, store):
             note(graph, Does.ACCUMULATES, store.at, cell, name=store.name)
             note(graph, Does.READS, graph.frozen.get(cell, store.at), cell, name=store.name)
@@ -181,6 +182,15 @@ def _list_stores(graph: Graph) -> None:
             del graph.stores[cell]
             continue
         _watch(graph, cell)
+
+
+def _note_history(graph: Graph, cell: Cell, store: Store) -> None:
+    """Recorded work reads what the list had, so the next eager call would read what this one adds."""
+    earlier = [each.buffers[0] for each in getattr(store.before, "known", ()) if type(each) is Tensor]
+    used = [each for each in earlier if each in graph.read and each not in graph.written]
+    if used:
+        graph.held[cell] = frozenset(used)
+        note(graph, Does.READS, graph.read[used[-1]], cell, name=store.name)
 
 
 def _advances(graph: Graph, cell: Cell, store: Store) -> bool:
@@ -247,6 +257,7 @@ def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
     m, at = frame.m, At(frame, node)
     m.launches += 1
     _compare_parameters(graph, at)
+    omissions.check_replay(graph, at)
     if (key := (at.own().node.start, min(graph.replays, 1))) not in graph.checked:
         graph.checked.add(key)
         _find_freed(graph, at)

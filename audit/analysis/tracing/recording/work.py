@@ -21,7 +21,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.machine import At, Frame
-from audit.analysis.tracing.recording import autocast, host, outputs, streams
+from audit.analysis.tracing.recording import autocast, host, omissions, outputs, streams
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -46,6 +46,7 @@ def launch(
     outputs.read(at, reads)
     graph = m.graph
     if graph is None:
+        omissions.note_work(at, reads, writes)
         for tensor in writes:
             for buffer in tensor.buffers:
                 is_update = any(buffer in each.buffers for each in reads)

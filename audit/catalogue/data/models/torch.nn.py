@@ -333,6 +333,9 @@ class ModuleList(Module):
         return ModuleList(layers)
 
     def __setitem__(self, index, module):
+        if _tracing.is_known(index) and not hasattr(self, "_more"):
+            setattr(self, list(self._modules)[index], module)
+            return
         layers = list(self)
         layers[index] = module
         self._replace(layers)

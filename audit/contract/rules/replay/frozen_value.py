@@ -52,6 +52,17 @@ def _faults(life: Life) -> Iterator[Fault]:
             (recorded, *map(replayed, following(life, draw, does(Does.REPLAYS)))),
             "Draw it on the GPU, or copy it into a static tensor before each replay.",
         )
+    fills = by_subject(life, Does.REFILLS)
+    for subject, call in by_subject(life, Does.OMITS).items():
+        for replay in following(life, fills[subject], does(Does.REPLAYS)):
+            yield Fault(
+                call,
+                call.name,
+                f"the graph was captured without {call.name}, and no replay reads it",
+                f"leaves out {call.name}",
+                (Step("filled", fills[subject], f"eager calls pass this as {call.name}"), replayed(replay)),
+                "Pass it in the captured call too, or capture one graph with it and one without.",
+            )
     for change, replay in changed_then_replayed(life, uses):
         use = uses[change.subject]
         yield Fault(

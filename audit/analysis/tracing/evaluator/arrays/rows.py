@@ -41,8 +41,8 @@ from audit.analysis.tracing.heap.objects import (
     key_of,
     leaves,
 )
-from audit.analysis.tracing.machine import DEVICE, Frame, Hazard, Machine
-from audit.analysis.tracing.recording import host, work
+from audit.analysis.tracing.machine import DEVICE, At, Frame, Hazard, Machine
+from audit.analysis.tracing.recording import host, outputs, work
 from audit.catalogue import Row
 from audit.facts import Certainty
 from audit.source import tree
@@ -288,6 +288,9 @@ class _Results:
             origins = tensors.run_work(self._frame, stored, [], origins, self._node)
         elif kind == abstract.UNKNOWN:
             m.escaped += self._operands
+        if not reads and not self._row.attribute and self._row.returns != "host_int":
+            # An output may be in pinned memory, which is read with no site.
+            outputs.read(At(self._frame, self._node), [each for each in sources if each.array.place == abstract.HOST])
         is_pure = not reads and "draws" not in self._traits and kind != abstract.UNKNOWN
         token = m.tests.token(self._api, *map(tensors.outline, self._operands)) if is_pure else m.tests.fresh()
         is_setting = "setting" in self._traits
@@ -406,9 +409,3 @@ def _is_converted(source: Tensor, array: abstract.Array, dtype: str | None) -> b
     moves = {source.array.place, array.place} == {abstract.HOST, abstract.DEVICE} or array.pinned != source.array.pinned
     changes_kind = bool(source.array.dtype and array.dtype and source.array.dtype != array.dtype)
     return moves or changes_kind or bool(dtype and source.dtype and dtype != source.dtype)
-
-
-def is_layer(value: Value) -> bool:
-    return type(value) is Instance and any(
-        getattr(each, "api", "") == "torch.nn.Module" for each in getattr(value.cls, "mro", ())
-    )

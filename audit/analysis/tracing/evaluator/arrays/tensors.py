@@ -39,7 +39,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.machine import At, Frame, Machine
-from audit.analysis.tracing.recording import host, work
+from audit.analysis.tracing.recording import host, outputs, work
 from audit.source import tree
 
 READERS = {
@@ -197,6 +197,8 @@ def run_work(
     if on_device:
         targets = [each for each in writes if work.is_addressed(each)]
         work.launch(frame, node, on_device[0].array.library, reads, targets, origins)
+    else:
+        outputs.read(At(frame, node), reads)
     if writes and writes[0].array.place != abstract.HOST:
         return frozenset()
     return origins.union(

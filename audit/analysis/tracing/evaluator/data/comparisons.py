@@ -221,6 +221,8 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned) ->
             return forking.split(m, forking.usable(container), lambda each: contains(frame, item, each, node))
         case Dict():
             found = dictionaries.lookup(frame, container, item, node)
+            if found is ABSENT and m.graph is not None and frame.module.is_project:
+                return with_origins(dictionaries.in_place_of(frame, container, item, FALSE, node), origins_of(item))
             return with_origins(forking.mapped(m, found, lambda each: Known(each is not ABSENT)), origins_of(item))
         case Instance() if (method := attributes.special(frame, container, "__contains__", node)) is not None:
             return conditions.truth(frame, calls.call(frame, method, given(item), node), node)
@@ -254,4 +256,5 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned) ->
     answers = [equal(frame, item, each, node) for each in items.known]
     if any(getattr(equal(frame, item, each, node), "value", True) for each in items.extra):
         answers.append(conditions.undecided(m, m.token_of("has", items, item), item, *items.extra))
-    return any_holds(m, answers)
+    answer = any_holds(m, answers)
+    return host.looked_in(m, container, item, answer) if type(container) is List else answer

@@ -35,7 +35,7 @@ from audit.analysis.tracing.heap.objects import (
     with_origins,
 )
 from audit.analysis.tracing.machine import At, Frame, Machine
-from audit.analysis.tracing.recording import host, work
+from audit.analysis.tracing.recording import host, structure, work
 from audit.source import tree
 
 
@@ -174,8 +174,16 @@ def entries(frame: Frame, mapping: Value, node: tree.Spanned) -> list[tuple[Valu
     return found
 
 
+def _note_listing(frame: Frame, table: Dict, node: tree.Spanned) -> None:
+    """A package's tables are mostly registries and caches, whose growth changes nothing."""
+    m = frame.m
+    if m.graph is not None and table.owner is None and (frame.module.is_project or frame.module.is_model):
+        work.freeze(m.graph, At(frame, node), structure.as_origin(m, table, structure.KEYS))
+
+
 def each_entry(frame: Frame, table: Dict, node: tree.Spanned, take: Callable[[Value, Value], None]) -> None:
     m = frame.m
+    _note_listing(frame, table, node)
     for key, value in entries(frame, table, node):
         if type(key) is Unknown and not key.token:
             rest = forking.present(value)
@@ -228,6 +236,7 @@ def _update_any(frame: Frame, table: Dict, rest: Value, node: tree.Spanned) -> N
 def as_items(frame: Frame, table: Dict, node: tree.Spanned, part: Callable[[Value, Value], Value]) -> Items:
     known: list[Value] = []
     extra: list[Value] = []
+    _note_listing(frame, table, node)
     for key, value in entries(frame, table, node):
         is_sure = not (type(key) is Unknown and not key.token) and ABSENT not in leaves(value)
         (known if is_sure else extra).append(part(key, forking.present(value)))

@@ -76,7 +76,7 @@ def contents(frame: Frame, sequence: List, node: tree.Spanned) -> Items:
 
 def each(frame: Frame, value: Value, node: tree.Spanned, take: Take) -> None:
     m = frame.m
-    if type(value) is List and value.kind == "list" and m.graph is not None:
+    if type(value) is List and value.kind in ("list", "set") and m.graph is not None:
         m.graph.iterated.add((value, CONTENTS))
         held = m.resolve(value.cells[CONTENTS])
         if type(held) is Choice and held.token == m.graph.token:

@@ -28,6 +28,7 @@ from audit.analysis.tracing.heap.objects import (
     Unknown,
     Value,
     given,
+    is_layer,
     text_of,
 )
 from audit.analysis.tracing.machine import IMPORT_TIME, Frame, Machine
@@ -227,7 +228,7 @@ def of_object(frame: Frame, instance: Instance, name: str, node: tree.Spanned) -
             else type(instance.cls) is External and m.index.member(type_name, name)
         )
         # A model has the attributes that an instance really has.
-        if member and member[1].attribute and not rows.is_layer(instance):
+        if member and member[1].attribute and not is_layer(instance):
             return rows.apply(frame, *member, given(instance), node)
         if member and not member[1].attribute:
             return Method(instance, name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.domain import values as abstract
-from audit.analysis.tracing.evaluator.arrays import rows, subclasses, tensors
+from audit.analysis.tracing.evaluator.arrays import subclasses, tensors
 from audit.analysis.tracing.evaluator.data import containers, scalars
 from audit.analysis.tracing.evaluator.lookup import imports, library, names, namespaces
 from audit.analysis.tracing.evaluator.objects import calls, classes, introspection, unknowns
@@ -35,6 +35,7 @@ from audit.analysis.tracing.heap.objects import (
     Unknown,
     Value,
     given,
+    is_layer,
     leaves,
 )
 from audit.analysis.tracing.heap.trail import Dead
@@ -144,7 +145,7 @@ def of_instance(frame: Frame, instance: Instance, name: str, node: tree.Spanned)
         return _not_its_own(frame, instance, member, name, node)
     own = _read(frame, instance, name, own, node)
     if type(own) is Choice and ABSENT in leaves(own):
-        if member is None and rows.is_layer(instance) and _has_no_other_attributes(m, instance):
+        if member is None and is_layer(instance) and _has_no_other_attributes(m, instance):
             return own
         return forking.split(
             m, own, lambda each: _not_its_own(frame, instance, member, name, node) if each is ABSENT else each

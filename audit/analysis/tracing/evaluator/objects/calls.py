@@ -27,11 +27,22 @@ from audit.analysis.tracing.heap.objects import (
     Unknown,
     Value,
 )
-from audit.analysis.tracing.machine import Frame
+from audit.analysis.tracing.machine import At, Frame
+from audit.analysis.tracing.recording import work
 from audit.source import tree
 
 
 def call(frame: Frame, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:
+    m, graph = frame.m, frame.m.graph
+    if graph is None or callee not in graph.callees:
+        return _call(frame, callee, arguments, node)
+    launches, result = m.launches, _call(frame, callee, arguments, node)
+    if m.launches > launches:
+        work.freeze(graph, At(frame, node), frozenset(graph.callees[callee]))
+    return result
+
+
+def _call(frame: Frame, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:
     m = frame.m
     if type(callee) is Bound:
         arguments = arguments.after(callee.receiver)

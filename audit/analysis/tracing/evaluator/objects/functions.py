@@ -32,7 +32,7 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import RESULT, Frame, Gap
-from audit.analysis.tracing.recording import lifetime
+from audit.analysis.tracing.recording import lifetime, omissions
 from audit.source import tree
 
 _MOST_ALIKE = 6
@@ -196,6 +196,7 @@ def _enter(
         return _run(callee)
     if module.is_project:
         m.ran.add(definition)
+        omissions.note_call(callee)
         if m.graph is not None:
             m.graph.ran.add(definition)
     elif m.graph is not None:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 
 from audit.analysis.tracing import words
-from audit.analysis.tracing.evaluator.arrays import rows
 from audit.analysis.tracing.evaluator.objects import unknowns
 from audit.analysis.tracing.heap import merging
 from audit.analysis.tracing.heap.objects import (
@@ -19,6 +18,7 @@ from audit.analysis.tracing.heap.objects import (
     Tensor,
     Unknown,
     Value,
+    is_layer,
     is_none,
     key_of,
     leaves,
@@ -64,7 +64,7 @@ def _generates_code(callee: Frame) -> bool:
         not declared.isdisjoint(index.words("generated_code"))
         and "Module" not in declared
         and not words.words_of(definition).isdisjoint(index.words("generates_code"))
-        and not any(rows.is_layer(each) or isinstance(each, Function | Bound) for each in callee.scope.cells.values())
+        and not any(is_layer(each) or isinstance(each, Function | Bound) for each in callee.scope.cells.values())
     )
 
 

@@ -9,7 +9,6 @@ from audit.analysis.tracing.evaluator.syntax import expressions, forking
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
-    FALSE,
     SETTING_SOURCES,
     TRUE,
     Choice,
@@ -28,7 +27,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.machine import At, Frame, Machine
-from audit.analysis.tracing.recording import host
+from audit.analysis.tracing.recording import host, structure
 from audit.source import tree
 from audit.source.spelling import spell
 
@@ -128,9 +127,9 @@ def truth(frame: Frame, value: Value, node: tree.Spanned) -> Value:
         is_open = value.extra and not value.known
         return undecided(m, m.token_of("filled", value)) if is_open else Known(bool(value.known))
     if type(value) is Dict:
-        if any(is_exact(key) and ABSENT not in leaves(each) for key, each in value.cells.items()):
-            return TRUE
-        return undecided(m, m.tests.fresh(), *value.cells.values()) if value.cells else FALSE
+        if value.cells and not any(is_exact(key) and ABSENT not in leaves(each) for key, each in value.cells.items()):
+            return undecided(m, m.tests.fresh(), *value.cells.values())
+        return Known(bool(value.cells), structure.as_origin(m, value, structure.FILLED))
     if type(value) is Instance:
         for name in ("__bool__", "__len__"):
             if (method := attributes.special(frame, value, name, node)) is not None:

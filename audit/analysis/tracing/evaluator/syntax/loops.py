@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from audit.analysis.tracing.evaluator.data import iteration
 from audit.analysis.tracing.evaluator.syntax import conditions, expressions, forking, statements
-from audit.analysis.tracing.heap.objects import NONE, Choice, Value
+from audit.analysis.tracing.heap.objects import CONTENTS, NONE, Choice, List, Value
 from audit.analysis.tracing.heap.trail import Dead
-from audit.analysis.tracing.machine import Frame, Loop
+from audit.analysis.tracing.machine import At, Frame, Loop
+from audit.analysis.tracing.recording import work
 from audit.source import tree
 
 
@@ -61,10 +62,16 @@ def _for(frame: Frame, node: tree.Loop, target: tree.Expr, loop: Loop) -> None:
             raise _Settled
         return None
 
+    source, launches = expressions.evaluate(frame, node.source), m.launches
     try:
-        iteration.each(frame, expressions.evaluate(frame, node.source), node.source, turn)
+        iteration.each(frame, source, node.source, turn)
     except _Settled:
         return
+    if m.graph is not None and type(source) is List and frame.module.is_project:
+        # Its length decides the work, even if it was empty.
+        is_empty = not getattr(source.cells[CONTENTS], "known", True)
+        if m.launches > launches or (is_empty and statements.does_work(m, node.body)):
+            work.freeze(m.graph, At(frame, node.source), frozenset([(source, CONTENTS)]))
 
 
 def _feeds_itself(statement: tree.Stmt) -> bool:

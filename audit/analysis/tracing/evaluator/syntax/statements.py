@@ -143,7 +143,7 @@ def _if(frame: Frame, node: tree.If, start: int = 0) -> bool:
         condition = conditions.test(frame, test)
         if origins := origins_of(condition):
             m.decide_by(origins, test)
-            if m.is_recording() and _does_work(m, *tree.blocks(node)[position:]):
+            if m.is_recording() and does_work(m, *tree.blocks(node)[position:]):
                 return _freezing_if(frame, node, position, condition)
         if type(condition) is Choice:
             _fork_if(frame, node, position, condition)
@@ -172,7 +172,7 @@ def _freezing_if(frame: Frame, node: tree.If, position: int, condition: Value) -
             return False
         return run(frame, block) if is_taken else _if(frame, node, position + 1)
     finally:
-        if graph is not None and (m.launches > launches or (_may_have_arrays(frame) and _does_work(m, *skipped))):
+        if graph is not None and (m.launches > launches or (_may_have_arrays(frame) and does_work(m, *skipped))):
             work.freeze(graph, At(frame, test), origins_of(condition))
 
 
@@ -182,7 +182,7 @@ def _may_have_arrays(frame: Frame) -> bool:
     return frame.module.is_project or (source is not None and source.array_places[0])
 
 
-def _does_work(m: Machine, *blocks: Sequence[tree.Stmt]) -> bool:
+def does_work(m: Machine, *blocks: Sequence[tree.Stmt]) -> bool:
     """Whether they are more than logging, counting and checking."""
     for statement in (each for block in blocks for each in block):
         value = getattr(statement, "value", None)
@@ -196,7 +196,7 @@ def _does_work(m: Machine, *blocks: Sequence[tree.Stmt]) -> bool:
             or (value is not None and type(value) not in (tree.Literal, tree.Format))
         ):
             return True
-        if _does_work(m, *tree.blocks(statement)):
+        if does_work(m, *tree.blocks(statement)):
             return True
     return False
 
