@@ -211,6 +211,8 @@ class Does(enum.Enum):
     FREES = enum.auto()
     KEYS = enum.auto()
     """The subject is part of what picks this graph among others."""
+    PHASES = enum.auto()
+    """The subject goes round a few values under capture, and there is a graph for each."""
     REPLAYS = enum.auto()
     KEEPS = enum.auto()
     """The subject is a reference to an output. If `other` is 1, the graph also reads that buffer: it is state."""

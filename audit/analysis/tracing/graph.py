@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from audit.analysis.program.modules import Definition
 from audit.analysis.tracing.heap.objects import Buffer, Cell, Holder, Value
 from audit.analysis.tracing.heap.tests import Path
-from audit.analysis.tracing.machine import At
+from audit.analysis.tracing.machine import At, Loop
 from audit.facts import Does
 
 
@@ -127,6 +127,10 @@ class Graph(Holder):
         """The recorded buffers that are reached through each cell."""
         self.parameters: dict[tuple[object, str], Cell] = {}
         """Variables of the calls that led to the capture, by function and name, and the cell that each fed."""
+        self.loop_variables: dict[Cell, Loop] = {}
+        """Those of the loops around the capture, until a replay shows whether they pick the graph."""
+        self.missed: set[Cell] = set()
+        """The entries that captured code looked for in vain."""
         self.effects: list[Noted] = []
         self.refilled: set[tuple[Buffer, int]] = set()
         """Since the last replay, each with the `id` of its path. Once is enough to note."""

@@ -109,6 +109,13 @@ class Frame:
         self.sink: Callable[[Value], None] | None = None
         """For a generator: what takes each item."""
 
+    def loops(self) -> Iterator[Loop]:
+        """Those that it is in, innermost first."""
+        loop = self.loop
+        while loop is not None:
+            yield loop
+            loop = loop.outer
+
     def stack(self) -> Iterator[Frame]:
         frame: Frame | None = self
         while frame is not None:
@@ -128,9 +135,10 @@ class Loop:
         self.turn_began = 0
 
     def sets(self, name: str) -> bool:
-        """Whether this loop, or one around it, gives a variable a new value on each turn."""
-        targets = tree.bound_names(self.node.target) if self.node.target else []
-        return name in targets or name in self.node.assigned or (self.outer is not None and self.outer.sets(name))
+        """Whether it gives a variable a new value on each turn."""
+        return name in self.node.assigned or (
+            self.node.target is not None and name in tree.bound_names(self.node.target)
+        )
 
 
 class At(NamedTuple):

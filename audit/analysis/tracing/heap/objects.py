@@ -354,8 +354,18 @@ class Tensor(Holder):
     """An array of any library. Its `data` cell, if set, is the tensor that has replaced its storage."""
 
     __slots__ = (
-        "array", "buffers", "dtype", "extent", "is_detached", "is_parameter", "kept", "offset", "origins", "shape"
-    )  # fmt: skip
+        "array",
+        "buffers",
+        "dtype",
+        "extent",
+        "is_detached",
+        "is_parameter",
+        "is_permuted",
+        "kept",
+        "offset",
+        "origins",
+        "shape",
+    )
 
     def __init__(self, born: int, array: abstract.Array, buffers: tuple[Buffer, ...], extent: int) -> None:
         self.born = born
@@ -373,6 +383,8 @@ class Tensor(Holder):
         self.origins = NO_ORIGINS
         self.is_parameter = False
         self.is_detached = False
+        self.is_permuted = False
+        """It is known not to be contiguous, since its axes were reordered."""
         self.kept: Any = None
         """For a reference to a graph's output that was taken after a replay: which one."""
 

@@ -18,9 +18,12 @@ from audit.analysis.tracing.heap.objects import (
     Source,
     Unknown,
     Value,
+    origins_of,
     text_of,
+    with_origins,
 )
 from audit.analysis.tracing.machine import Frame, Machine, Native
+from audit.analysis.tracing.recording import host
 from audit.source import tree
 
 
@@ -81,7 +84,18 @@ def _variable(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
         return default
     value = Unknown(m.token_of("environment", name), abstract.STR, Source.SETTING)
     m.settings_tested.setdefault(token := m.token_of("is set", name), ("", ""))
-    return m.resolve(Choice(token, value, default))
+    found = m.resolve(Choice(token, value, default))
+    if m.graph is None or (text := text_of(name)) is None:
+        return found
+    # Code that is out of sight may have set it since, so what the program set only tells whether it has changed.
+    held = host.loaded(frame, m.process, f"${text}", m.process.cells.get(f"${text}", found), node, f"${text}")
+    return with_origins(found, origins_of(held))
+
+
+def _set_variable(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    if (text := text_of(arguments.at(0))) is not None and _caller(frame).module.is_project:
+        host.write(frame, frame.m.process, f"${text}", arguments.at(1), node, f"${text}")
+    return NONE
 
 
 def _python_version(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -113,6 +127,7 @@ NATIVES: dict[str, Native] = {
     "_tracing.is_installed": _is_installed,
     "_tracing.version": _version,
     "_tracing.variable": _variable,
+    "_tracing.set_variable": _set_variable,
     "_tracing.python_version": _python_version,
     "exec eval importlib.util.spec_from_file_location importlib.util.module_from_spec": _generated_code,
     "inspect.getsource": _source,

@@ -35,10 +35,12 @@ from audit.analysis.tracing.heap.objects import (
     given,
     is_none,
     leaves,
+    origins_of,
     text_of,
+    with_origins,
 )
-from audit.analysis.tracing.machine import CAPTURE, Frame, Native
-from audit.analysis.tracing.recording import host, lifetime
+from audit.analysis.tracing.machine import CAPTURE, At, Frame, Native
+from audit.analysis.tracing.recording import host, lifetime, work
 from audit.source import tree
 
 
@@ -71,6 +73,12 @@ def _lookup(frame: Frame, base: Value, name: Value, node: tree.Spanned) -> Value
 
 def _getattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     value, name = _attribute_or_default(frame, arguments, node), text_of(arguments.at(1))
+    if frame.m.graph is not None and frame.module.is_project:
+        # Its name decides what it is, and so what a call of it does.
+        origins = origins_of(arguments.at(1))
+        if any(type(each) is not Known and type(each) is not Unknown for each in leaves(value)):
+            work.freeze(frame.m.graph, At(frame, node), origins)
+        value = with_origins(value, origins)
     if not frame.m.assumed or name is None or type(node) is not tree.Call or not node.arguments:
         return value
     return expressions.as_assumed(frame, tree.Attribute(node.start, node.end, node.arguments[0], name), value)

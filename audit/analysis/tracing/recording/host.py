@@ -12,6 +12,7 @@ from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
     NO_ORIGINS,
+    NONE,
     Bound,
     Buffer,
     Cell,
@@ -19,6 +20,7 @@ from audit.analysis.tracing.heap.objects import (
     Dict,
     External,
     Function,
+    Globals,
     Holder,
     Instance,
     Items,
@@ -45,6 +47,7 @@ from audit.facts import Does
 from audit.source import tree
 
 _STATE = (Known, Unknown, Choice, Items, Tensor, Instance, List, Dict)
+_CODE = (Function, Bound, Instance, External)
 
 
 def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree.Spanned, name: str = "") -> Value:
@@ -59,20 +62,28 @@ def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree
                 note(watcher, Does.READS, At(frame, node), cell, name=spelling(node, key))
                 value = with_origins(value, frozenset([cell]))
         return value
-    is_operation = type(holder) is Instance and _is_operation(value)
-    is_field = type(holder) is Instance or type(holder) is Dict
-    is_code = is_field and (type(value) is Function or type(value) is Bound)
-    if holder.born > graph.born or not (is_operation or is_code or isinstance(value, _STATE)):
+    if holder.born > graph.born:
         return value
-    if is_code or (is_field and type(value) is Instance):
+    is_code = isinstance(value, _CODE) and _is_variable(holder, key)
+    if not is_code and not isinstance(value, _STATE):
+        return value
+    if is_code and type(value) is not External:
         graph.callees.setdefault(value, set()).add(cell)
-    if is_operation:
+    elif is_code and not _is_operation(value):
+        return value
+    elif is_code:
         graph.frozen.setdefault(cell, At(frame, node))
     if cell not in graph.stores and cell not in graph.loads:
         graph.loads[cell] = Load(value, name or spelling(node, key), At(frame, node))
     if cell in graph.loads and _is_member(value):
         graph.sources.setdefault(value, set()).add(cell)
     return with_origins(value, frozenset([cell])) if cell in graph.loads else value
+
+
+def read_array(frame: Frame, array: Tensor, node: tree.Spanned) -> Origins:
+    """Outside capture, the contents of a host array are used. Captured code may have changed them."""
+    marked = [loaded(frame, each, CONTENTS, NONE, node) for each in array.buffers]
+    return NO_ORIGINS.union(*map(origins_of, marked))
 
 
 def in_place_of(frame: Frame, holder: Holder, key: Hashable, default: Value, node: tree.Spanned) -> Value:
@@ -112,6 +123,14 @@ def sources(m: Machine, *values: Value) -> Origins:
     """Where captured code has read those that are members of an enumeration."""
     known = m.graph.sources if m.graph is not None else None
     return frozenset(cell for each in values for cell in known.get(each, ())) if known else NO_ORIGINS
+
+
+def _is_variable(holder: Holder, key: Hashable) -> bool:
+    """Not so a name that a module only defines or imports."""
+    if type(holder) is Globals and holder.source is not None and holder.is_project:
+        bindings = holder.source.bindings.get(str(key), ())
+        return any(type(each) is not tree.Define and type(each) is not tree.Import for each in bindings)
+    return type(holder) is Instance or type(holder) is Dict or type(holder) is Scope
 
 
 def _is_operation(value: Value) -> bool:
@@ -171,6 +190,9 @@ def _notice_other_name(m: Machine, cell: Cell, value: Value, at: At, name: str) 
 
 
 def _store(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
+    if cell in graph.missed and type(value) is List and not getattr(value.cells[CONTENTS], "known", True):
+        # The next eager call would find this list there, and add to it.
+        value.born = graph.born
     store = graph.stores.get(cell)
     if store is None:
         store = graph.stores[cell] = Store(cell[0].cells.get(cell[1], ABSENT), name, at)

@@ -24,7 +24,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.heap.references import reachable
-from audit.analysis.tracing.machine import CAPTURE, At, Frame
+from audit.analysis.tracing.machine import CAPTURE, At, Frame, Loop
 from audit.analysis.tracing.recording import host, omissions, state, streams, work
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
@@ -237,6 +237,7 @@ def _list_keys(graph: Graph, at: At) -> None:
     frames = [frame for frame in graph.start.frame.stack() if frame.loop is not None]
     in_loops = {frame.scope or frame.module for frame in frames}
     siblings = [each for each in m.graphs if each is not graph and each.start.own().node is graph.start.own().node]
+    _list_phases(graph, at)
     for cell in graph.loads:
         differs = [each for each in siblings if cell in each.loads]
         differs = [each for each in differs if not is_same(each.loads[cell].value, graph.loads[cell].value)]
@@ -245,18 +246,44 @@ def _list_keys(graph: Graph, at: At) -> None:
             differs = [each for each in differs if each.held.get(cell) != graph.held[cell]]
         for other in differs:
             note(other, Does.KEYS, at, cell)
-        if graph in m.watched.get(cell, ()) and cell[0] in in_loops and (differs or _is_set_by_loop(frames, cell)):
+        if graph in m.watched.get(cell, ()) and cell[0] in in_loops:
+            if differs:
+                note(graph, Does.KEYS, at, cell)
+            elif (loop := _loop_that_sets(frames, cell)) is not None:
+                graph.loop_variables[cell] = loop
+
+
+def _list_phases(graph: Graph, at: At) -> None:
+    """Graphs that together take a value round to where it began are one for each of its phases."""
+    for cell, store in graph.stores.items():
+        phases = [each for each in at.frame.m.watched.get(cell, ()) if cell in each.stores]
+        is_round = (
+            len(phases) > 1 and type(store.after) is Known and is_same(phases[0].stores[cell].before, store.after)
+        )
+        for each in phases if is_round and not is_same(store.before, store.after) else ():
+            note(each, Does.PHASES, at, cell)
+
+
+def _loop_that_sets(frames: list[Frame], cell: Cell) -> Loop | None:
+    loops = (loop for frame in frames if (frame.scope or frame.module) is cell[0] for loop in frame.loops())
+    return next((each for each in loops if each.sets(cell[1])), None)
+
+
+def _settle_loop_variables(graph: Graph, at: At) -> None:
+    """If a later turn replays the graph, the variable does not pick it. If code after the loop does, it may."""
+    running = [loop for frame in at.frame.stack() for loop in frame.loops()]
+    for cell, loop in list(graph.loop_variables.items()):
+        if loop not in running:
             note(graph, Does.KEYS, at, cell)
-
-
-def _is_set_by_loop(frames: list[Frame], cell: Cell) -> bool:
-    return any((frame.scope or frame.module) is cell[0] and frame.loop and frame.loop.sets(cell[1]) for frame in frames)
+        if loop not in running or loop.turn_began > graph.born:
+            del graph.loop_variables[cell]
 
 
 def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
     m, at = frame.m, At(frame, node)
     m.launches += 1
     _compare_parameters(graph, at)
+    _settle_loop_variables(graph, at)
     omissions.check_replay(graph, at)
     if (key := (at.own().node.start, min(graph.replays, 1))) not in graph.checked:
         graph.checked.add(key)

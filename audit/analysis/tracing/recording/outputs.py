@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from audit.analysis.tracing.graph import Graph, Kept
 from audit.analysis.tracing.heap.objects import CONTENTS, Choice, Dict, Instance, Items, List, Tensor, Value, leaves
+from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import At, Frame
 from audit.analysis.tracing.recording.effects import note
 from audit.analysis.tracing.recording.host import spelling
@@ -62,7 +63,15 @@ def is_fetched_for_replay(frame: Frame, source: tree.Expr, value: Value) -> bool
     loop = frame.loop
     if loop is None or type(source) is tree.Name or any(each.replayed > loop.turn_began for each in frame.m.graphs):
         return type(source) is tree.Subscript and _has_graph(value)
-    return any(type(each) is tree.Name and loop.sets(each.id) for each in tree.walk(source)) or _has_graph(value)
+    names = [each.id for each in tree.walk(source) if type(each) is tree.Name]
+    return any(each.sets(name) for each in frame.loops() for name in names) or _has_graph(value)
+
+
+def is_new_record(frame: Frame, value: Value) -> bool:
+    """Whether it was made since the last replay, and is no entry of a table of graphs."""
+    replayed = max((each.replayed for each in frame.m.graphs if each.replays), default=None)
+    is_new = replayed is not None and isinstance(value, Instance | Dict | List) and value.born > replayed
+    return is_new and reachable([value]).isdisjoint(frame.m.graphs)
 
 
 def _has_graph(entry: Value) -> bool:

@@ -25,10 +25,18 @@ class count:
         return self.count
 
 
-def cycle(iterable):
-    items = list(iterable)
-    yield from items
-    yield from itertools.repeat(items[_tracing.unknown_int()])
+class cycle:
+    def __init__(self, iterable):
+        self.items, self.turn = list(iterable), 0
+
+    def __iter__(self):
+        yield from self.items
+        yield from itertools.repeat(self.items[_tracing.unknown_int()])
+
+    def __next__(self):
+        item = self.items[self.turn]
+        self.turn = (self.turn + 1) % len(self.items)
+        return item
 
 
 def islice(iterable, *bounds):

@@ -18,7 +18,7 @@ class _Environment:
         return getenv(key, _tracing.setting())
 
     def __setitem__(self, key, value):
-        return None
+        _tracing.set_variable(key, value)
 
     def __getattr__(self, name):
         return _tracing.setting()

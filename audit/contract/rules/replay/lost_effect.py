@@ -53,7 +53,8 @@ def _faults(life: Life) -> Iterator[Fault]:
             continue  # It is the list of the graph's outputs.
         # The first replay makes up for the work that the capture did not run.
         is_input = change.does is Does.APPENDS and subject in by_subject(life, Does.REFILLS)
-        if not is_input and (found := following(life, change, read, does(Does.ENDS), replay, replay)):
+        is_phase = subject in by_subject(life, Does.PHASES)
+        if not is_input and not is_phase and (found := following(life, change, read, does(Does.ENDS), replay, replay)):
             yield _fault(change, Step("used", found[0], f"recorded work depends on {change.name}"), found[3])
         elif (found := following(life, change, replay, replay, read)) and not _is_kept_up(life, found[0], subject):
             yield _fault(change, Step("read", found[2], f"{function_of(found[2])} relies on {change.name}"), found[1])

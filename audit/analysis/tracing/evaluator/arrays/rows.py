@@ -31,18 +31,20 @@ from audit.analysis.tracing.heap.objects import (
     Instance,
     Items,
     Known,
+    List,
     Origins,
     Source,
     Symbolic,
     Tensor,
     Unknown,
     Value,
+    integer_of,
     is_none,
     key_of,
     leaves,
 )
-from audit.analysis.tracing.machine import DEVICE, At, Frame, Hazard, Machine
-from audit.analysis.tracing.recording import host, outputs, work
+from audit.analysis.tracing.machine import DEVICE, Frame, Hazard, Machine
+from audit.analysis.tracing.recording import host, work
 from audit.catalogue import Row
 from audit.facts import Certainty
 from audit.source import tree
@@ -126,6 +128,9 @@ def _prepared(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree
     def prepare(value: Value) -> Value:
         if type(value) is Generator:
             return iteration.collect(frame, value, node)
+        if type(value) is List and m.graphs:
+            # The call goes through all of it.
+            host.counted(m, value, iteration.contents(frame, value, node))
         if type(value) is not Choice:
             return value
         return tensors.as_operand(frame, value, node, is_arithmetic="rank='broadcast'" in row.returns)
@@ -289,8 +294,8 @@ class _Results:
         elif kind == abstract.UNKNOWN:
             m.escaped += self._operands
         if not reads and not self._row.attribute and self._row.returns != "host_int":
-            # An output may be in pinned memory, which is read with no site.
-            outputs.read(At(self._frame, self._node), [each for each in sources if each.array.place == abstract.HOST])
+            on_host = [each for each in sources if each.array.place == abstract.HOST] if m.graphs else []
+            origins = tensors.run_work(self._frame, on_host, [], origins, self._node)
         is_pure = not reads and "draws" not in self._traits and kind != abstract.UNKNOWN
         token = m.tests.token(self._api, *map(tensors.outline, self._operands)) if is_pure else m.tests.fresh()
         is_setting = "setting" in self._traits
@@ -354,7 +359,8 @@ class _Results:
         dtype = self._named_dtype()
         is_changed = source is None or _is_converted(source, array, dtype)
         is_changed |= getattr(self._arguments.keywords.get("copy"), "value", None) is True
-        is_view = "view" in traits or ("converts" in traits and not is_changed)
+        is_packed = "packs" in traits and source is not None and source.is_permuted
+        is_view = ("view" in traits and not is_packed) or ("converts" in traits and not is_changed)
         operands = self._operands
         if source is not None and traits & {"allocates", "fills"}:
             # It has its model's shape, and none of its contents.
@@ -374,8 +380,10 @@ class _Results:
         if "offsets" in traits and piece != 0:
             tensor.offset += (self._start_of(piece),)
         if source is not None and not is_view:
-            tensor.buffers[0].converted = "converts" in traits
-            tensor.buffers[0].is_copy = bool(traits & {"converts", "copies"})
+            tensor.buffers[0].converted = "converts" in traits or is_packed
+            tensor.buffers[0].is_copy = bool(traits & {"converts", "copies"}) or is_packed
+        if "permutes" in traits and source is not None:
+            tensor.is_permuted = _is_reordered(source, tensor)
         if dtype is not None:
             tensor.dtype = dtype
         return tensor
@@ -402,6 +410,15 @@ class _Results:
             return other.dtype
         cast = f"torch.{self._api.removeprefix('torch.Tensor.')}"
         return m.index.canonical(cast) if type(abstraction.of(m, External(cast))) is abstract.DType else None
+
+
+def _is_reordered(source: Tensor, view: Tensor) -> bool:
+    """Axes of one item can move without that, and a second reordering may undo the first."""
+    before, after = ([integer_of(size) for size in each.shape or ()] for each in (source, view))
+    if source.is_permuted or not before or None in before + after:
+        return False
+    is_matrix = len(before) == 2 and 1 not in before
+    return [size for size in before if size != 1] != [size for size in after if size != 1] or is_matrix
 
 
 def _is_converted(source: Tensor, array: abstract.Array, dtype: str | None) -> bool:

@@ -207,8 +207,10 @@ def run_work(
 
 
 def _contents(frame: Frame, tensor: Tensor, node: tree.Spanned) -> Origins:
-    if frame.m.graph is None or tensor.array.place != abstract.HOST:
+    if not frame.m.graphs or tensor.array.place != abstract.HOST:
         return frozenset()
+    if frame.m.graph is None:
+        return host.read_array(frame, tensor, node)
     held = [origins_of(buffer.cells.get(CONTENTS, NONE)) for buffer in tensor.buffers]
     return frozenset([(buffer, CONTENTS) for buffer in tensor.buffers]).union(*held)
 

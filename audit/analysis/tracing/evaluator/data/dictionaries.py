@@ -74,6 +74,8 @@ def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
         registries.fill_table(m, table, key)
         found = table.cells.get(spelled)
     if found is None:
+        if m.graph is not None:
+            m.graph.missed.add((table, spelled))
         return _by_other_keys(frame, table, key, spelled, node)
     found = names.read_cell(frame, found) if type(found) is Unknown else m.resolve(found)
     if m.graphs and not is_exact(spelled) and ABSENT in leaves(found):

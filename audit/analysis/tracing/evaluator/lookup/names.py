@@ -6,7 +6,7 @@ import builtins
 
 from audit.analysis.tracing.evaluator.lookup import imports, library, namespaces
 from audit.analysis.tracing.evaluator.syntax import forking
-from audit.analysis.tracing.heap.objects import ABSENT, Choice, Holder, Source, Unknown, Value
+from audit.analysis.tracing.heap.objects import ABSENT, Choice, Dict, Holder, Source, Unknown, Value
 from audit.analysis.tracing.machine import Frame
 from audit.analysis.tracing.recording import host
 from audit.source import tree
@@ -32,6 +32,19 @@ def load(frame: Frame, name: str, node: tree.Spanned) -> Value:
     if type(value) is Choice or type(value) is Unknown:
         value = read_cell(frame, value)
     return host.loaded(frame, holder, name, value, node) if m.graphs else value
+
+
+def peek(frame: Frame, node: tree.Expr) -> Value:
+    """What a chain of attributes holds, or the array that it indexes, if that shows without running anything."""
+    if type(node) is tree.Attribute:
+        return getattr(peek(frame, node.value), "cells", {}).get(node.name) or ABSENT
+    if type(node) is tree.Subscript:
+        base = peek(frame, node.value)
+        return base.cells.get(getattr(node.index, "value", None), ABSENT) if type(base) is Dict else base
+    name, scope = getattr(node, "id", ""), frame.scope
+    while scope is not None and name not in scope.cells:
+        scope = scope.parent
+    return (scope or frame.module).cells.get(name, ABSENT)
 
 
 def read_cell(frame: Frame, value: Value) -> Value:

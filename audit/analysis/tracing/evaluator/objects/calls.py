@@ -34,11 +34,12 @@ from audit.source import tree
 
 def call(frame: Frame, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:
     m, graph = frame.m, frame.m.graph
-    if graph is None or callee not in graph.callees:
+    cells = graph and (graph.callees.get(callee) or graph.callees.get(getattr(callee, "receiver", callee)))
+    if graph is None or not cells:
         return _call(frame, callee, arguments, node)
     launches, result = m.launches, _call(frame, callee, arguments, node)
     if m.launches > launches:
-        work.freeze(graph, At(frame, node), frozenset(graph.callees[callee]))
+        work.freeze(graph, At(frame, node), frozenset(cells))
     return result
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from audit.analysis.tracing.evaluator.data import iteration
 from audit.analysis.tracing.evaluator.syntax import conditions, expressions, forking, statements
-from audit.analysis.tracing.heap.objects import CONTENTS, NONE, Choice, List, Value
+from audit.analysis.tracing.heap.objects import CONTENTS, NONE, Choice, List, Value, origins_of
 from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import At, Frame, Loop
 from audit.analysis.tracing.recording import work
@@ -70,7 +70,7 @@ def _for(frame: Frame, node: tree.Loop, target: tree.Expr, loop: Loop) -> None:
     if m.graph is not None and type(source) is List and frame.module.is_project:
         # Its length decides the work, even if it was empty.
         is_empty = not getattr(source.cells[CONTENTS], "known", True)
-        if m.launches > launches or (is_empty and statements.does_work(m, node.body)):
+        if m.launches > launches or (is_empty and statements.does_work(frame, node.body)):
             work.freeze(m.graph, At(frame, node.source), frozenset([(source, CONTENTS)]))
 
 
@@ -81,10 +81,18 @@ def _feeds_itself(statement: tree.Stmt) -> bool:
     return any(type(each) is tree.Name and each.id in assigned for each in tree.walk(statement.value))
 
 
+def _test(frame: Frame, node: tree.Loop) -> Value:
+    """What decides the number of turns decides what is recorded."""
+    m, condition = frame.m, conditions.test(frame, node.source)
+    if m.graph is not None and frame.module.is_project and m.is_recording() and statements.does_work(frame, node.body):
+        work.freeze(m.graph, At(frame, node.source), origins_of(condition))
+    return condition
+
+
 def _while(frame: Frame, node: tree.Loop, loop: Loop) -> None:
     m, start = frame.m, frame.m.steps
     for _ in range(m.limits.unrolled_turns):
-        condition = conditions.test(frame, node.source)
+        condition = _test(frame, node)
         if type(condition) is Choice or m.steps - start > m.limits.unrolled_steps:
             break
         if not getattr(condition, "value", False):

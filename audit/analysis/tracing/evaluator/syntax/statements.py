@@ -15,13 +15,14 @@ from audit.analysis.tracing.heap.objects import (
     Choice,
     Items,
     Known,
+    Tensor,
     Unknown,
     Value,
     leaves,
     origins_of,
     with_origins,
 )
-from audit.analysis.tracing.machine import RESULT, At, Frame, Machine
+from audit.analysis.tracing.machine import RESULT, At, Frame
 from audit.analysis.tracing.recording import outputs, work
 from audit.source import tree
 
@@ -60,7 +61,8 @@ def assign(frame: Frame, target: tree.Expr, value: Value, *, is_static: bool = F
             assign(frame, item.value if type(item) is tree.Starred else item, part, is_static=is_static)
         return
     if frame.m.graphs and not frame.module.is_model and not (is_static and type(target) is tree.Name):
-        value = outputs.keep(frame, value, target)
+        is_record = type(target) is tree.Subscript and outputs.is_new_record(frame, value)
+        value = outputs.keep(frame, value, target, is_result=is_record)
     if type(target) is tree.Name:
         names.store(frame, target.id, value, target)
     elif type(target) is tree.Attribute:
@@ -143,7 +145,7 @@ def _if(frame: Frame, node: tree.If, start: int = 0) -> bool:
         condition = conditions.test(frame, test)
         if origins := origins_of(condition):
             m.decide_by(origins, test)
-            if m.is_recording() and does_work(m, *tree.blocks(node)[position:]):
+            if m.is_recording() and does_work(frame, *tree.blocks(node)[position:]):
                 return _freezing_if(frame, node, position, condition)
         if type(condition) is Choice:
             _fork_if(frame, node, position, condition)
@@ -172,7 +174,7 @@ def _freezing_if(frame: Frame, node: tree.If, position: int, condition: Value) -
             return False
         return run(frame, block) if is_taken else _if(frame, node, position + 1)
     finally:
-        if graph is not None and (m.launches > launches or (_may_have_arrays(frame) and does_work(m, *skipped))):
+        if graph is not None and (m.launches > launches or (_may_have_arrays(frame) and does_work(frame, *skipped))):
             work.freeze(graph, At(frame, test), origins_of(condition))
 
 
@@ -182,8 +184,9 @@ def _may_have_arrays(frame: Frame) -> bool:
     return frame.module.is_project or (source is not None and source.array_places[0])
 
 
-def does_work(m: Machine, *blocks: Sequence[tree.Stmt]) -> bool:
+def does_work(frame: Frame, *blocks: Sequence[tree.Stmt]) -> bool:
     """Whether they are more than logging, counting and checking."""
+    m = frame.m
     for statement in (each for block in blocks for each in block):
         value = getattr(statement, "value", None)
         if type(value) is tree.Call:
@@ -194,11 +197,19 @@ def does_work(m: Machine, *blocks: Sequence[tree.Stmt]) -> bool:
             type(statement) is tree.Return
             or type(statement) is tree.Jump
             or (value is not None and type(value) not in (tree.Literal, tree.Format))
+            or _writes_array(frame, statement)
         ):
             return True
-        if does_work(m, *tree.blocks(statement)):
+        if does_work(frame, *tree.blocks(statement)):
             return True
     return False
+
+
+def _writes_array(frame: Frame, statement: tree.Stmt) -> bool:
+    """As `x *= 2` or `x[0] = 1` may."""
+    items = [each for each in getattr(statement, "targets", ()) if type(each) is tree.Subscript]
+    targets = [statement.target] if type(statement) is tree.Update else items
+    return any(type(held) is Tensor for each in targets for held in leaves(names.peek(frame, each)))
 
 
 def decided_by(frame: Frame, condition: Value, result: Value, test: tree.Expr) -> Value:
