@@ -102,6 +102,8 @@ class Graph(Holder):
         """Those that each table had, when captured code went through it."""
         self.asked_for: dict[Cell, set[Hashable]] = {}
         """The items that captured code looked for in each list or set."""
+        self.copies: dict[Buffer, list[Buffer]] = {}
+        """The inputs that began as copies of each array."""
         self.omitted: dict[tuple[Definition, str], At] = {}
         """The optional parameters that were None, with the call."""
         self.iterated: set[Cell] = set()
@@ -131,6 +133,8 @@ class Graph(Holder):
         """Those of the loops around the capture, until a replay shows whether they pick the graph."""
         self.missed: set[Cell] = set()
         """The entries that captured code looked for in vain."""
+        self.unset: set[Cell] = set()
+        """The entries and attributes that it was told are not there."""
         self.effects: list[Noted] = []
         self.refilled: set[tuple[Buffer, int]] = set()
         """Since the last replay, each with the `id` of its path. Once is enough to note."""

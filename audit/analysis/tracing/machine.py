@@ -269,6 +269,8 @@ class Machine:
         self._decisions: dict[Hashable, set[int]] = {}
         """For each origin, the `id` of each expression where it has been a key, or part of a test, outside capture."""
         self._captured_decisions: set[int] = set()
+        self.last_asked: dict[int, Frame] = {}
+        """By the `id` of the test of an `if`, the call that last made it outside capture."""
         self.settings_tested: dict[int, tuple[str, str]] = {}
         """For a test of a setting: how to say that it is true, and that it is false."""
         self.spellings: dict[int, tree.Expr] = {}
@@ -288,8 +290,8 @@ class Machine:
         """For each block of autocast, the converted copy of each weight."""
         self.stored_weights: dict[Tensor, Tensor] = {}
         """The parameter that each tensor has been the storage of."""
-        self.optional_arrays: dict[Buffer, set[tuple[Definition, str]]] = {}
-        """The optional parameters that eager code has passed each array for."""
+        self.likely_inputs: dict[Buffer, set[tuple[Definition, str]]] = {}
+        """The sources of static inputs, and the arrays that eager code has passed for these optional parameters."""
         self.unread_fills: dict[Buffer, tuple[At, Path]] = {}
         """Those arrays that have been filled since the last replay, and not read."""
         self.is_driven = True

@@ -32,9 +32,10 @@ from audit.analysis.tracing.heap.objects import (
     is_exact,
     is_none,
     key_of,
+    with_origins,
 )
 from audit.analysis.tracing.machine import At, Frame, Native
-from audit.analysis.tracing.recording import host
+from audit.analysis.tracing.recording import host, structure
 from audit.source import tree
 
 
@@ -94,6 +95,8 @@ def _length(frame: Frame, value: Value, node: tree.Spanned) -> Value:
             is_hashed = isinstance(value, Dict) or getattr(value, "kind", "") == "set"
             is_sure = not items.extra and (not is_hashed or len(items.known) < 2 or is_exact(key_of(items)))
             length = Known(len(items.known)) if is_sure else Unknown(m.token_of("len", items), abstract.INT)
+            if type(value) is Dict:
+                return with_origins(length, structure.as_origin(m, value, structure.KEYS))
             return host.counted(m, value, length) if type(value) is List else length
     return scalars.fold(frame, "len", len, (value,), node, abstract.INT)
 

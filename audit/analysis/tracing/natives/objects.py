@@ -40,7 +40,7 @@ from audit.analysis.tracing.heap.objects import (
     with_origins,
 )
 from audit.analysis.tracing.machine import CAPTURE, At, Frame, Native
-from audit.analysis.tracing.recording import host, lifetime, work
+from audit.analysis.tracing.recording import host, lifetime, outputs, work
 from audit.source import tree
 
 
@@ -97,13 +97,19 @@ def _attribute_or_default(frame: Frame, arguments: Arguments, node: tree.Spanned
 
 
 def _hasattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
-    found = _lookup(frame, arguments.at(0), arguments.at(1), node)
+    base, name = arguments.at(0), text_of(arguments.at(1))
+    found = _lookup(frame, base, arguments.at(1), node)
+    if found is ABSENT and type(base) is Instance and name and frame.module.is_project:
+        return host.in_place_of(frame, base, name, Known(False), node, is_miss=True)
     return forking.mapped(frame.m, found, lambda each: Known(each is not ABSENT))
 
 
 def _setter(is_plain: bool, deletes: bool = False) -> Native:
     def native(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
         base, value = arguments.at(0), ABSENT if deletes else arguments.at(2)
+
+        if frame.m.graphs and frame.module.is_project and not is_plain:
+            value = outputs.keep(frame, value, node)
 
         def store(name: Value) -> Value:
             if (text := _attribute_named(name)) is not None:

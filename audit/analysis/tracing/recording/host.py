@@ -86,13 +86,20 @@ def read_array(frame: Frame, array: Tensor, node: tree.Spanned) -> Origins:
     return NO_ORIGINS.union(*map(origins_of, marked))
 
 
-def in_place_of(frame: Frame, holder: Holder, key: Hashable, default: Value, node: tree.Spanned) -> Value:
-    """What stands in for a missing entry or attribute counts as having come from it."""
+def in_place_of(
+    frame: Frame, holder: Holder, key: Hashable, default: Value, node: tree.Spanned, *, is_miss: bool = False
+) -> Value:
+    """What stands in for a missing entry or attribute counts as having come from it.
+
+    `is_miss` says that it only tells that there is none, as None does.
+    """
     graph = frame.m.graph
     if graph is None or holder.born > graph.born:
         return default
-    # None is what a cache gives for a miss, and filling that later changes nothing.
-    if type(default) is Known and not is_none(default):
+    is_miss |= is_none(default)
+    if is_miss:
+        graph.unset.add((holder, key))
+    if type(default) is Known and (frame.module.is_project or not is_miss):
         loaded(frame, holder, key, default, node, str(key))
     return with_origins(default, frozenset([(holder, key)]))
 
@@ -214,7 +221,7 @@ def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
         differs &= at.frame.m.is_driven or not (_is_from_outside(value) and _is_from_outside(store.after))
     else:
         differs = _differs(graph, cell, graph.loads[cell].value, value, set())
-    if differs and cell in graph.loads and _fills_cache(graph, cell, at):
+    if differs and cell in graph.loads and (_fills_cache(graph, cell, at) or _is_the_graph(graph, cell, value)):
         return
     before = cell[0].cells.get(cell[1])
     grows = type(value) is Items and type(before) is Items and len(value.known + value.extra) > len(before.known)
@@ -228,8 +235,16 @@ def _is_from_outside(value: Value) -> bool:
     return all(type(each) is Unknown and each.source is Source.OUTSIDE for each in leaves(value))
 
 
+def _is_the_graph(graph: Graph, cell: Cell, value: Value) -> bool:
+    """As when the name of the captured function is given to the graph's `replay`."""
+    holder = value.receiver if type(value) is Bound else value
+    return cell not in graph.stores and type(holder) is Instance and graph in holder.cells.values()
+
+
 def _fills_cache(graph: Graph, cell: Cell, at: At) -> bool:
     """The function that read it under capture sets it, on a path where it is not known to have been set all along."""
+    if cell in graph.unset and at.runs(graph.ran):
+        return True
     load = graph.loads[cell]
     reader, writer = load.at.frame.function, at.frame.function
     if reader is None or writer is None or reader.definition is not writer.definition or is_local(cell):

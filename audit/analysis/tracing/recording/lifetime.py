@@ -25,7 +25,7 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import CAPTURE, At, Frame, Loop
-from audit.analysis.tracing.recording import host, omissions, state, streams, work
+from audit.analysis.tracing.recording import host, omissions, state, streams, structure, work
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -115,6 +115,8 @@ def _list_uses(graph: Graph) -> None:
             if buffer.converted and buffer not in graph.written and buffer.parents[0] not in graph.read:
                 _watch(graph, buffer.parents[0])
                 note(graph, Does.STORES, buffer.made, buffer, True)
+            if buffer.is_copy and buffer.parents and buffer not in graph.written:
+                omissions.note_copy(graph, buffer)
     draws = [(origin, use) for origin, use in graph.frozen.items() if type(origin) is Draw and is_fresh(origin, graph)]
     for draw, use in sorted(draws, key=lambda pair: (pair[0].at.own().place(), pair[1].own().place())):
         note(graph, Does.DRAWS, draw.at, draw, name=draw.api)
@@ -188,7 +190,8 @@ def _note_history(graph: Graph, cell: Cell, store: Store) -> None:
     """Recorded work reads what the list had, so the next eager call would read what this one adds."""
     earlier = [each.buffers[0] for each in getattr(store.before, "known", ()) if type(each) is Tensor]
     used = [each for each in earlier if each in graph.read and each not in graph.written]
-    if used:
+    # Several that are added at once are the layers of one call.
+    if used and len(getattr(store.after, "known", ())) == len(getattr(store.before, "known", ())) + 1:
         graph.held[cell] = frozenset(used)
         note(graph, Does.READS, graph.read[used[-1]], cell, name=store.name)
 
@@ -198,6 +201,9 @@ def _advances(graph: Graph, cell: Cell, store: Store) -> bool:
     before, after = store.before, store.after
     if type(before) is Items and type(after) is Items:
         taken = [each for each in before.known if each not in after.known] if _length(after) < _length(before) else []
+        if _length(after) == _length(before) and set(before.known) == set(after.known) and before.known != after.known:
+            # Buffers have changed places.
+            return any(each in graph.written for item in before.known for each in getattr(item, "buffers", ()))
         buffers = [buffer for each in taken if type(each) is Tensor for buffer in each.buffers]
         return any(each in graph.read and each not in graph.written for each in buffers) or bool(
             taken and cell in graph.frozen
@@ -279,11 +285,20 @@ def _settle_loop_variables(graph: Graph, at: At) -> None:
             del graph.loop_variables[cell]
 
 
+def _list_switches(graph: Graph, at: At) -> None:
+    """A function may ask whether it has a graph, replay it if so, and be captured while it has none."""
+    stack = [each for each in at.frame.stack() if each.function and each.function.definition in graph.ran]
+    for origin, use in graph.frozen.items() if stack else ():
+        if at.frame.m.last_asked.get(id(use.node)) in stack and type(origin) is tuple:
+            note(graph, Does.KEYS, at, (origin[0], structure.KEYS) if origin[1] == structure.FILLED else origin)
+
+
 def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
     m, at = frame.m, At(frame, node)
     m.launches += 1
     _compare_parameters(graph, at)
     _settle_loop_variables(graph, at)
+    _list_switches(graph, at)
     omissions.check_replay(graph, at)
     if (key := (at.own().node.start, min(graph.replays, 1))) not in graph.checked:
         graph.checked.add(key)

@@ -60,6 +60,8 @@ def _adds_work(graph: Graph, holder: Holder, entry: Value, use: At) -> bool:
     """A number does only if the others in its table decided work. A list of layers goes through nothing but those."""
     if type(holder) is Instance:
         return any(map(is_layer, leaves(entry)))
+    if (holder, KEYS) in graph.operands:
+        return True
     has_numbers = use.frame.module.is_project and any((holder, each) in graph.frozen for each in graph.keys[holder])
     return has_numbers or any(map(_is_object, leaves(entry)))
 

@@ -109,6 +109,8 @@ def draw(frame: Frame, node: tree.Spanned, api: str) -> Origins:
 
 def write_on_host(frame: Frame, node: tree.Spanned, tensor: Tensor, origins: Origins) -> None:
     """A host array's contents count as one cell."""
+    if frame.m.graph is None:
+        omissions.note_work(At(frame, node), (), [tensor])
     for buffer in () if frame.module.is_model else tensor.buffers:
         if tensor.array.pinned and frame.m.graph is None:
             refill(At(frame, node), buffer)

@@ -26,7 +26,7 @@ RULE = Rule(
     fix="Copy the new data into the buffer that was recorded, or capture again.",
     details="""\
 The rule fires if a variable, an attribute, an item or a parameter's storage that captured code read is given another
-buffer before a replay; if nothing keeps a recorded buffer alive; if the graph reads a converted copy and the program
+buffer before a replay; if nothing keeps a recorded buffer alive; if the graph reads a copy and the program
 refills the original; or if captured code rebinds its state, so that each replay starts from the same values.
 The last needs no replay in sight, so it is also reported in a root or a kernel.""",
     failing=graphed("", "y = x * 2", 'x = torch.ones(8, device="cuda")\ngraph.replay()\n'),
@@ -74,10 +74,10 @@ def _rebound(life: Life, uses: dict[int, Effect]) -> Iterator[Fault]:
             yield Fault(
                 change,
                 change.name,
-                f"the graph reads a converted copy of {change.name}, which was made before the capture",
+                f"the graph reads a copy of {change.name}, which was made before the capture",
                 "does not reach the copy",
-                (Step("copied", copy, "the conversion makes a new tensor"), *steps),
-                "Convert it under capture, or write to the copy.",
+                (Step("copied", copy, "this makes a new tensor"), *steps),
+                "Make the copy under capture, or write to it.",
             )
         else:
             message = f"the graph still uses the tensor that {change.name} held when it was captured"

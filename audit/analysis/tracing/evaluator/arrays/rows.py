@@ -42,9 +42,10 @@ from audit.analysis.tracing.heap.objects import (
     is_none,
     key_of,
     leaves,
+    origins_of,
 )
-from audit.analysis.tracing.machine import DEVICE, Frame, Hazard, Machine
-from audit.analysis.tracing.recording import host, work
+from audit.analysis.tracing.machine import DEVICE, At, Frame, Hazard, Machine
+from audit.analysis.tracing.recording import host, outputs, work
 from audit.catalogue import Row
 from audit.facts import Certainty
 from audit.source import tree
@@ -124,19 +125,22 @@ def with_defaults(m: Machine, row: Row, arguments: Arguments) -> Arguments:
 
 def _prepared(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Arguments:
     m, spec = frame.m, signature(row.params)
+    listed: list[Value] = []
 
     def prepare(value: Value) -> Value:
         if type(value) is Generator:
             return iteration.collect(frame, value, node)
         if type(value) is List and m.graphs:
             # The call goes through all of it.
-            host.counted(m, value, iteration.contents(frame, value, node))
+            listed.append(host.counted(m, value, iteration.contents(frame, value, node)))
         if type(value) is not Choice:
             return value
         return tensors.as_operand(frame, value, node, is_arithmetic="rank='broadcast'" in row.returns)
 
     positional = list(map(prepare, arguments.positional))
     keywords = {name: prepare(each) for name, each in with_defaults(m, row, arguments).keywords.items()}
+    if listed and m.graph is not None and library_of(api) in ("torch", "cupy"):
+        work.freeze(m.graph, At(frame, node), origins_of(Items(tuple(listed))))
     if "device" in keywords:
         keywords["device"] = _as_destination(m, keywords["device"])
     if "converts" in m.index.traits(api) and "place='moved'" in row.returns and len(positional) > 1:
@@ -177,6 +181,8 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
     if library_of(api) == "numpy" and (twin := _on_the_gpu(frame, api, row, arguments, node)) is not None:
         return twin
     verdict = consult(frame, api, row, arguments, node)
+    if m.graphs and row.sites and type(verdict.result) is abstract.Const:
+        outputs.read(At(frame, node), abstraction.tensors_in(m, arguments.values()))
     traits = m.index.traits(api)
     is_draw = "draws" in traits and _is_on_host(verdict.result) and not _has_new_generator(m, arguments)
     origins = work.draw(frame, node, api) if is_draw else frozenset()

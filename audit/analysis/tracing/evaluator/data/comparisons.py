@@ -222,7 +222,9 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned) ->
         case Dict():
             found = dictionaries.lookup(frame, container, item, node)
             if found is ABSENT and m.graph is not None and frame.module.is_project:
-                return with_origins(dictionaries.in_place_of(frame, container, item, FALSE, node), origins_of(item))
+                return with_origins(
+                    dictionaries.in_place_of(frame, container, item, FALSE, node, is_miss=True), origins_of(item)
+                )
             return with_origins(forking.mapped(m, found, lambda each: Known(each is not ABSENT)), origins_of(item))
         case Instance() if (method := attributes.special(frame, container, "__contains__", node)) is not None:
             return conditions.truth(frame, calls.call(frame, method, given(item), node), node)

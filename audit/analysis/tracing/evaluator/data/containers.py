@@ -74,6 +74,10 @@ def _protocol(frame: Frame, receiver: Value, name: str, arguments: Arguments, no
 
 def of_dictionary(frame: Frame, table: Dict, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
     m, key = frame.m, arguments.at(0)
+    if m.graphs and name in ("setdefault", "update") and not frame.module.is_model:
+        positional = [outputs.keep(frame, each, node, is_result=True) for each in arguments.positional]
+        keywords = {word: outputs.keep(frame, each, node) for word, each in arguments.keywords.items()}
+        arguments = Arguments(positional, keywords, arguments.more, arguments.more_keywords)
     if name in ("get", "pop", "setdefault"):
         found, default = dictionaries.lookup(frame, table, key, node), arguments.get(1, "default")
         if default is None and name == "pop":
@@ -108,6 +112,7 @@ def _view(frame: Frame, table: Dict, name: str, node: tree.Spanned) -> Value:
         return key if name == "keys" else value if name == "values" else Items((key, value))
 
     items = dictionaries.as_items(frame, table, node, part)
+    dictionaries.note_listing(frame, table, node)
     if not items.extra or name == "keys":
         return List(frame.m.trail.tick(), items, "view")
 
@@ -195,6 +200,8 @@ def _change(frame: Frame, sequence: List, name: str, arguments: Arguments, node:
             items = EMPTY
         case "reverse":
             items = Items((), known + extra) if extra else Items(known[::-1])
+        case "rotate" if not extra and known and (steps := 1 if is_none(first) else integer_of(first)) is not None:
+            items = Items(known[-steps % len(known) :] + known[: -steps % len(known)])
         case "sort":
             items = in_order(frame, items, arguments, node)
         case "issubset" | "issuperset" | "isdisjoint":

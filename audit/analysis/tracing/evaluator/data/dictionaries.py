@@ -102,8 +102,10 @@ def _is_by_name(table: Dict) -> bool:
     return table.born < 0 and bool(table.cells) and all(type(key) is str for key in table.cells)
 
 
-def in_place_of(frame: Frame, table: Dict, key: Value, default: Value, node: tree.Spanned) -> Value:
-    return host.in_place_of(frame, _holder(table), key_of(key), default, node)
+def in_place_of(
+    frame: Frame, table: Dict, key: Value, default: Value, node: tree.Spanned, *, is_miss: bool = False
+) -> Value:
+    return host.in_place_of(frame, _holder(table), key_of(key), default, node, is_miss=is_miss)
 
 
 def _by_other_keys(
@@ -176,7 +178,7 @@ def entries(frame: Frame, mapping: Value, node: tree.Spanned) -> list[tuple[Valu
     return found
 
 
-def _note_listing(frame: Frame, table: Dict, node: tree.Spanned) -> None:
+def note_listing(frame: Frame, table: Dict, node: tree.Spanned) -> None:
     """A package's tables are mostly registries and caches, whose growth changes nothing."""
     m = frame.m
     if m.graph is not None and table.owner is None and (frame.module.is_project or frame.module.is_model):
@@ -185,7 +187,7 @@ def _note_listing(frame: Frame, table: Dict, node: tree.Spanned) -> None:
 
 def each_entry(frame: Frame, table: Dict, node: tree.Spanned, take: Callable[[Value, Value], None]) -> None:
     m = frame.m
-    _note_listing(frame, table, node)
+    note_listing(frame, table, node)
     for key, value in entries(frame, table, node):
         if type(key) is Unknown and not key.token:
             rest = forking.present(value)
@@ -238,7 +240,6 @@ def _update_any(frame: Frame, table: Dict, rest: Value, node: tree.Spanned) -> N
 def as_items(frame: Frame, table: Dict, node: tree.Spanned, part: Callable[[Value, Value], Value]) -> Items:
     known: list[Value] = []
     extra: list[Value] = []
-    _note_listing(frame, table, node)
     for key, value in entries(frame, table, node):
         is_sure = not (type(key) is Unknown and not key.token) and ABSENT not in leaves(value)
         (known if is_sure else extra).append(part(key, forking.present(value)))

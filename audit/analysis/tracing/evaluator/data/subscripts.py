@@ -13,10 +13,12 @@ from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
     NONE,
+    Bound,
     Choice,
     Class,
     Dict,
     External,
+    Function,
     Instance,
     Items,
     Known,
@@ -27,6 +29,7 @@ from audit.analysis.tracing.heap.objects import (
     Value,
     given,
     integer_of,
+    is_layer,
     is_none,
     key_of,
     leaves,
@@ -51,6 +54,8 @@ def load(frame: Frame, base: Value, index: Value, node: tree.Spanned) -> Value:
             return _of_items(frame, base, index, node)
         case List():
             found = _of_items(frame, iteration.contents(frame, base, node), index, node)
+            if (integer_of(index) or 0) < 0 and type(found) is not Tensor:
+                found = host.counted(m, base, found)
             return (
                 iteration.new_collection(m, found, "list") if type(index) is Slice and type(found) is Items else found
             )
@@ -126,9 +131,11 @@ def _of_items(frame: Frame, items: Items, index: Value, node: tree.Spanned) -> V
     m, index = frame.m, _as_index(frame, index, node)
     if type(index) is Choice:
         return forking.mapped(m, index, lambda each: _of_items(frame, items, each, node))
+    origins, position = origins_of(index), getattr(index, "value", None)
+    if origins and m.graph is not None and any(map(_chooses_work, items.known[:1] + items.extra)):
+        work.freeze(m.graph, At(frame, node), origins)
     if type(index) is Slice:
         return _slice(frame, items, index)
-    origins, position = origins_of(index), getattr(index, "value", None)
     if type(position) not in (int, bool):
         found = iteration.any_item(m, items.known + items.extra)
     elif not items.extra and not -len(items.known) <= int(position or 0) < len(items.known):
@@ -138,6 +145,10 @@ def _of_items(frame: Frame, items: Items, index: Value, node: tree.Spanned) -> V
     if origins and m.graph is not None and type(found) is Tensor:
         work.freeze(m.graph, At(frame, node), origins)
     return with_origins(found, origins)
+
+
+def _chooses_work(item: Value) -> bool:
+    return type(item) in (Tensor, Function, Bound, External) or is_layer(item)
 
 
 def _slice(frame: Frame, items: Items, index: Slice) -> Items:

@@ -21,14 +21,16 @@ from audit.analysis.tracing.heap.objects import (
     Scope,
     Slice,
     Source,
+    Tensor,
     Unknown,
     Value,
     is_exact,
+    is_layer,
     leaves,
     origins_of,
 )
-from audit.analysis.tracing.machine import Frame
-from audit.analysis.tracing.recording import outputs
+from audit.analysis.tracing.machine import At, Frame
+from audit.analysis.tracing.recording import outputs, work
 from audit.source import tree
 from audit.source.spelling import spell
 
@@ -149,7 +151,13 @@ def _logic(frame: Frame, node: tree.Logic, position: int = 0) -> Value:
         return value
     condition = conditions.truth(frame, value, operand)
     arms = [lambda: _logic(frame, node, position + 1), lambda: m.resolve(value)]
-    return forking.on(m, condition, *(arms if node.operator == "and" else arms[::-1]))
+    result = forking.on(m, condition, *(arms if node.operator == "and" else arms[::-1]))
+    if m.graph is None or not frame.module.is_project:
+        return result
+    is_statement = type(frame.statement) is tree.Evaluate and frame.statement.value is node
+    if is_statement and statements.does_work(frame, [tree.Evaluate(node.operands[-1])]):
+        work.freeze(m.graph, At(frame, operand), origins_of(condition))
+    return statements.decided_by(frame, condition, result, operand)
 
 
 def _conditional(frame: Frame, node: tree.Conditional) -> Value:
@@ -187,6 +195,8 @@ def _clause(frame: Frame, node: tree.Comprehension, depth: int, source: Value, t
     def go_on(position: int) -> Value:
         if position < len(filters):
             condition = conditions.test(frame, filters[position])
+            if frame.m.graph is not None and frame.module.is_project and _has_arrays(frame, target):
+                work.freeze(frame.m.graph, At(frame, filters[position]), origins_of(condition))
             return forking.on(frame.m, condition, lambda: go_on(position + 1), lambda: NONE)
         if depth + 1 < len(node.clauses):
             _clause(frame, node, depth + 1, evaluate(frame, node.clauses[depth + 1][1]), take)
@@ -200,6 +210,12 @@ def _clause(frame: Frame, node: tree.Comprehension, depth: int, source: Value, t
         go_on(0)
 
     iteration.each(frame, source, source_node, turn)
+
+
+def _has_arrays(frame: Frame, target: tree.Expr) -> bool:
+    """Whether a comprehension's variables are now arrays or layers, so that its filters choose work."""
+    held = [names.peek(frame, tree.Name(0, 0, name)) for name in tree.bound_names(target)]
+    return any(type(each) is Tensor or is_layer(each) for each in held)
 
 
 def _format(frame: Frame, node: tree.Format) -> Value:

@@ -143,6 +143,8 @@ def _if(frame: Frame, node: tree.If, start: int = 0) -> bool:
     for position in range(start, len(node.branches)):
         test, block = node.branches[position]
         condition = conditions.test(frame, test)
+        if m.graphs and m.graph is None:
+            m.last_asked[id(test)] = frame
         if origins := origins_of(condition):
             m.decide_by(origins, test)
             if m.is_recording() and does_work(frame, *tree.blocks(node)[position:]):
