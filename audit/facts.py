@@ -208,6 +208,8 @@ class Does(enum.Enum):
     RESTORES = enum.auto()
     REFILLS = enum.auto()
     """The subject's recorded buffer is written in place."""
+    FILLS_SOURCE = enum.auto()
+    """An array that the subject was made from before the capture is filled, and nothing reads it before a replay."""
     FREES = enum.auto()
     KEYS = enum.auto()
     """The subject is part of what picks this graph among others."""

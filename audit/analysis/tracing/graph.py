@@ -102,8 +102,8 @@ class Graph(Holder):
         """Those that each table had, when captured code went through it."""
         self.asked_for: dict[Cell, set[Hashable]] = {}
         """The items that captured code looked for in each list or set."""
-        self.copies: dict[Buffer, list[Buffer]] = {}
-        """The inputs that began as copies of each array."""
+        self.made_from: dict[Buffer, list[Buffer]] = {}
+        """The buffers that it only reads, by each array that they were made from."""
         self.omitted: dict[tuple[Definition, str], At] = {}
         """The optional parameters that were None, with the call."""
         self.iterated: set[Cell] = set()

@@ -87,6 +87,29 @@ def test_a_view_follows_its_source():
     assert [name for name, (follows, _) in found.items() if not follows] == []
 
 
+def test_a_view_with_an_offset_is_a_view():
+    assert set(having("offsets", "permutes", "packs")) <= set(having("view"))
+
+
+@pytest.mark.parametrize("name", ["chunk", "split", "tensor_split"])
+def test_a_later_piece_starts_elsewhere(name):
+    import torch
+
+    assert f"torch.Tensor.{name}" in having("offsets")
+    whole = torch.zeros(4, device="cuda")
+    assert [piece.data_ptr() == whole.data_ptr() for piece in getattr(whole, name)(2)] == [True, False]
+
+
+@pytest.mark.parametrize("name", ["torch.Tensor.contiguous", "cupy.ascontiguousarray"])
+def test_packing_copies_a_view_whose_axes_are_reordered(name):
+    assert name in having("packs")
+    source = new_array(name)
+    source += 0
+    packed = member(name)(source.T)
+    replay(name, lambda: source.__iadd__(1))
+    assert packed.tolist() == [[1, 1], [1, 1]]
+
+
 def test_a_copy_or_a_filled_array_does_not():
     found = outcomes("copies", "fills")
     assert len(found) > 12

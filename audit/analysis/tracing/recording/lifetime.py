@@ -53,8 +53,9 @@ def end(frame: Frame, node: tree.Spanned, result: Value = NONE) -> Graph | None:
         return None
     for value in (result, *(m.resolve(holder.cells.get(key, NONE)) for holder, key in graph.stores)):
         _notice_skipped_result(graph, at, value)
-    for buffer in [each for each in graph.eager_writes if each in graph.written and each.born < graph.born]:
-        work.skip_write(graph, buffer, at)
+    for buffer in [each for each in graph.eager_writes if each.born < graph.born]:
+        if buffer in graph.written or buffer in graph.read:
+            work.skip_write(graph, buffer, at)
     if m.is_recording() and graph.ended is None:
         graph.ended = m.trail.tick()
         _follow_arguments(graph)
@@ -115,8 +116,8 @@ def _list_uses(graph: Graph) -> None:
             if buffer.converted and buffer not in graph.written and buffer.parents[0] not in graph.read:
                 _watch(graph, buffer.parents[0])
                 note(graph, Does.STORES, buffer.made, buffer, True)
-            if buffer.is_copy and buffer.parents and buffer not in graph.written:
-                omissions.note_copy(graph, buffer)
+            if buffer.made is not None and buffer not in graph.written:
+                omissions.note_sources(graph, buffer)
     draws = [(origin, use) for origin, use in graph.frozen.items() if type(origin) is Draw and is_fresh(origin, graph)]
     for draw, use in sorted(draws, key=lambda pair: (pair[0].at.own().place(), pair[1].own().place())):
         note(graph, Does.DRAWS, draw.at, draw, name=draw.api)

@@ -26,10 +26,11 @@ def note_call(callee: Frame) -> None:
                 m.graph.omitted.setdefault(key, At(caller, callee.site))
 
 
-def note_copy(graph: Graph, copy: Buffer) -> None:
-    """The graph reads a copy, so its source looks like an input."""
-    graph.start.frame.m.likely_inputs.setdefault(copy.parents[0], set())
-    graph.copies.setdefault(copy.parents[0], []).append(copy)
+def note_sources(graph: Graph, made: Buffer) -> None:
+    """The graph reads what was made from these just before, so they look like its inputs."""
+    for source in dict.fromkeys(each for parent in made.parents for each in (parent, *parent.parents)):
+        graph.start.frame.m.likely_inputs.setdefault(source, set())
+        graph.made_from.setdefault(source, []).append(made)
 
 
 def note_work(at: At, reads: Sequence[Tensor], writes: Sequence[Tensor]) -> None:
@@ -49,9 +50,9 @@ def check_replay(graph: Graph, at: At) -> None:
     for buffer, (fill, path) in m.unread_fills.items():
         if any(buffer in each.read or buffer in each.written for each in m.graphs):
             continue
-        for copy in graph.copies.get(buffer, ()):
-            note(graph, Does.STORES, copy.made, copy, True)
-            note(graph, Does.CHANGES, fill, copy, name=spelling(fill.node, "its source"), path=path)
+        for made in graph.made_from.get(buffer, ()):
+            note(graph, Does.STORES, made.made, made, True)
+            note(graph, Does.FILLS_SOURCE, fill, made, name=spelling(fill.node, "its source"), path=path)
         is_for_it = buffer.born < graph.born
         for key in [each for each in graph.omitted if is_for_it and each in m.likely_inputs[buffer]]:
             note(graph, Does.OMITS, graph.omitted[key], key, name=key[1])

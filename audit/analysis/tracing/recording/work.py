@@ -47,6 +47,7 @@ def launch(
     graph = m.graph
     if graph is None:
         omissions.note_work(at, reads, writes)
+        _notice_skipped_state(at, reads, writes)
         for tensor in writes:
             for buffer in tensor.buffers:
                 is_update = any(buffer in each.buffers for each in reads)
@@ -65,6 +66,16 @@ def launch(
         for origin in scalars:
             graph.operands.setdefault(origin, at)
         streams.launched(graph, at, library)
+
+
+def _notice_skipped_state(at: At, reads: Sequence[Tensor], writes: Sequence[Tensor]) -> None:
+    """Only eager calls update it. That matters if the program reads it after replays, and has not written it."""
+    for graph in (each for each in at.frame.m.graphs if each.eager_writes and each.ended is not None):
+        for tensor in writes:
+            graph.eager_writes.pop(tensor.buffers[0], None)
+        for buffer in [tensor.buffers[0] for tensor in reads] if graph.replays and not at.runs(graph.ran) else ():
+            if buffer in graph.eager_writes and buffer.born < graph.born:
+                skip_write(graph, buffer, at)
 
 
 def _host_contents(tensor: Tensor) -> Origins:

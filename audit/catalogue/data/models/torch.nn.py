@@ -422,7 +422,7 @@ class _Unlisted(Module):
     def __init__(self, *args, **kwargs):
         super().__init__()
         vars(self).update(kwargs)
-        self._arguments = args
+        self._arguments, self._keywords = args, tuple(kwargs)
 
     def _apply_row(self, *args, **kwargs):
         _tracing.apply_row(f"torch.nn.{_tracing.api(self)}.__call__", self, *args, **kwargs)
@@ -439,7 +439,8 @@ class _Unlisted(Module):
         return None
 
     def _options(self):
-        return ()
+        own = vars(self)
+        return tuple([own.get(name) for name in own.get("_keywords", ())])
 
     def _weights(self, shape, has_bias, device, dtype, length=None):
         self.weight = Parameter(torch.empty(shape, device=device, dtype=dtype))

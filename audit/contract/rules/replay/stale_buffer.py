@@ -26,9 +26,9 @@ RULE = Rule(
     fix="Copy the new data into the buffer that was recorded, or capture again.",
     details="""\
 The rule fires if a variable, an attribute, an item or a parameter's storage that captured code read is given another
-buffer before a replay; if nothing keeps a recorded buffer alive; if the graph reads a copy and the program
-refills the original; or if captured code rebinds its state, so that each replay starts from the same values.
-The last needs no replay in sight, so it is also reported in a root or a kernel.""",
+buffer before a replay; if nothing keeps a recorded buffer alive; if the graph reads a copy, or a result, of an
+array that the program then refills; or if captured code rebinds its state, so that each replay starts from the
+same values. The last needs no replay in sight, so it is also reported in a root or a kernel.""",
     failing=graphed("", "y = x * 2", 'x = torch.ones(8, device="cuda")\ngraph.replay()\n'),
     repair=graphed("", "y = x * 2", 'x.copy_(torch.ones(8, device="cuda"))\ngraph.replay()\n'),
 )
@@ -68,16 +68,19 @@ def _recorded(use: Effect) -> Step:
 
 def _rebound(life: Life, uses: dict[int, Effect]) -> Iterator[Fault]:
     copies = {subject: each for subject, each in by_subject(life, Does.STORES).items() if each.other}
-    for change, replay in changed_then_replayed(life, uses):
+    refilled = by_subject(life, Does.REFILLS)
+    fills = [each for subject, each in by_subject(life, Does.FILLS_SOURCE).items() if subject not in refilled]
+    in_vain = [(fill, replay) for fill in fills for replay in following(life, fill, does(Does.REPLAYS))]
+    for change, replay in [*changed_then_replayed(life, uses), *in_vain]:
         steps = _recorded(uses[change.subject]), replayed(replay)
         if (copy := copies.get(change.subject)) is not None:
             yield Fault(
                 change,
                 change.name,
-                f"the graph reads a copy of {change.name}, which was made before the capture",
-                "does not reach the copy",
-                (Step("copied", copy, "this makes a new tensor"), *steps),
-                "Make the copy under capture, or write to it.",
+                f"the graph reads a tensor that was made from {change.name} before the capture",
+                "does not reach that tensor",
+                (Step("made", copy, "this makes a new tensor"), *steps),
+                "Make it under capture, or write to it.",
             )
         else:
             message = f"the graph still uses the tensor that {change.name} held when it was captured"

@@ -365,6 +365,8 @@ class _Results:
         dtype = self._named_dtype()
         is_changed = source is None or _is_converted(source, array, dtype)
         is_changed |= getattr(self._arguments.keywords.get("copy"), "value", None) is True
+        if "copies" in traits and getattr(self._arguments.keywords.get("copy"), "value", None) is False:
+            traits = traits | {"converts"}
         is_packed = "packs" in traits and source is not None and source.is_permuted
         is_view = ("view" in traits and not is_packed) or ("converts" in traits and not is_changed)
         operands = self._operands
