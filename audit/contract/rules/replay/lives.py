@@ -39,8 +39,12 @@ def report(rule: Rule, review: Review, find: Callable[[Life], Iterable[Fault]]) 
     for life in review.facts.lives:
         for fault in find(life):
             groups[fault.effect.place].append((life, fault))
+    captures = {owner.name: owner.place for owner in review.facts.owners if owner.kind == "region"}
     for group in groups.values():
-        _, fault = group[0]
+        first, fault = group[0]
+        if first.maker == "caller" and first.owner in captures:
+            begun = Step("captured", Effect(Does.ENDS, captures[first.owner]), "the capture that leads here begins")
+            fault = fault._replace(steps=(begun, *fault.steps))
         related = [
             Related(label=label, path=effect.place.path, line=effect.place.line, message=message)
             for label, effect, message in fault.steps
