@@ -214,7 +214,7 @@ class Does(enum.Enum):
     KEYS = enum.auto()
     """The subject is part of what picks this graph among others."""
     PHASES = enum.auto()
-    """The subject goes round a few values under capture, and there is a graph for each."""
+    """The subject goes round a few values under capture, with a graph for each. Another of those is replayed."""
     REPLAYS = enum.auto()
     KEEPS = enum.auto()
     """The subject is a reference to an output. If `other` is 1, the graph also reads that buffer: it is state."""

@@ -131,6 +131,8 @@ class Graph(Holder):
         """Variables of the calls that led to the capture, by function and name, and the cell that each fed."""
         self.loop_variables: dict[Cell, Loop] = {}
         """Those of the loops around the capture, until a replay shows whether they pick the graph."""
+        self.phases: dict[Cell, list[Graph]] = {}
+        """The other graphs that, with this one, take each of these values round to where it began."""
         self.missed: set[Cell] = set()
         """The entries that captured code looked for in vain."""
         self.unset: set[Cell] = set()

@@ -279,11 +279,13 @@ def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Ce
     if type(before) is Items and type(after) is Items:
         pairs = zip(before.known, after.known, strict=False)
         has_other_turns = cell in graph.iterated and len(before.known) != len(after.known)
-        if cell in graph.asked_for and cell not in graph.iterated and cell not in graph.held:
+        if cell in graph.asked_for and not any(cell in each for each in (graph.iterated, graph.held, graph.operands)):
             return structure.answers_otherwise(graph.asked_for[cell], before, after)
         return has_other_turns or any(_differs(graph, cell, *pair, seen) for pair in pairs)
     if cell in graph.frozen and cell in graph.callees.get(before, ()):
         is_other = any(structure.is_other_code(graph, before, each) for each in leaves(after))
+        if type(before) is Function and type(after) is Function and before.scope and after.scope:
+            return is_other or _holder_differs(graph, before.scope, after.scope, seen)
         if is_other or type(before) is not Instance:
             return is_other
     before = _storage(before)

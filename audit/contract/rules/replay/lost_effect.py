@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from audit.contract.finding import Finding
 from audit.contract.review import Review
@@ -53,8 +54,11 @@ def _faults(life: Life) -> Iterator[Fault]:
             continue  # It is the list of the graph's outputs.
         # The first replay makes up for the work that the capture did not run.
         is_input = change.does is Does.APPENDS and subject in by_subject(life, Does.REFILLS)
-        is_phase = subject in by_subject(life, Does.PHASES)
-        if not is_input and not is_phase and (found := following(life, change, read, does(Does.ENDS), replay, replay)):
+        if (
+            not is_input
+            and not _takes_turns(life, subject)
+            and (found := following(life, change, read, does(Does.ENDS), replay, replay))
+        ):
             yield _fault(change, Step("used", found[0], f"recorded work depends on {change.name}"), found[3])
         elif (found := following(life, change, replay, replay, read)) and not _is_kept_up(life, found[0], subject):
             yield _fault(change, Step("read", found[2], f"{function_of(found[2])} relies on {change.name}"), found[1])
@@ -64,6 +68,13 @@ def _faults(life: Life) -> Iterator[Fault]:
             reset = Step("reset", found[0], f"{function_of(found[0])} gives it another value")
             fault = _fault(store, Step("read", read_at, f"{function_of(read_at)} relies on {store.name}"), found[1])
             yield fault._replace(steps=(reset, *fault.steps))
+
+
+def _takes_turns(life: Life, subject: int) -> bool:
+    """Whether the graph of another phase is replayed between any two replays of this one."""
+    is_phase = does(Does.PHASES, subject)
+    turns = [each for each in life.effects if each.does is Does.REPLAYS or is_phase(each)]
+    return any(map(is_phase, turns)) and all(is_phase(a) or is_phase(b) for a, b in pairwise(turns))
 
 
 def _is_kept_up(life: Life, replay: Effect, subject: int) -> bool:
