@@ -1,0 +1,24 @@
+import torch
+
+
+class Smoother:
+    def __init__(self):
+        self.frames = torch.zeros(2, 4, device="cuda")
+
+    def __call__(self, frame):
+        self.frames.copy_(torch.stack([self.frames[1], frame]))
+        return self.frames.mean(0)
+
+
+def main():
+    smoother, frame = Smoother(), torch.zeros(4, device="cuda")
+    smoother(frame)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = smoother(frame)
+    got = []
+    for value in (2.0, 4.0, 6.0):
+        frame.fill_(value)
+        graph.replay()
+        got.append(out[0].item())
+    return got, [1.0, 3.0, 5.0]

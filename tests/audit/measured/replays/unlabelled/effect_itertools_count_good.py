@@ -1,0 +1,19 @@
+import torch
+
+
+def main():
+    log, value = torch.zeros(6, device="cuda"), torch.zeros(1, device="cuda")
+    slot = torch.zeros(1, dtype=torch.long, device="cuda")
+
+    def record():
+        log.index_copy_(0, slot, value)
+        slot.add_(1)
+
+    record()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        record()
+    for step in (1.0, 2.0, 3.0):
+        value.fill_(step)
+        graph.replay()
+    return log.tolist(), [0.0, 1.0, 2.0, 3.0, 0.0, 0.0]

@@ -1,0 +1,20 @@
+import torch
+
+
+class Pooling:
+    def __init__(self):
+        self.kind = "amax"
+
+    def __call__(self, x):
+        return getattr(x, self.kind)(0)
+
+
+def main():
+    pooling, x = Pooling(), torch.arange(4.0, device="cuda")
+    pooling.kind = "mean"
+    pooling(x)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = pooling(x)
+    graph.replay()
+    return [out.item()], [pooling(x).item()]

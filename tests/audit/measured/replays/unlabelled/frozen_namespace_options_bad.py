@@ -1,0 +1,23 @@
+import argparse
+
+import torch
+
+
+def step(x, options):
+    return x.clamp(max=options.limit) * options.gain  # here
+
+
+def main():
+    options = argparse.Namespace(limit=2.0, gain=1.0)
+    x = torch.arange(5.0, device="cuda")
+    step(x, options)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = step(x, options)
+    got, expected = [], []
+    for overrides in ({"limit": 1.0}, {"limit": 3.0}):
+        vars(options).update(overrides)  # here
+        graph.replay()
+        got.append(out.tolist())
+        expected.append(step(x, options).tolist())
+    return got, expected

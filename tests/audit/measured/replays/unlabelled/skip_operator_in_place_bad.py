@@ -1,0 +1,22 @@
+import torch
+
+
+def clip(values):
+    return torch.ops.aten.clamp_(values, 0, 2)
+
+
+def step(x):
+    y = x * 2
+    if not torch.cuda.is_current_stream_capturing():  # here
+        clip(y)
+    return y + 1
+
+
+def main():
+    x = torch.arange(4.0, device="cuda")
+    expected = step(x).tolist()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = step(x)
+    graph.replay()
+    return out.tolist(), expected

@@ -1,0 +1,23 @@
+import torch
+
+
+def bias_for(lengths):
+    return lengths.float().log()
+
+
+def score(x, lengths):
+    bias = bias_for(lengths)
+    scores = x * 2
+    if bias is not None:
+        scores = scores + bias
+    return scores
+
+
+def main():
+    x, lengths = torch.ones(4, device="cuda"), torch.full((4,), 3, device="cuda")
+    expected = score(x, lengths).tolist()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = score(x, lengths)
+    graph.replay()
+    return out.tolist(), expected

@@ -1,0 +1,18 @@
+import torch
+
+
+def losses(weights):
+    terms = {"fit": (weights - 1).square().mean()}
+    if not torch.cuda.is_current_stream_capturing():  # here
+        terms["sparsity"] = weights[weights > 0].sum()  # here
+    return sum(terms.values())
+
+
+def main():
+    weights = torch.linspace(-1, 2, 4, device="cuda")
+    expected = losses(weights).item()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        total = losses(weights)
+    graph.replay()
+    return [total.item()], [expected]

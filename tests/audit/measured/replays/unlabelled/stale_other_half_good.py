@@ -1,0 +1,14 @@
+import torch
+
+
+def main():
+    first, second = torch.arange(8.0, device="cuda").chunk(2)
+    inputs = {"current": first}
+    first.sum()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        total = inputs["current"].sum()
+    if second.data_ptr() != first.data_ptr():
+        inputs["current"].copy_(second)
+    graph.replay()
+    return [total.item()], [22.0]

@@ -1,0 +1,21 @@
+import torch
+
+
+class Predictor:
+    def __init__(self, example):
+        self.staging = example
+        self.input = example.clone()
+        self.input.sum()
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph):
+            self.output = self.input.sum()
+
+    def __call__(self, batch):
+        self.input.copy_(batch)
+        self.graph.replay()
+        return self.output.item()
+
+
+def main():
+    predictor = Predictor(torch.zeros(4, device="cuda"))
+    return [predictor(torch.full((4,), value)) for value in (1.0, 2.0)], [4.0, 8.0]

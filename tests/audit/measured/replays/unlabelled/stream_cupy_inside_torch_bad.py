@@ -1,0 +1,18 @@
+import cupy as cp
+import torch
+
+
+def main():
+    x = torch.zeros(4, device="cuda")
+    view = cp.asarray(x)
+    view *= 1
+    side = cp.cuda.Stream(non_blocking=True)
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        x.add_(1)
+        with side:  # here
+            view *= 2  # here
+    graph.replay()
+    graph.replay()
+    return x.tolist(), [6.0] * 4
