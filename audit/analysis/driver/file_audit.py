@@ -20,7 +20,7 @@ from audit.analysis.program.resolver import Project
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.analysis.tracing import programs
-from audit.facts import Lead, Owner
+from audit.facts import Lead, LimitHit, Owner
 from audit.names import matches
 from audit.settings import Mode, Settings
 from audit.source import tree
@@ -181,10 +181,18 @@ class Analyser:
         for mode in modes:
             for owner, is_called in roots.regions(self._session(mode), module, region_leads, mode):
                 if owner.kind == "region" and owner.name not in unit.followed:
-                    traced = self._trace_leads(owner, mode)
-                    unit.lead_lives += traced.lives
-                    owner = replace(owner, limits=tuple(sorted({*owner.limits, *traced.trace_limits})))
+                    owner = self._with_leads_traced(owner, mode, unit)
                 (unit.owners if is_called else unit.uncalled_regions).append(owner)
+
+    def _with_leads_traced(self, region: Owner, mode: Mode, unit: Unit) -> Owner:
+        """The routes of a large region go through every override, and most of its leads are never captured."""
+        if region.is_large and region.replay_leads:
+            limits = [LimitHit(region.place, "trace_entry", (region.place,))]
+        else:
+            traced = self._trace_leads(region, mode)
+            unit.lead_lives += traced.lives
+            limits = traced.trace_limits
+        return replace(region, limits=tuple(sorted({*region.limits, *limits})))
 
     def _check_names(self, unit: Unit) -> None:
         for pattern in named_definitions(self.settings):
