@@ -19,21 +19,34 @@ def state_name(function: Definition, target: tree.Expr) -> str:
 
 
 def advancers(module: Module, name: str) -> frozenset[Definition]:
-    """The functions that read it and then rebind it, and would do so again on the next call."""
-    writers = [each for each in module.spelling(name) if name in (*each.node.field_writes, *each.node.global_writes)]
-    return frozenset(each for each in writers if each.short_name != "__init__" and _advances(each, name))
+    """The functions that rebind it after they or their caller have read it, and would do so again on the next call."""
+    users = [each for each in module.spelling(name) if each.short_name != "__init__"]
+    writers = [each for each in users if name in (*each.node.field_writes, *each.node.global_writes)]
+    return frozenset(
+        each for each in writers if _advances(each, name, any(reads_before(other, name, each) for other in users))
+    )
 
 
-def _advances(function: Definition, name: str) -> bool:
-    body = function.body
-    uses = [each.start for each in tree.walk(body) if _last_name(each) == name and isinstance(each, tree.Spanned)]
+def reads_before(caller: Definition, name: str, callee: Definition) -> bool:
+    """Whether it reads the name, and later calls a function of the callee's name."""
+    first_read = _first_read(caller, name) if caller is not callee else None
+    calls = [each for each in tree.walk(caller.body) if type(each) is tree.Call] if first_read is not None else []
+    return any(_last_name(each.callee) == callee.short_name and (first_read or 0) < each.end for each in calls)
+
+
+def _first_read(function: Definition, name: str) -> int | None:
+    nodes = list(tree.walk(function.body))
+    uses = {each.start for each in nodes if _last_name(each) == name and isinstance(each, tree.Spanned)}
+    return min(uses - {target.start for each in nodes for target in targets(each)}, default=None)
+
+
+def _advances(function: Definition, name: str, is_read_by_caller: bool) -> bool:
+    body, first_read = function.body, _first_read(function, name)
     once = {id(each) for each in settling(body, {*function.node.field_writes, *function.node.global_writes})}
-    bound = {target.start for statement in tree.walk(body) for target in targets(statement)}
-    first_read = min(set(uses) - bound, default=None)
     for statement in (each for each in tree.walk(body) if id(each) not in once):
         if any(state_name(function, target) == name for target in targets(statement)):
             value = getattr(statement, "value", None)
-            is_read = first_read is not None and value is not None and first_read < value.end
+            is_read = is_read_by_caller or (first_read is not None and value is not None and first_read < value.end)
             if type(statement) is tree.Update or (is_read and type(value) is not tree.Literal):
                 return True
     return False

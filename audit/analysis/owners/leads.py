@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
+from audit.analysis.inference import advancing
 from audit.analysis.owners.call_graph import Node
 from audit.analysis.state.events import FunctionSummary
 from audit.facts import Lead
@@ -32,7 +33,14 @@ def choose(
     for module, name in {(each.module, name) for each, name in advances}:
         setters = {each for each, other, moves in writes if (each.module, other, moves) == (module, name, False)}
         movers = [each for each, other in advances if (each.module, other) == (module, name)]
-        lasting = graph.apart_from(setters, movers, {start for start, _ in starts})
+        lasting = list(graph.apart_from(setters, movers, {start for start, _ in starts}))
+        lasting += [
+            caller
+            for each in lasting
+            for caller, _ in graph.callers.get(each, ())
+            if caller.definition and each.definition and caller.module is module
+            if advancing.reads_before(caller.definition, name, each.definition)
+        ]
         leads.update(Lead(each.module.path, each.function, "state") for each in lasting)
     return tuple(sorted(leads))
 
