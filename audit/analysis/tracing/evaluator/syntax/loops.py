@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from audit.analysis.tracing.evaluator.data import iteration
 from audit.analysis.tracing.evaluator.syntax import conditions, expressions, forking, statements
-from audit.analysis.tracing.heap.objects import CONTENTS, NONE, Choice, List, Value, origins_of
+from audit.analysis.tracing.heap.objects import CONTENTS, NONE, Choice, Items, Known, List, Value, origins_of
 from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import At, Frame, Loop
 from audit.analysis.tracing.recording import work
@@ -81,18 +81,23 @@ def _feeds_itself(statement: tree.Stmt) -> bool:
     return any(type(each) is tree.Name and each.id in assigned for each in tree.walk(statement.value))
 
 
-def _test(frame: Frame, node: tree.Loop) -> Value:
-    """What decides the number of turns decides what is recorded."""
-    m, condition = frame.m, conditions.test(frame, node.source)
-    if m.graph is not None and frame.module.is_project and m.is_recording() and statements.does_work(frame, node.body):
-        work.freeze(m.graph, At(frame, node.source), origins_of(condition))
-    return condition
-
-
 def _while(frame: Frame, node: tree.Loop, loop: Loop) -> None:
+    """What decides the number of turns decides what is recorded, if they have work on the GPU."""
+    m, launches = frame.m, frame.m.launches
+    tested: list[Value] = []
+    try:
+        _turn_while(frame, node, loop, tested)
+    finally:
+        is_skipped = len(tested) == 1 and type(tested[0]) is Known and not tested[0].value
+        has_work = m.launches > launches or (is_skipped and statements.does_work(frame, node.body))
+        if m.graph is not None and frame.module.is_project and m.is_recording() and has_work:
+            work.freeze(m.graph, At(frame, node.source), origins_of(Items(tuple(tested))))
+
+
+def _turn_while(frame: Frame, node: tree.Loop, loop: Loop, tested: list[Value]) -> None:
     m, start = frame.m, frame.m.steps
     for _ in range(m.limits.unrolled_turns):
-        condition = _test(frame, node)
+        tested.append(condition := conditions.test(frame, node.source))
         if type(condition) is Choice or m.steps - start > m.limits.unrolled_steps:
             break
         if not getattr(condition, "value", False):
