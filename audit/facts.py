@@ -99,11 +99,12 @@ class LimitHit(msgspec.Struct, frozen=True, order=True, array_like=True):
 
 
 class Lead(msgspec.Struct, frozen=True, order=True, array_like=True):
-    """A function with a clock, a host generator, a wait between streams or a guard, or the caller of one."""
+    """A function in which a replay fault could be."""
 
     path: str
     function: str
-    is_caller: bool
+    kind: Literal["own", "caller", "state"]
+    """It has a clock, a host generator, a wait between streams or a guard; calls one that has; or advances state."""
 
 
 class Promise(msgspec.Struct, frozen=True, array_like=True):
@@ -150,7 +151,7 @@ class Owner(msgspec.Struct, frozen=True, array_like=True):
     roots: tuple[str, ...] = ()
     """The patterns of the roots that make it an owner."""
     replay_leads: tuple[Lead, ...] = ()
-    """For a root or a kernel: where a replay fault could be. One that has none is not traced."""
+    """Where a replay fault could be, in code that a trace may not get to."""
     is_large: bool = False
     """It reaches too many functions for one trace to get through them."""
 
@@ -185,6 +186,8 @@ class Does(enum.Enum):
     """If `other` is 1, it is an output's own buffer that is added, to an empty list."""
     CARRIES = enum.auto()
     """A name is rebound to a buffer that was computed from the one that it had, or swapped with it."""
+    OMITS = enum.auto()
+    """A call leaves out an optional array, the subject, which eager calls pass."""
     MARKS = enum.auto()
     """An event, the subject, is recorded on the `other` stream."""
     WAITS = enum.auto()
@@ -205,9 +208,13 @@ class Does(enum.Enum):
     RESTORES = enum.auto()
     REFILLS = enum.auto()
     """The subject's recorded buffer is written in place."""
+    FILLS_SOURCE = enum.auto()
+    """An array that the subject was made from before the capture is filled, and nothing reads it before a replay."""
     FREES = enum.auto()
     KEYS = enum.auto()
     """The subject is part of what picks this graph among others."""
+    PHASES = enum.auto()
+    """The subject goes round a few values under capture, with a graph for each. Another of those is replayed."""
     REPLAYS = enum.auto()
     KEEPS = enum.auto()
     """The subject is a reference to an output. If `other` is 1, the graph also reads that buffer: it is state."""

@@ -20,7 +20,7 @@ from audit.analysis.program.resolver import Project
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.analysis.tracing import programs
-from audit.facts import Lead, Owner
+from audit.facts import Lead, LimitHit, Owner
 from audit.names import matches
 from audit.settings import Mode, Settings
 from audit.source import tree
@@ -97,6 +97,7 @@ class Analyser:
         unit.uncalled_regions += traced.uncalled_regions
         unit.lives += traced.lives
         unit.settled, unit.unsettled = traced.settled, traced.unsettled
+        unit.followed, unit.recorded = traced.followed, traced.recorded
         decided = set(traced.settled).difference(traced.unsettled)
         return {name for name in region_leads if f"{module.name}::{name}" in decided}
 
@@ -104,6 +105,7 @@ class Analyser:
         traced = self.tracer.programs(module, region_leads)
         unit = Unit(owners=traced.owners, uncalled_regions=traced.partial_owners, lives=traced.lives)
         unit.settled, unit.unsettled = sorted(traced.settled), sorted(traced.unsettled)
+        unit.followed, unit.recorded = sorted(traced.followed - traced.unfollowed), sorted(traced.recorded)
         return unit
 
     def _trace_entry_points(self, module: Module, unit: Unit) -> None:
@@ -178,7 +180,19 @@ class Analyser:
         modes = dict.fromkeys([PLAIN, *(root.mode for root in self.settings.roots if root.context or root.region)])
         for mode in modes:
             for owner, is_called in roots.regions(self._session(mode), module, region_leads, mode):
+                if owner.kind == "region" and owner.name not in unit.followed:
+                    owner = self._with_leads_traced(owner, mode, unit)
                 (unit.owners if is_called else unit.uncalled_regions).append(owner)
+
+    def _with_leads_traced(self, region: Owner, mode: Mode, unit: Unit) -> Owner:
+        """The routes of a large region go through every override, and most of its leads are never captured."""
+        if region.is_large and region.replay_leads:
+            limits = [LimitHit(region.place, "trace_entry", (region.place,))]
+        else:
+            traced = self._trace_leads(region, mode)
+            unit.lead_lives += traced.lives
+            limits = traced.trace_limits
+        return replace(region, limits=tuple(sorted({*region.limits, *limits})))
 
     def _check_names(self, unit: Unit) -> None:
         for pattern in named_definitions(self.settings):

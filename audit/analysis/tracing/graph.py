@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
+from audit.analysis.program.modules import Definition
 from audit.analysis.tracing.heap.objects import Buffer, Cell, Holder, Value
 from audit.analysis.tracing.heap.tests import Path
-from audit.analysis.tracing.machine import At
+from audit.analysis.tracing.machine import At, Loop
 from audit.facts import Does
 
 
@@ -78,6 +79,8 @@ class Graph(Holder):
         self.ended: int | None = None
         self.is_doubted = False
         """Captured code has used a value from a caller that is out of sight, or a call before it was skipped."""
+        self.ran: set[Definition] = set()
+        """The project's functions that have run under capture."""
         self.enters_package = False
         self.is_partly_hidden = False
         """Code that could not be followed has run under capture. It may fork or join any stream that it can get at."""
@@ -89,14 +92,28 @@ class Graph(Holder):
         self.stores: dict[Cell, Store] = {}
         self.frozen: dict[Hashable, At] = {}
         """The origins of host values that recorded work depends on, with their first use."""
+        self.operands: dict[Hashable, At] = {}
+        """Those of them that are an argument or an index of the work, and do not just choose it."""
         self.sources: dict[Value, set[Cell]] = {}
         """The cells that each member of an enumeration was read from. Unlike a number, it carries no origins."""
+        self.callees: dict[Value, set[Cell]] = {}
+        """Likewise for each function or object that was read from a field or an entry, in case it is called."""
+        self.keys: dict[Holder, frozenset[Hashable]] = {}
+        """Those that each table had, when captured code went through it."""
+        self.asked_for: dict[Cell, set[Hashable]] = {}
+        """The items that captured code looked for in each list or set."""
+        self.made_from: dict[Buffer, list[Buffer]] = {}
+        """The buffers that it only reads, by each array that they were made from."""
+        self.omitted: dict[tuple[Definition, str], At] = {}
+        """The optional parameters that were None, with the call."""
         self.iterated: set[Cell] = set()
         """The lists that captured code went through."""
         self.read: dict[Buffer, At] = {}
         """Buffers that are read before the graph has written them: its inputs and its state."""
         self.presumed: set[int] = set()
         """The `id` of each call of a function from outside. It is only presumed to read what it is given."""
+        self.presumed_results: set[int] = set()
+        """The tokens of what those calls gave."""
         self.written: dict[Buffer, At] = {}
         self.eager_writes: dict[Buffer, tuple[At, str]] = {}
         """In-place work that only runs when no stream is capturing."""
@@ -112,6 +129,14 @@ class Graph(Holder):
         """The recorded buffers that are reached through each cell."""
         self.parameters: dict[tuple[object, str], Cell] = {}
         """Variables of the calls that led to the capture, by function and name, and the cell that each fed."""
+        self.loop_variables: dict[Cell, Loop] = {}
+        """Those of the loops around the capture, until a replay shows whether they pick the graph."""
+        self.phases: dict[Cell, list[Graph]] = {}
+        """The other graphs that, with this one, take each of these values round to where it began."""
+        self.missed: set[Cell] = set()
+        """The entries that captured code looked for in vain."""
+        self.unset: set[Cell] = set()
+        """The entries and attributes that it was told are not there."""
         self.effects: list[Noted] = []
         self.refilled: set[tuple[Buffer, int]] = set()
         """Since the last replay, each with the `id` of its path. Once is enough to note."""

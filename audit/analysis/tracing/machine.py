@@ -67,7 +67,6 @@ class Frame:
         "began",
         "caller",
         "depth",
-        "discarded",
         "forks",
         "function",
         "loop",
@@ -79,6 +78,7 @@ class Frame:
         "scope",
         "sink",
         "site",
+        "statement",
         "stepped_over",
         "twin",
     )
@@ -97,8 +97,8 @@ class Frame:
         self.names: Namespace = module
         """Where a name is bound outside a function: the module, or the class whose body this is."""
         self.loop: Loop | None = None
-        self.discarded: tree.Expr | None = None
-        """The expression whose value the latest such statement drops."""
+        self.statement: tree.Evaluate | tree.Assign | tree.Return | None = None
+        """The latest of these kinds that has begun."""
         self.stepped_over: tree.Spanned | None = None
         """An exception that this call seemed sure to raise, in a program that works."""
         self.twin: Frame | None = None
@@ -108,6 +108,13 @@ class Frame:
         self.path: Path = m.tests.path
         self.sink: Callable[[Value], None] | None = None
         """For a generator: what takes each item."""
+
+    def loops(self) -> Iterator[Loop]:
+        """Those that it is in, innermost first."""
+        loop = self.loop
+        while loop is not None:
+            yield loop
+            loop = loop.outer
 
     def stack(self) -> Iterator[Frame]:
         frame: Frame | None = self
@@ -128,9 +135,10 @@ class Loop:
         self.turn_began = 0
 
     def sets(self, name: str) -> bool:
-        """Whether this loop, or one around it, gives a variable a new value on each turn."""
-        targets = tree.bound_names(self.node.target) if self.node.target else []
-        return name in targets or name in self.node.assigned or (self.outer is not None and self.outer.sets(name))
+        """Whether it gives a variable a new value on each turn."""
+        return name in self.node.assigned or (
+            self.node.target is not None and name in tree.bound_names(self.node.target)
+        )
 
 
 class At(NamedTuple):
@@ -261,6 +269,8 @@ class Machine:
         self._decisions: dict[Hashable, set[int]] = {}
         """For each origin, the `id` of each expression where it has been a key, or part of a test, outside capture."""
         self._captured_decisions: set[int] = set()
+        self.last_asked: dict[int, Frame] = {}
+        """By the `id` of the test of an `if`, the call that last made it outside capture."""
         self.settings_tested: dict[int, tuple[str, str]] = {}
         """For a test of a setting: how to say that it is true, and that it is false."""
         self.spellings: dict[int, tree.Expr] = {}
@@ -280,6 +290,10 @@ class Machine:
         """For each block of autocast, the converted copy of each weight."""
         self.stored_weights: dict[Tensor, Tensor] = {}
         """The parameter that each tensor has been the storage of."""
+        self.likely_inputs: dict[Buffer, set[tuple[Definition, str]]] = {}
+        """The sources of static inputs, and the arrays that eager code has passed for these optional parameters."""
+        self.unread_fills: dict[Buffer, tuple[At, Path]] = {}
+        """Those arrays that have been filled since the last replay, and not read."""
         self.is_driven = True
         self.script = ""
         """The location of the module whose top level is the program."""

@@ -353,7 +353,19 @@ class Buffer(Holder):
 class Tensor(Holder):
     """An array of any library. Its `data` cell, if set, is the tensor that has replaced its storage."""
 
-    __slots__ = ("array", "buffers", "dtype", "extent", "is_detached", "is_parameter", "kept", "origins", "shape")
+    __slots__ = (
+        "array",
+        "buffers",
+        "dtype",
+        "extent",
+        "is_detached",
+        "is_parameter",
+        "is_permuted",
+        "kept",
+        "offset",
+        "origins",
+        "shape",
+    )
 
     def __init__(self, born: int, array: abstract.Array, buffers: tuple[Buffer, ...], extent: int) -> None:
         self.born = born
@@ -363,19 +375,23 @@ class Tensor(Holder):
         """One, or several where paths have met."""
         self.extent = extent
         """A token. Tensors that have the same one have the same shape."""
+        self.offset: tuple[Hashable, ...] = ()
+        """Where it starts in its buffer: the key of each step away from the beginning."""
         self.shape: tuple[Value, ...] | None = None
         self.dtype = ""
         """The dotted name, if it is known."""
         self.origins = NO_ORIGINS
         self.is_parameter = False
         self.is_detached = False
+        self.is_permuted = False
+        """It is known not to be contiguous, since its axes were reordered."""
         self.kept: Any = None
         """For a reference to a graph's output that was taken after a replay: which one."""
 
     def alias(self, born: int) -> Tensor:
         other = Tensor(born, self.array, self.buffers, self.extent)
         other.shape, other.dtype, other.origins, other.kept = self.shape, self.dtype, self.origins, self.kept
-        other.is_detached = self.is_detached
+        other.is_detached, other.offset = self.is_detached, self.offset
         return other
 
 
@@ -424,6 +440,12 @@ EMPTY = Items(())
 
 def is_none(value: Value | None) -> bool:
     return type(value) is Known and value.value is None
+
+
+def is_layer(value: Value) -> bool:
+    return type(value) is Instance and any(
+        getattr(each, "api", "") == "torch.nn.Module" for each in getattr(value.cls, "mro", ())
+    )
 
 
 def text_of(value: Value | None) -> str | None:

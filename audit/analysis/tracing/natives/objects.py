@@ -35,10 +35,12 @@ from audit.analysis.tracing.heap.objects import (
     given,
     is_none,
     leaves,
+    origins_of,
     text_of,
+    with_origins,
 )
-from audit.analysis.tracing.machine import CAPTURE, Frame, Native
-from audit.analysis.tracing.recording import host, lifetime
+from audit.analysis.tracing.machine import CAPTURE, At, Frame, Native
+from audit.analysis.tracing.recording import host, lifetime, outputs, work
 from audit.source import tree
 
 
@@ -71,6 +73,12 @@ def _lookup(frame: Frame, base: Value, name: Value, node: tree.Spanned) -> Value
 
 def _getattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     value, name = _attribute_or_default(frame, arguments, node), text_of(arguments.at(1))
+    if frame.m.graph is not None and frame.module.is_project:
+        # Its name decides what it is, and so what a call of it does.
+        origins = origins_of(arguments.at(1))
+        if any(type(each) is not Known and type(each) is not Unknown for each in leaves(value)):
+            work.freeze(frame.m.graph, At(frame, node), origins)
+        value = with_origins(value, origins)
     if not frame.m.assumed or name is None or type(node) is not tree.Call or not node.arguments:
         return value
     return expressions.as_assumed(frame, tree.Attribute(node.start, node.end, node.arguments[0], name), value)
@@ -89,13 +97,19 @@ def _attribute_or_default(frame: Frame, arguments: Arguments, node: tree.Spanned
 
 
 def _hasattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
-    found = _lookup(frame, arguments.at(0), arguments.at(1), node)
+    base, name = arguments.at(0), text_of(arguments.at(1))
+    found = _lookup(frame, base, arguments.at(1), node)
+    if found is ABSENT and type(base) is Instance and name and frame.module.is_project:
+        return host.in_place_of(frame, base, name, Known(False), node, is_miss=True)
     return forking.mapped(frame.m, found, lambda each: Known(each is not ABSENT))
 
 
 def _setter(is_plain: bool, deletes: bool = False) -> Native:
     def native(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
         base, value = arguments.at(0), ABSENT if deletes else arguments.at(2)
+
+        if frame.m.graphs and frame.module.is_project and not is_plain:
+            value = outputs.keep(frame, value, node)
 
         def store(name: Value) -> Value:
             if (text := _attribute_named(name)) is not None:

@@ -12,11 +12,15 @@ from audit.analysis.tracing.heap.objects import (
     ABSENT,
     CONTENTS,
     NO_ORIGINS,
+    NONE,
+    Bound,
     Buffer,
     Cell,
     Choice,
     Dict,
     External,
+    Function,
+    Globals,
     Holder,
     Instance,
     Items,
@@ -28,18 +32,22 @@ from audit.analysis.tracing.heap.objects import (
     Tensor,
     Unknown,
     Value,
+    is_exact,
     is_none,
+    key_of,
     leaves,
     origins_of,
     with_origins,
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import At, Frame, Machine
+from audit.analysis.tracing.recording import structure
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
 
 _STATE = (Known, Unknown, Choice, Items, Tensor, Instance, List, Dict)
+_CODE = (Function, Bound, Instance, External)
 
 
 def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree.Spanned, name: str = "") -> Value:
@@ -54,10 +62,16 @@ def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree
                 note(watcher, Does.READS, At(frame, node), cell, name=spelling(node, key))
                 value = with_origins(value, frozenset([cell]))
         return value
-    is_operation = type(holder) is Instance and _is_operation(value)
-    if holder.born > graph.born or not (is_operation or isinstance(value, _STATE)):
+    if holder.born > graph.born:
         return value
-    if is_operation:
+    is_code = isinstance(value, _CODE) and _is_variable(holder, key)
+    if not is_code and not isinstance(value, _STATE):
+        return value
+    if is_code and type(value) is not External:
+        graph.callees.setdefault(value, set()).add(cell)
+    elif is_code and not _is_operation(value):
+        return value
+    elif is_code:
         graph.frozen.setdefault(cell, At(frame, node))
     if cell not in graph.stores and cell not in graph.loads:
         graph.loads[cell] = Load(value, name or spelling(node, key), At(frame, node))
@@ -66,13 +80,26 @@ def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree
     return with_origins(value, frozenset([cell])) if cell in graph.loads else value
 
 
-def in_place_of(frame: Frame, holder: Holder, key: Hashable, default: Value, node: tree.Spanned) -> Value:
-    """What stands in for a missing entry or attribute counts as having come from it."""
+def read_array(frame: Frame, array: Tensor, node: tree.Spanned) -> Origins:
+    """Outside capture, the contents of a host array are used. Captured code may have changed them."""
+    marked = [loaded(frame, each, CONTENTS, NONE, node) for each in array.buffers]
+    return NO_ORIGINS.union(*map(origins_of, marked))
+
+
+def in_place_of(
+    frame: Frame, holder: Holder, key: Hashable, default: Value, node: tree.Spanned, *, is_miss: bool = False
+) -> Value:
+    """What stands in for a missing entry or attribute counts as having come from it.
+
+    `is_miss` says that it only tells that there is none, as None does.
+    """
     graph = frame.m.graph
     if graph is None or holder.born > graph.born:
         return default
-    # None is what a cache gives for a miss, and filling that later changes nothing.
-    if type(default) is Known and not is_none(default):
+    is_miss |= is_none(default)
+    if is_miss:
+        graph.unset.add((holder, key))
+    if type(default) is Known and (frame.module.is_project or not is_miss):
         loaded(frame, holder, key, default, node, str(key))
     return with_origins(default, frozenset([(holder, key)]))
 
@@ -86,6 +113,15 @@ def counted(m: Machine, sequence: List, length: Value) -> Value:
     return with_origins(length, frozenset([cell]))
 
 
+def looked_in(m: Machine, sequence: List, item: Value, answer: Value) -> Value:
+    """Whether a list or a set has an item, as having come from its contents."""
+    cell = sequence, CONTENTS
+    if m.graph is None or cell not in m.graph.loads:
+        return answer
+    m.graph.asked_for.setdefault(cell, set()).add(key_of(item))
+    return with_origins(answer, frozenset([cell]))
+
+
 def _is_member(value: Value) -> bool:
     return type(value) is Instance and "_name_" in value.cells
 
@@ -94,6 +130,14 @@ def sources(m: Machine, *values: Value) -> Origins:
     """Where captured code has read those that are members of an enumeration."""
     known = m.graph.sources if m.graph is not None else None
     return frozenset(cell for each in values for cell in known.get(each, ())) if known else NO_ORIGINS
+
+
+def _is_variable(holder: Holder, key: Hashable) -> bool:
+    """Not so a name that a module only defines or imports."""
+    if type(holder) is Globals and holder.source is not None and holder.is_project:
+        bindings = holder.source.bindings.get(str(key), ())
+        return any(type(each) is not tree.Define and type(each) is not tree.Import for each in bindings)
+    return type(holder) is Instance or type(holder) is Dict or type(holder) is Scope
 
 
 def _is_operation(value: Value) -> bool:
@@ -126,6 +170,8 @@ def write(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree.
             _store(m.graph, cell, value, At(frame, node), name or spelling(node, key))
         if m.graph is None and type(holder) in (Dict, Instance):
             _notice_other_name(m, cell, value, At(frame, node), name or spelling(node, key))
+        if m.graph is None and type(holder) in (Dict, Instance) and (value is ABSENT) == (key in holder.cells):
+            structure.notice_entry(m, holder, key, value, At(frame, node))
         for watcher in m.watched.get(cell, ()):
             compare(watcher, cell, value, At(frame, node), name or spelling(node, key))
     m.trail.write(holder, key, value)
@@ -151,6 +197,9 @@ def _notice_other_name(m: Machine, cell: Cell, value: Value, at: At, name: str) 
 
 
 def _store(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
+    if cell in graph.missed and type(value) is List and not getattr(value.cells[CONTENTS], "known", True):
+        # The next eager call would find this list there, and add to it.
+        value.born = graph.born
     store = graph.stores.get(cell)
     if store is None:
         store = graph.stores[cell] = Store(cell[0].cells.get(cell[1], ABSENT), name, at)
@@ -172,7 +221,7 @@ def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
         differs &= at.frame.m.is_driven or not (_is_from_outside(value) and _is_from_outside(store.after))
     else:
         differs = _differs(graph, cell, graph.loads[cell].value, value, set())
-    if differs and cell in graph.loads and _fills_cache(graph, cell, at):
+    if differs and cell in graph.loads and (_fills_cache(graph, cell, at) or _is_the_graph(graph, cell, value)):
         return
     before = cell[0].cells.get(cell[1])
     grows = type(value) is Items and type(before) is Items and len(value.known + value.extra) > len(before.known)
@@ -186,8 +235,16 @@ def _is_from_outside(value: Value) -> bool:
     return all(type(each) is Unknown and each.source is Source.OUTSIDE for each in leaves(value))
 
 
+def _is_the_graph(graph: Graph, cell: Cell, value: Value) -> bool:
+    """As when the name of the captured function is given to the graph's `replay`."""
+    holder = value.receiver if type(value) is Bound else value
+    return cell not in graph.stores and type(holder) is Instance and graph in holder.cells.values()
+
+
 def _fills_cache(graph: Graph, cell: Cell, at: At) -> bool:
     """The function that read it under capture sets it, on a path where it is not known to have been set all along."""
+    if cell in graph.unset and at.runs(graph.ran):
+        return True
     load = graph.loads[cell]
     reader, writer = load.at.frame.function, at.frame.function
     if reader is None or writer is None or reader.definition is not writer.definition or is_local(cell):
@@ -222,18 +279,30 @@ def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Ce
     if type(before) is Items and type(after) is Items:
         pairs = zip(before.known, after.known, strict=False)
         has_other_turns = cell in graph.iterated and len(before.known) != len(after.known)
+        if cell in graph.asked_for and not any(cell in each for each in (graph.iterated, graph.held, graph.operands)):
+            return structure.answers_otherwise(graph.asked_for[cell], before, after)
         return has_other_turns or any(_differs(graph, cell, *pair, seen) for pair in pairs)
+    if cell in graph.frozen and cell in graph.callees.get(before, ()):
+        is_other = any(structure.is_other_code(graph, before, each) for each in leaves(after))
+        if type(before) is Function and type(after) is Function and before.scope and after.scope:
+            return is_other or _holder_differs(graph, before.scope, after.scope, seen)
+        if is_other or type(before) is not Instance:
+            return is_other
     before = _storage(before)
     if type(before) is Tensor and before.array.place != abstract.HOST:
         # The name of a buffer that is still kept elsewhere can be dropped, or given to something else.
         tensors = [_storage(each) for each in leaves(after) if type(each) is Tensor or type(each) is Unknown]
         used = [buffer for buffer in before.buffers if buffer in graph.read or buffer in graph.written]
-        return bool(used) and any(type(each) is not Tensor or each.buffers != before.buffers for each in tensors)
+        return bool(used) and any(type(each) is not Tensor or _is_elsewhere(each, before) for each in tensors)
     if type(before) is Unknown and cell in graph.held:
         return not any(type(each) is Known for each in leaves(after))
     if isinstance(before, Holder) and type(before) is not Tensor and not (cell in graph.frozen and _is_member(before)):
         return any(_holder_differs(graph, before, each, seen) for each in leaves(after) if isinstance(each, Holder))
     return cell in graph.frozen or any((buffer, CONTENTS) in graph.frozen for buffer in getattr(before, "buffers", ()))
+
+
+def _is_elsewhere(a: Tensor, b: Tensor) -> bool:
+    return a.buffers != b.buffers or (a.offset != b.offset and is_exact((a.offset, b.offset)))
 
 
 def _storage(value: Value) -> Value:

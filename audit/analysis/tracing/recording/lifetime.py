@@ -25,7 +25,7 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import CAPTURE, At, Frame
-from audit.analysis.tracing.recording import host, streams, work
+from audit.analysis.tracing.recording import host, keys, omissions, state, streams, work
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -53,14 +53,15 @@ def end(frame: Frame, node: tree.Spanned, result: Value = NONE) -> Graph | None:
         return None
     for value in (result, *(m.resolve(holder.cells.get(key, NONE)) for holder, key in graph.stores)):
         _notice_skipped_result(graph, at, value)
-    for buffer in [each for each in graph.eager_writes if each in graph.written and each.born < graph.born]:
-        work.skip_write(graph, buffer, at)
+    for buffer in [each for each in graph.eager_writes if each.born < graph.born]:
+        if buffer in graph.written or buffer in graph.read:
+            work.skip_write(graph, buffer, at)
     if m.is_recording() and graph.ended is None:
         graph.ended = m.trail.tick()
         _follow_arguments(graph)
         _list_uses(graph)
-        _list_stores(graph)
-        _list_keys(graph, at)
+        (state.list_advanced if graph.maker == "caller" else _list_stores)(graph)
+        keys.list_at_end(graph, at)
     streams.list_hidden(graph, at)
     note(graph, Does.ENDS, at)
     m.tests.path = m.tests.assuming(graph.token, True, m.tests.path)
@@ -115,6 +116,8 @@ def _list_uses(graph: Graph) -> None:
             if buffer.converted and buffer not in graph.written and buffer.parents[0] not in graph.read:
                 _watch(graph, buffer.parents[0])
                 note(graph, Does.STORES, buffer.made, buffer, True)
+            if buffer.made is not None and buffer not in graph.written:
+                omissions.note_sources(graph, buffer)
     draws = [(origin, use) for origin, use in graph.frozen.items() if type(origin) is Draw and is_fresh(origin, graph)]
     for draw, use in sorted(draws, key=lambda pair: (pair[0].at.own().place(), pair[1].own().place())):
         note(graph, Does.DRAWS, draw.at, draw, name=draw.api)
@@ -168,6 +171,7 @@ def _list_stores(graph: Graph) -> None:
                 del graph.stores[cell]
                 continue
             note(graph, Does.APPENDS, store.at, cell, lists_outputs, name=store.name)
+            _note_history(graph, cell, store)
         elif _advances(graph, cell, store):
             note(graph, Does.ACCUMULATES, store.at, cell, name=store.name)
             note(graph, Does.READS, graph.frozen.get(cell, store.at), cell, name=store.name)
@@ -183,11 +187,24 @@ def _list_stores(graph: Graph) -> None:
         _watch(graph, cell)
 
 
+def _note_history(graph: Graph, cell: Cell, store: Store) -> None:
+    """Recorded work reads what the list had, so the next eager call would read what this one adds."""
+    earlier = [each.buffers[0] for each in getattr(store.before, "known", ()) if type(each) is Tensor]
+    used = [each for each in earlier if each in graph.read and each not in graph.written]
+    # Several that are added at once are the layers of one call.
+    if used and len(getattr(store.after, "known", ())) == len(getattr(store.before, "known", ())) + 1:
+        graph.held[cell] = frozenset(used)
+        note(graph, Does.READS, graph.read[used[-1]], cell, name=store.name)
+
+
 def _advances(graph: Graph, cell: Cell, store: Store) -> bool:
     """Whether captured code takes its input from a queue, or flips the flag that chose its work on some state."""
     before, after = store.before, store.after
     if type(before) is Items and type(after) is Items:
         taken = [each for each in before.known if each not in after.known] if _length(after) < _length(before) else []
+        if _length(after) == _length(before) and set(before.known) == set(after.known) and before.known != after.known:
+            # Buffers have changed places.
+            return any(each in graph.written for item in before.known for each in getattr(item, "buffers", ()))
         buffers = [buffer for each in taken if type(each) is Tensor for buffer in each.buffers]
         return any(each in graph.read and each not in graph.written for each in buffers) or bool(
             taken and cell in graph.frozen
@@ -221,32 +238,12 @@ def _carries(graph: Graph, cell: Cell, store: Store) -> bool:
     return old not in graph.written and (old in seen or after.buffers[0].born < graph.born)
 
 
-def _list_keys(graph: Graph, at: At) -> None:
-    """Graphs that one loop captures differ by its variables, which then say which graph is meant."""
-    m = at.frame.m
-    frames = [frame for frame in graph.start.frame.stack() if frame.loop is not None]
-    in_loops = {frame.scope or frame.module for frame in frames}
-    siblings = [each for each in m.graphs if each is not graph and each.start.own().node is graph.start.own().node]
-    for cell in graph.loads:
-        differs = [each for each in siblings if cell in each.loads]
-        differs = [each for each in differs if not is_same(each.loads[cell].value, graph.loads[cell].value)]
-        if cell in graph.held and cell[0] not in in_loops:
-            # Views of one buffer choose no graph. Each graph needs that buffer.
-            differs = [each for each in differs if each.held.get(cell) != graph.held[cell]]
-        for other in differs:
-            note(other, Does.KEYS, at, cell)
-        if graph in m.watched.get(cell, ()) and cell[0] in in_loops and (differs or _is_set_by_loop(frames, cell)):
-            note(graph, Does.KEYS, at, cell)
-
-
-def _is_set_by_loop(frames: list[Frame], cell: Cell) -> bool:
-    return any((frame.scope or frame.module) is cell[0] and frame.loop and frame.loop.sets(cell[1]) for frame in frames)
-
-
 def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
     m, at = frame.m, At(frame, node)
     m.launches += 1
     _compare_parameters(graph, at)
+    keys.list_at_replay(graph, at)
+    omissions.check_replay(graph, at)
     if (key := (at.own().node.start, min(graph.replays, 1))) not in graph.checked:
         graph.checked.add(key)
         _find_freed(graph, at)

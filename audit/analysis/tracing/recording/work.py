@@ -21,7 +21,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.machine import At, Frame
-from audit.analysis.tracing.recording import autocast, host, outputs, streams
+from audit.analysis.tracing.recording import autocast, host, omissions, outputs, streams
 from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
@@ -46,6 +46,8 @@ def launch(
     outputs.read(at, reads)
     graph = m.graph
     if graph is None:
+        omissions.note_work(at, reads, writes)
+        _notice_skipped_state(at, reads, writes)
         for tensor in writes:
             for buffer in tensor.buffers:
                 is_update = any(buffer in each.buffers for each in reads)
@@ -55,13 +57,25 @@ def launch(
         for buffer in () if is_warm_up else (buffer for tensor in writes for buffer in tensor.buffers):
             graph.guards.setdefault(buffer, graph.asked or at)
             graph.writes_by_side.setdefault((buffer, False), set()).add(id(node))
-            is_in_place = buffer.born < m.trail.clock - 2 * len(writes)
+            is_in_place = buffer.made is None or buffer.made.node is not node
             if is_in_place and id(node) not in graph.writes_by_side.get((buffer, True), ()):
                 graph.eager_writes.setdefault(buffer, (at, host.spelling(node, "it")))
     else:
         _record(graph, at, reads, writes)
         freeze(graph, at, scalars.union(*[_host_contents(each) for each in reads if not is_addressed(each)]))
+        for origin in scalars:
+            graph.operands.setdefault(origin, at)
         streams.launched(graph, at, library)
+
+
+def _notice_skipped_state(at: At, reads: Sequence[Tensor], writes: Sequence[Tensor]) -> None:
+    """Only eager calls update it. That matters if the program reads it after replays, and has not written it."""
+    for graph in (each for each in at.frame.m.graphs if each.eager_writes and each.ended is not None):
+        for tensor in writes:
+            graph.eager_writes.pop(tensor.buffers[0], None)
+        for buffer in [tensor.buffers[0] for tensor in reads] if graph.replays and not at.runs(graph.ran) else ():
+            if buffer in graph.eager_writes and buffer.born < graph.born:
+                skip_write(graph, buffer, at)
 
 
 def _host_contents(tensor: Tensor) -> Origins:
@@ -106,6 +120,8 @@ def draw(frame: Frame, node: tree.Spanned, api: str) -> Origins:
 
 def write_on_host(frame: Frame, node: tree.Spanned, tensor: Tensor, origins: Origins) -> None:
     """A host array's contents count as one cell."""
+    if frame.m.graph is None:
+        omissions.note_work(At(frame, node), (), [tensor])
     for buffer in () if frame.module.is_model else tensor.buffers:
         if tensor.array.pinned and frame.m.graph is None:
             refill(At(frame, node), buffer)

@@ -336,6 +336,9 @@ class ModuleList(Module):
         return ModuleList(layers)
 
     def __setitem__(self, index, module):
+        if _tracing.is_known(index) and not hasattr(self, "_more"):
+            setattr(self, list(self._modules)[index], module)
+            return
         layers = list(self)
         layers[index] = module
         self._replace(layers)
@@ -422,8 +425,7 @@ class _Unlisted(Module):
     def __init__(self, *args, **kwargs):
         super().__init__()
         vars(self).update(kwargs)
-        self._arguments = args
-        self._keywords = tuple(kwargs.values())
+        self._arguments, self._keywords = args, tuple(kwargs)
 
     def _apply_row(self, *args, **kwargs):
         _tracing.apply_row(f"torch.nn.{_tracing.api(self)}.__call__", self, *args, **kwargs)
@@ -439,7 +441,7 @@ class _Unlisted(Module):
 
     def _call_parts(self, input):
         """The functions and layers that it was given, such as an activation."""
-        for part in (*self._arguments, *self._keywords):
+        for part in (*self._arguments, *self._options()):
             if _tracing.is_known(part) and (hasattr(part, "__code__") or isinstance(part, Module)):
                 part(input)
 
@@ -447,7 +449,8 @@ class _Unlisted(Module):
         return None
 
     def _options(self):
-        return ()
+        own = vars(self)
+        return tuple([own.get(name) for name in own.get("_keywords", ())])
 
     def _weights(self, shape, has_bias, device, dtype, length=None):
         self.weight = Parameter(torch.empty(shape, device=device, dtype=dtype))

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from audit.contract.finding import Finding
 from audit.contract.review import Review
@@ -28,7 +29,8 @@ RULE = Rule(
     details="""\
 The rule fires if captured code counts, adds or appends on the host, and either recorded work depends on the result or
 the program reads it after replays. It also fires if captured code sets a value that the program then resets, and reads
-after a replay. State that nothing relies on, such as a cache or a reference to an output, is fine.""",
+after a replay. State that nothing relies on, such as a cache or a reference to an output, is fine. In a root or a
+kernel, where no replay is in sight, it fires on a count that is an argument or an index of recorded work.""",
     failing=graphed("steps = [0]\n", "x += 1\nsteps[0] += 1", "for _ in range(3):\n" + _COUNTED.format("")),
     repair=graphed("steps = [0]\n", "x += 1", "for _ in range(3):\n" + _COUNTED.format("    steps[0] += 1\n")),
 )
@@ -39,6 +41,10 @@ def check(review: Review) -> Iterator[Finding]:
 
 
 def _faults(life: Life) -> Iterator[Fault]:
+    if life.maker == "caller":
+        uses = by_subject(life, Does.READS)
+        for subject, change in by_subject(life, Does.ACCUMULATES).items():
+            yield _fault(change, Step("used", uses[subject], f"recorded work depends on {change.name}"))
     if life.maker != "capture":
         return
     replay = does(Does.REPLAYS)
@@ -47,7 +53,12 @@ def _faults(life: Life) -> Iterator[Fault]:
         if change.other and following(life, change, replay, read, replay):
             continue  # It is the list of the graph's outputs.
         # The first replay makes up for the work that the capture did not run.
-        if found := following(life, change, read, does(Does.ENDS), replay, replay):
+        is_input = change.does is Does.APPENDS and subject in by_subject(life, Does.REFILLS)
+        if (
+            not is_input
+            and not _takes_turns(life, subject)
+            and (found := following(life, change, read, does(Does.ENDS), replay, replay))
+        ):
             yield _fault(change, Step("used", found[0], f"recorded work depends on {change.name}"), found[3])
         elif (found := following(life, change, replay, replay, read)) and not _is_kept_up(life, found[0], subject):
             yield _fault(change, Step("read", found[2], f"{function_of(found[2])} relies on {change.name}"), found[1])
@@ -57,6 +68,13 @@ def _faults(life: Life) -> Iterator[Fault]:
             reset = Step("reset", found[0], f"{function_of(found[0])} gives it another value")
             fault = _fault(store, Step("read", read_at, f"{function_of(read_at)} relies on {store.name}"), found[1])
             yield fault._replace(steps=(reset, *fault.steps))
+
+
+def _takes_turns(life: Life, subject: int) -> bool:
+    """Whether the graph of another phase is replayed between any two replays of this one."""
+    is_phase = does(Does.PHASES, subject)
+    turns = [each for each in life.effects if each.does is Does.REPLAYS or is_phase(each)]
+    return any(map(is_phase, turns)) and all(is_phase(a) or is_phase(b) for a, b in pairwise(turns))
 
 
 def _is_kept_up(life: Life, replay: Effect, subject: int) -> bool:
@@ -72,6 +90,6 @@ def _read_before_a_write(life: Life, replay: Effect, subject: int) -> Effect | N
     return found[0] if found and found[0].does is Does.READS else None
 
 
-def _fault(change: Effect, reliance: Step, replay: Effect) -> Fault:
+def _fault(change: Effect, reliance: Step, *replay: Effect) -> Fault:
     message = f"{change.name} changes once, during capture, and not at each replay"
-    return Fault(change, change.name, message, "a replay does not run this", (replayed(replay), reliance))
+    return Fault(change, change.name, message, "a replay does not run this", (*map(replayed, replay), reliance))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -30,16 +31,21 @@ from audit.analysis.tracing.heap.objects import (
     Instance,
     Items,
     Known,
+    List,
     Origins,
     Source,
+    Symbolic,
     Tensor,
     Unknown,
     Value,
+    integer_of,
     is_none,
+    key_of,
     leaves,
+    origins_of,
 )
-from audit.analysis.tracing.machine import DEVICE, Frame, Hazard, Machine
-from audit.analysis.tracing.recording import host, work
+from audit.analysis.tracing.machine import DEVICE, At, Frame, Hazard, Machine
+from audit.analysis.tracing.recording import host, outputs, work
 from audit.catalogue import Row
 from audit.facts import Certainty
 from audit.source import tree
@@ -119,16 +125,22 @@ def with_defaults(m: Machine, row: Row, arguments: Arguments) -> Arguments:
 
 def _prepared(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Arguments:
     m, spec = frame.m, signature(row.params)
+    listed: list[Value] = []
 
     def prepare(value: Value) -> Value:
         if type(value) is Generator:
             return iteration.collect(frame, value, node)
+        if type(value) is List and m.graphs:
+            # The call goes through all of it.
+            listed.append(host.counted(m, value, iteration.contents(frame, value, node)))
         if type(value) is not Choice:
             return value
         return tensors.as_operand(frame, value, node, is_arithmetic="rank='broadcast'" in row.returns)
 
     positional = list(map(prepare, arguments.positional))
     keywords = {name: prepare(each) for name, each in with_defaults(m, row, arguments).keywords.items()}
+    if listed and m.graph is not None and library_of(api) in ("torch", "cupy"):
+        work.freeze(m.graph, At(frame, node), origins_of(Items(tuple(listed))))
     if "device" in keywords:
         keywords["device"] = _as_destination(m, keywords["device"])
     if "converts" in m.index.traits(api) and "place='moved'" in row.returns and len(positional) > 1:
@@ -169,6 +181,8 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
     if library_of(api) == "numpy" and (twin := _on_the_gpu(frame, api, row, arguments, node)) is not None:
         return twin
     verdict = consult(frame, api, row, arguments, node)
+    if m.graphs and row.sites and type(verdict.result) is abstract.Const:
+        outputs.read(At(frame, node), abstraction.tensors_in(m, arguments.values()))
     traits = m.index.traits(api)
     is_draw = "draws" in traits and _is_on_host(verdict.result) and not _has_new_generator(m, arguments)
     origins = work.draw(frame, node, api) if is_draw else frozenset()
@@ -295,6 +309,9 @@ class _Results:
             origins = tensors.run_work(self._frame, stored, [], origins, self._node)
         elif kind == abstract.UNKNOWN:
             m.escaped += self._operands
+        if not reads and not self._row.attribute and self._row.returns != "host_int":
+            on_host = [each for each in sources if each.array.place == abstract.HOST] if m.graphs else []
+            origins = tensors.run_work(self._frame, on_host, [], origins, self._node)
         is_pure = not reads and "draws" not in self._traits and kind != abstract.UNKNOWN
         token = m.tests.token(self._api, *map(tensors.outline, self._operands)) if is_pure else m.tests.fresh()
         is_setting = "setting" in self._traits
@@ -320,7 +337,7 @@ class _Results:
                 else shapes.pieces(self._m, rule, self._arguments)
             )
             if pieces is not None:
-                return Items(tuple([self._array(result.rest, each) for each in pieces]))
+                return Items(tuple([self._array(result.rest, each, place) for place, each in enumerate(pieces)]))
         if rule in ("each", "grid") and (
             count := len(
                 iteration.collect(self._frame, first, self._node).known
@@ -347,7 +364,7 @@ class _Results:
         is_short = count is not None and count * 4 ** (len(shape or ()) - 1) <= m.limits.unrolled_turns
         return Items(tuple([item() for _ in range(count or 0)])) if is_short else Items((), (item(),))
 
-    def _array(self, array: abstract.Array, shape: shapes.Shape | None = None) -> Tensor:
+    def _array(self, array: abstract.Array, shape: shapes.Shape | None = None, piece: int | None = None) -> Tensor:
         frame, m, traits = self._frame, self._m, self._traits
         # A row may give several ranks, as that of `max` does, and a scalar is none of the others.
         by_rank = self._rule_by_rank() if array.rank != 0 else ""
@@ -358,7 +375,10 @@ class _Results:
         dtype = self._named_dtype()
         is_changed = source is None or _is_converted(source, array, dtype)
         is_changed |= getattr(self._arguments.keywords.get("copy"), "value", None) is True
-        is_view = "view" in traits or ("converts" in traits and not is_changed)
+        if "copies" in traits and getattr(self._arguments.keywords.get("copy"), "value", None) is False:
+            traits = traits | {"converts"}
+        is_packed = "packs" in traits and source is not None and source.is_permuted
+        is_view = ("view" in traits and not is_packed) or ("converts" in traits and not is_changed)
         operands = self._operands
         if source is not None and traits & {"allocates", "fills"}:
             # It has its model's shape, and none of its contents.
@@ -375,12 +395,23 @@ class _Results:
             is_view=is_view,
             launches="allocates" not in traits,
         )
+        if "offsets" in traits and piece != 0:
+            tensor.offset += (self._start_of(piece),)
         if source is not None and not is_view:
-            tensor.buffers[0].converted = "converts" in traits
-            tensor.buffers[0].is_copy = bool(traits & {"converts", "copies"})
+            tensor.buffers[0].converted = "converts" in traits or is_packed
+            tensor.buffers[0].is_copy = bool(traits & {"converts", "copies"}) or is_packed
+        if "permutes" in traits and source is not None:
+            tensor.is_permuted = _is_reordered(source, tensor)
         if dtype is not None:
             tensor.dtype = dtype
         return tensor
+
+    def _start_of(self, piece: int | None) -> Hashable:
+        """A later piece surely starts elsewhere than its source. Any other part may or may not."""
+        m, others = self._m, self._arguments.values()[1:]
+        if piece is not None:
+            return self._api, piece, *map(key_of, others)
+        return Symbolic(m.token_of(self._api, *others) if self._row.returns.startswith("array") else m.tests.fresh())
 
     def _rule_by_rank(self) -> str:
         return next((rule for word, rule in _SHAPES_BY_RANK.items() if f"rank='{word}'" in self._row.returns), "")
@@ -399,14 +430,17 @@ class _Results:
         return m.index.canonical(cast) if type(abstraction.of(m, External(cast))) is abstract.DType else None
 
 
+def _is_reordered(source: Tensor, view: Tensor) -> bool:
+    """Axes of one item can move without that, and a second reordering may undo the first."""
+    before, after = ([integer_of(size) for size in each.shape or ()] for each in (source, view))
+    if source.is_permuted or not before or None in before + after:
+        return False
+    is_matrix = len(before) == 2 and 1 not in before
+    return [size for size in before if size != 1] != [size for size in after if size != 1] or is_matrix
+
+
 def _is_converted(source: Tensor, array: abstract.Array, dtype: str | None) -> bool:
     """Whether a conversion is known to make a copy."""
     moves = {source.array.place, array.place} == {abstract.HOST, abstract.DEVICE} or array.pinned != source.array.pinned
     changes_kind = bool(source.array.dtype and array.dtype and source.array.dtype != array.dtype)
     return moves or changes_kind or bool(dtype and source.dtype and dtype != source.dtype)
-
-
-def is_layer(value: Value) -> bool:
-    return type(value) is Instance and any(
-        getattr(each, "api", "") == "torch.nn.Module" for each in getattr(value.cls, "mro", ())
-    )

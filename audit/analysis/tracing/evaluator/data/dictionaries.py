@@ -35,7 +35,7 @@ from audit.analysis.tracing.heap.objects import (
     with_origins,
 )
 from audit.analysis.tracing.machine import At, Frame, Machine
-from audit.analysis.tracing.recording import host, work
+from audit.analysis.tracing.recording import host, structure, work
 from audit.source import tree
 
 
@@ -74,6 +74,8 @@ def lookup(frame: Frame, table: Dict, key: Value, node: tree.Spanned) -> Value:
         registries.fill_table(m, table, key)
         found = table.cells.get(spelled)
     if found is None:
+        if m.graph is not None:
+            m.graph.missed.add((table, spelled))
         return _by_other_keys(frame, table, key, spelled, node)
     found = names.read_cell(frame, found) if type(found) is Unknown else m.resolve(found)
     if m.graphs and not is_exact(spelled) and ABSENT in leaves(found):
@@ -100,8 +102,10 @@ def _is_by_name(table: Dict) -> bool:
     return table.born < 0 and bool(table.cells) and all(type(key) is str for key in table.cells)
 
 
-def in_place_of(frame: Frame, table: Dict, key: Value, default: Value, node: tree.Spanned) -> Value:
-    return host.in_place_of(frame, _holder(table), key_of(key), default, node)
+def in_place_of(
+    frame: Frame, table: Dict, key: Value, default: Value, node: tree.Spanned, *, is_miss: bool = False
+) -> Value:
+    return host.in_place_of(frame, _holder(table), key_of(key), default, node, is_miss=is_miss)
 
 
 def _by_other_keys(
@@ -184,8 +188,16 @@ def entries(frame: Frame, mapping: Value, node: tree.Spanned) -> list[tuple[Valu
     return found
 
 
+def note_listing(frame: Frame, table: Dict, node: tree.Spanned) -> None:
+    """A package's tables are mostly registries and caches, whose growth changes nothing."""
+    m = frame.m
+    if m.graph is not None and table.owner is None and (frame.module.is_project or frame.module.is_model):
+        work.freeze(m.graph, At(frame, node), structure.as_origin(m, table, structure.KEYS))
+
+
 def each_entry(frame: Frame, table: Dict, node: tree.Spanned, take: Callable[[Value, Value], None]) -> None:
     m = frame.m
+    note_listing(frame, table, node)
     for key, value in entries(frame, table, node):
         if type(key) is Unknown and not key.token:
             rest = forking.present(value)

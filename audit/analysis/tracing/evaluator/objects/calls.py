@@ -27,11 +27,23 @@ from audit.analysis.tracing.heap.objects import (
     Unknown,
     Value,
 )
-from audit.analysis.tracing.machine import Frame
+from audit.analysis.tracing.machine import At, Frame
+from audit.analysis.tracing.recording import work
 from audit.source import tree
 
 
 def call(frame: Frame, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:
+    m, graph = frame.m, frame.m.graph
+    cells = graph and (graph.callees.get(callee) or graph.callees.get(getattr(callee, "receiver", callee)))
+    if graph is None or not cells:
+        return _call(frame, callee, arguments, node)
+    launches, result = m.launches, _call(frame, callee, arguments, node)
+    if m.launches > launches:
+        work.freeze(graph, At(frame, node), frozenset(cells))
+    return result
+
+
+def _call(frame: Frame, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:
     m = frame.m
     if type(callee) is Bound:
         arguments = arguments.after(callee.receiver)

@@ -47,7 +47,10 @@ def unseen(m: Machine) -> Unknown:
 def derive(m: Machine, value: Unknown, *recipe: Hashable | Value, kind: abstract.Value = abstract.UNKNOWN) -> Value:
     """The result of a pure operation on it."""
     origins = value.origins.union(*[origins_of(each) for each in recipe if isinstance(each, Value)])
-    return m.resolve(Unknown(m.token_of(value.token, *recipe), kind, value.source, origins, value.detail))
+    token = m.token_of(value.token, *recipe)
+    if m.graph is not None and recipe[0] == "item":
+        m.tests.made_from[token] = (value.token,)
+    return m.resolve(Unknown(token, kind, value.source, origins, value.detail))
 
 
 def may_be_array(value: Unknown) -> bool:
@@ -193,6 +196,7 @@ def call(frame: Frame, callee: Unknown, arguments: Arguments, node: tree.Spanned
     result = Unknown(token, source=Source.UNSEEN if source in HOST_SOURCES else source, detail=callee.detail)
     if arrays and m.graph is not None:
         tensors.note_unread_work(m, result, name, arrays)
+        m.graph.presumed_results.update([result.token] if source is Source.OUTSIDE else [])
     if wrapped and frame.module.is_project:
         # It may be a wrapper, a call of which runs them.
         m.remembered[result.token, "wraps"] = Items(tuple(wrapped))
