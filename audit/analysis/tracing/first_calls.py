@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from audit.analysis.tracing.graph import Graph
-from audit.analysis.tracing.heap.objects import ABSENT, Known, Tensor, leaves
+from audit.analysis.tracing.heap.objects import ABSENT, Buffer, Known, Tensor, leaves
 from audit.analysis.tracing.machine import At
 from audit.source import tree
 
@@ -14,7 +14,8 @@ def fills_cache(graph: Graph, site: At) -> bool:
     """It is under a test, beside a write to something older than the capture that was not set."""
     for (holder, _), store in graph.stores.items():
         # A variable of the call that sets it is gone by the next, and a backward pass sets gradients every time.
-        if holder is store.at.frame.scope or type(holder) is Tensor:
+        # A host array always had contents, though none are noted until it is written.
+        if holder is store.at.frame.scope or type(holder) in (Tensor, Buffer):
             continue
         if any(each is ABSENT or (type(each) is Known and not each.value) for each in leaves(store.before)):
             writes = {step.frame: step.node for step in store.at.calls()}

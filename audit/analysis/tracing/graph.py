@@ -90,6 +90,8 @@ class Graph(Holder):
         """The stream that each event was recorded on."""
         self.loads: dict[Cell, Load] = {}
         self.stores: dict[Cell, Store] = {}
+        self.results: dict[Cell, Store] = {}
+        """The variables that the capture set. They are not in `stores`, since a variable is often just used again."""
         self.frozen: dict[Hashable, At] = {}
         """The origins of host values that recorded work depends on, with their first use."""
         self.operands: dict[Hashable, At] = {}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from audit.analysis.tracing.first_calls import fills_cache
 from audit.analysis.tracing.graph import Draw, Graph, Store
 from audit.analysis.tracing.heap.merging import is_same
@@ -182,6 +184,8 @@ def _list_stores(graph: Graph) -> None:
         elif not is_variable and not (store.count and is_same(store.before, store.after)):
             note(graph, Does.STORES, store.at, cell, name=store.name)
         else:
+            if is_variable:
+                graph.results[cell] = store
             del graph.stores[cell]
             continue
         _watch(graph, cell)
@@ -247,6 +251,7 @@ def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
     if (key := (at.own().node.start, min(graph.replays, 1))) not in graph.checked:
         graph.checked.add(key)
         _find_freed(graph, at)
+    _find_replaced_results(graph, at)
     graph.replays += 1
     graph.refilled.clear()
     graph.fed.clear()
@@ -286,9 +291,29 @@ def _name_of(function: Function) -> tree.Spanned:
 
 def _find_freed(graph: Graph, at: At) -> None:
     used = [each for each in graph.written | graph.read if 0 < each.born < graph.born and each.made is not None]
-    m, scopes = at.frame.m, [each.scope for each in at.frame.stack()]
-    roots = [*scopes, *m.modules.values(), *m.escaped, *m.remembered.values(), m.context, m.process]
-    alive = reachable(roots) if used else set()
+    alive = _alive(at) if used else set()
     for buffer in used:
         if buffer not in alive and buffer.writer in (None, graph):
             note(graph, Does.FREES, buffer.made, buffer)
+
+
+def _find_replaced_results(graph: Graph, at: At) -> None:
+    """After `y = y / 2`, nothing may be left that leads to the buffer which the replay fills."""
+    for cell, store in list(graph.results.items()):
+        output, now = store.after, at.frame.m.resolve(cell[0].cells.get(cell[1], ABSENT))
+        if type(output) is not Tensor or type(now) is not Tensor or output.buffers[0] not in graph.written:
+            continue
+        old, new = output.buffers[0], now.buffers[0]
+        sources = {each for parent in new.parents for each in (parent, *parent.parents)}
+        if old.born > graph.born and old in sources and new.made is not None and new.born > (graph.ended or 0):
+            del graph.results[cell]
+            if old not in _alive(at) and not any(new in each.written for each in at.frame.m.graphs):
+                graph.stores[cell] = store
+                _watch(graph, cell)
+                note(graph, Does.STORES, store.at, cell, name=store.name)
+                note(graph, Does.CHANGES, new.made, cell, name=store.name)
+
+
+def _alive(at: At) -> set[Hashable]:
+    m, scopes = at.frame.m, [each.scope for each in at.frame.stack()]
+    return reachable([*scopes, *m.modules.values(), *m.escaped, *m.remembered.values(), m.context, m.process])

@@ -122,7 +122,8 @@ def write_on_host(frame: Frame, node: tree.Spanned, tensor: Tensor, origins: Ori
     """A host array's contents count as one cell."""
     if frame.m.graph is None:
         omissions.note_work(At(frame, node), (), [tensor])
-    for buffer in () if frame.module.is_model else tensor.buffers:
+    # The tensors that a model writes are a library's own state.
+    for buffer in () if frame.module.is_model and tensor.array.library != "numpy" else tensor.buffers:
         if tensor.array.pinned and frame.m.graph is None:
             refill(At(frame, node), buffer)
         target = node.value if type(node) is tree.Subscript else node

@@ -67,7 +67,8 @@ def _faults(life: Life) -> Iterator[Fault]:
         if found and (read_at := _read_before_a_write(life, found[1], subject)):
             reset = Step("reset", found[0], f"{function_of(found[0])} gives it another value")
             fault = _fault(store, Step("read", read_at, f"{function_of(read_at)} relies on {store.name}"), found[1])
-            yield fault._replace(steps=(reset, *fault.steps))
+            fix = "Set it again beside each replay. If it names an output, give the new value another name."
+            yield fault._replace(steps=(reset, *fault.steps), fix=fix)
 
 
 def _takes_turns(life: Life, subject: int) -> bool:
