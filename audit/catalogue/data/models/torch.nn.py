@@ -441,7 +441,7 @@ class _Unlisted(Module):
 
     def _call_parts(self, input):
         """The functions and layers that it was given, such as an activation."""
-        for part in (*self._arguments, *self._options()):
+        for part in (*self._arguments, *_Unlisted._options(self)):
             if _tracing.is_known(part) and (hasattr(part, "__code__") or isinstance(part, Module)):
                 part(input)
 
