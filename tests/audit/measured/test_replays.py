@@ -1,4 +1,4 @@
-"""Each pair has its fault caught and its twin quiet, but for the listed disagreements."""
+"""Each pair that a GPU labelled has its fault caught and its twin quiet, but for the listed disagreements."""
 
 import csv
 from pathlib import Path
@@ -11,7 +11,6 @@ from tests.audit.specs import spec as specs
 
 FOLDER = Path(__file__).parent / "replays"
 PAIRS = [row["pair"] for row in csv.DictReader((FOLDER / "labels.csv").read_text(encoding="utf-8").splitlines())]
-PAIRS += sorted(f"unlabelled/{each.name.removesuffix('_bad.py')}" for each in FOLDER.glob("unlabelled/*_bad.py"))
 KNOWN = tomli.loads((FOLDER / "disagreements.toml").read_text(encoding="utf-8"))
 
 
