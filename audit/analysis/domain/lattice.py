@@ -180,7 +180,8 @@ def is_hazard(value: Value) -> bool:
 
 def sequence(kind: str, items: Sequence[Value], names: tuple[str, ...] = ()) -> Seq:
     limits = IN_FORCE.get()
-    if len(items) > limits.exact_items and not names and are_alike(items):
+    # A pair may be a dictionary's key and value, which must stay apart.
+    if len(items) > limits.exact_items and len(items) != 2 and not names and are_alike(items):
         return many(kind, join_all(items), True)
     depth = deepest(items)
     if depth >= limits.value_nesting:

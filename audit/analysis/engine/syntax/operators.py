@@ -167,6 +167,9 @@ def _overloaded(frame: Frame, operator: str, a: Value, b: Value, node: tree.Span
     own = special_methods.call(frame, a, (f"__{word}__",), node, b)
     if (direct := own or special_methods.call(frame, b, (f"__r{word}__",), node, a)) is not None:
         return direct
+    for operand in (a, b):
+        if type(operand) is Instance:
+            library_calls.intercept(frame, operand, node)
     if operator in _COMPARISONS:
         # Python, or `total_ordering`, derives one comparison from another.
         names = _COMPARISONS[operator]

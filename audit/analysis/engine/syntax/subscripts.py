@@ -98,6 +98,10 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
     if type(base) is Unknown:
         if base.origin is Origin.CUT and arrays_in(index):
             frame.limit(node, base.source)
+        elif Origin.ARGUMENT <= base.origin < Origin.CUT and not base.hint and frame.policy.presumes_gpu:
+            # A mask would show that it is an array.
+            for lost in (each for each in options(index) if type(each) is Unknown and each.origin is Origin.CUT):
+                frame.limit(node, lost.source)
         base = _guess(frame, base, index, node)
     if type(base) is Array and base.library == "torch" and strings.is_string(index):
         return UNKNOWN

@@ -26,6 +26,7 @@ from audit.analysis.domain.values import (
     Unknown,
     Value,
     Wrapped,
+    options,
     plain,
 )
 from audit.analysis.domain.wrappers import CAPTURE, CaptureContext, ConfiguredExit, Context, ExitStack, Hooked
@@ -126,7 +127,10 @@ def _enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | 
     if type(manager) is Instance and (inherited := library_capture(frame, manager.cls)) is not None:
         return _enter_wrapped(frame, inherited, node)
     if type(manager) is Instance and library_bases.stateful(frame.session, manager.cls):
-        return enter(frame, attributes.attribute(frame, manager, CONTENTS, node), node, None)
+        built = attributes.attribute(frame, manager, CONTENTS, node)
+        for lost in (each for each in options(plain(built)) if type(each) is Unknown and each.origin is Origin.CUT):
+            frame.limit(node, lost.source)
+        return enter(frame, built, node, None)
     if type(manager) is Object and frame.session.index.member(manager.type, "__enter__"):
         methods.call_method(frame, manager, "__enter__", given(), node)
         return manager, lambda: methods.call_method(frame, manager, "__exit__", given(), node)
