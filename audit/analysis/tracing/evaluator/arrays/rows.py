@@ -139,7 +139,8 @@ def _prepared(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree
 
     positional = list(map(prepare, arguments.positional))
     keywords = {name: prepare(each) for name, each in with_defaults(m, row, arguments).keywords.items()}
-    if listed and m.graph is not None and library_of(api) in ("torch", "cupy"):
+    has_work = listed and (row.returns != "none" or abstraction.tensors_in(m, [*positional, *keywords.values()]))
+    if has_work and m.graph is not None and library_of(api) in ("torch", "cupy"):
         work.freeze(m.graph, At(frame, node), origins_of(Items(tuple(listed))))
     if "device" in keywords:
         keywords["device"] = _as_destination(m, keywords["device"])
