@@ -40,7 +40,9 @@ def peek(frame: Frame, node: tree.Expr) -> Value:
         return getattr(peek(frame, node.value), "cells", {}).get(node.name) or ABSENT
     if type(node) is tree.Subscript:
         base = peek(frame, node.value)
-        return base.cells.get(getattr(node.index, "value", None), ABSENT) if type(base) is Dict else base
+        if type(base) is not Dict:
+            return base
+        return base.cells.get(node.index.value, ABSENT) if type(node.index) is tree.Literal else ABSENT
     name, scope = getattr(node, "id", ""), frame.scope
     while scope is not None and name not in scope.cells:
         scope = scope.parent
