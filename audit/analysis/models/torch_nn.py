@@ -5,6 +5,7 @@ from __future__ import annotations
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import (
     aged,
+    join,
     join_all,
     keep,
     known,
@@ -148,9 +149,11 @@ def _save_tensors(frame: Frame, api: str, row: Row, arguments: Arguments, node: 
 
 
 def _as_subclass(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:
-    cls = arguments.at(1, "cls")
-    is_seen = type(cls) is Class and any(classes.defines(cls, each) for each in frame.session.index.words("intercepts"))
-    return Instance(cls, True) if is_seen and type(cls) is Class else library_calls.result_of(row, arguments, "torch")
+    """The instance leads to the subclass's hooks, and the array to the tensor's own sites."""
+    cls, tensor = arguments.at(1, "cls"), library_calls.result_of(row, arguments, "torch")
+    if type(cls) is Class and any(classes.defines(cls, each) for each in frame.session.index.words("intercepts")):
+        return join(Instance(cls, True), tensor)
+    return tensor
 
 
 def _differentiate(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spanned) -> Value:

@@ -82,7 +82,8 @@ def apply(
     if frame.wants_sites:
         if frame.session.index.can_fault_replay(api) or row.returns == TRUE_UNDER_CAPTURE:
             frame.note_for_replay(node)
-        for value in arguments.positional if library == "torch" and not row.role else ():
+        operands = arguments.positional if library == "torch" and not row.role else ()
+        for value in (option for operand in operands for option in options(operand)):
             if type(value) is Instance:
                 intercept(frame, value, node)
             elif type(value) is Class:
