@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.lattice import choose, join_all, outdated, surely
-from audit.analysis.domain.values import Value, plain
+from audit.analysis.domain.values import Origin, Unknown, Value, options, plain
 from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.state.events import (
     CLOSED,
@@ -214,6 +214,11 @@ class Frame:
         """The code here uses a value that a budget cut."""
         if self.records_gaps:
             self.summary.events.append(LimitEvent(node, *self.when(), budget))
+
+    def limit_if_cut(self, node: tree.Spanned, value: Value) -> None:
+        for each in options(value):
+            if type(each) is Unknown and each.origin is Origin.CUT:
+                self.limit(node, each.source)
 
     def note_for_replay(self, node: tree.Spanned) -> None:
         if self.records_gaps:

@@ -335,8 +335,9 @@ def _is_tensor_method(frame: Frame, receiver: Unknown, name: str, arguments: Arg
     So is one that is named as working in place or is given a tensor, whatever has it.
     """
     is_handed = receiver.origin in (Origin.ARGUMENT, Origin.ARGUMENT_ELEMENT)
-    is_given_tensor = any(is_gpu_array(each) for value in arguments.values() for each in leaves(value))
-    is_shown = frame.policy.presumes_gpu and (name.endswith("_") or is_given_tensor)
+    is_shown = frame.policy.presumes_gpu and (
+        name.endswith("_") or any(is_gpu_array(each) for value in arguments.values() for each in leaves(value))
+    )
     if not (is_handed or (is_shown and not receiver.source)) or name.startswith("_"):
         return False
     if (name in _PLAIN_METHODS and not is_shown) or frame.session.index.is_word("everyday_method", name):

@@ -100,8 +100,7 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
             frame.limit(node, base.source)
         elif Origin.ARGUMENT <= base.origin < Origin.CUT and not base.hint and frame.policy.presumes_gpu:
             # A mask would show that it is an array.
-            for lost in (each for each in options(index) if type(each) is Unknown and each.origin is Origin.CUT):
-                frame.limit(node, lost.source)
+            frame.limit_if_cut(node, index)
         base = _guess(frame, base, index, node)
     if type(base) is Array and base.library == "torch" and strings.is_string(index):
         return UNKNOWN
@@ -118,8 +117,7 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
         for factory in (each.inner for each in options(base.key) if type(each) is Factory):
             with frame.only_when(warm_up.condition(frame, is_keyed=True)):
                 unknown_calls.call_aside(frame, factory, given(), node)
-        for lost in (each for each in options(base.key) if type(each) is Unknown and origins.is_cut(each)):
-            frame.limit(node, lost.source)
+        frame.limit_if_cut(node, base.key)
         return containers.lookup(base, index)
     if type(base) is Either:
         return forks.for_each_option(frame, base, lambda option: _load(frame, option, index, node))

@@ -26,7 +26,6 @@ from audit.analysis.domain.values import (
     Unknown,
     Value,
     Wrapped,
-    options,
     plain,
 )
 from audit.analysis.domain.wrappers import CAPTURE, CaptureContext, ConfiguredExit, Context, ExitStack, Hooked
@@ -128,8 +127,7 @@ def _enter(frame: Frame, traced: Value, node: tree.Spanned, holder: tree.Expr | 
         return _enter_wrapped(frame, inherited, node)
     if type(manager) is Instance and library_bases.stateful(frame.session, manager.cls):
         built = attributes.attribute(frame, manager, CONTENTS, node)
-        for lost in (each for each in options(plain(built)) if type(each) is Unknown and each.origin is Origin.CUT):
-            frame.limit(node, lost.source)
+        frame.limit_if_cut(node, plain(built))
         return enter(frame, built, node, None)
     if type(manager) is Object and frame.session.index.member(manager.type, "__enter__"):
         methods.call_method(frame, manager, "__enter__", given(), node)

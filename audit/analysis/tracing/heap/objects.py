@@ -349,6 +349,10 @@ class Buffer(Holder):
         self.writer: Any = None
         """The graph that last wrote it."""
 
+    def near_sources(self) -> list[Buffer]:
+        """What it was computed from, in one step or two."""
+        return list(dict.fromkeys(each for parent in self.parents for each in (parent, *parent.parents)))
+
 
 class Tensor(Holder):
     """An array of any library. Its `data` cell, if set, is the tensor that has replaced its storage."""

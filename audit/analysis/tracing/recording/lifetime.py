@@ -304,8 +304,8 @@ def _find_replaced_results(graph: Graph, at: At) -> None:
         if type(output) is not Tensor or type(now) is not Tensor or output.buffers[0] not in graph.written:
             continue
         old, new = output.buffers[0], now.buffers[0]
-        sources = {each for parent in new.parents for each in (parent, *parent.parents)}
-        if old.born > graph.born and old in sources and new.made is not None and new.born > (graph.ended or 0):
+        is_later = old.born > graph.born and new.born > (graph.ended or 0)
+        if is_later and new.made is not None and old in new.near_sources():
             del graph.results[cell]
             if old not in _alive(at) and not any(new in each.written for each in at.frame.m.graphs):
                 graph.stores[cell] = store

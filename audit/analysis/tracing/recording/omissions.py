@@ -28,7 +28,7 @@ def note_call(callee: Frame) -> None:
 
 def note_sources(graph: Graph, made: Buffer) -> None:
     """The graph reads what was made from these just before, so they look like its inputs."""
-    for source in dict.fromkeys(each for parent in made.parents for each in (parent, *parent.parents)):
+    for source in made.near_sources():
         graph.start.frame.m.likely_inputs.setdefault(source, set())
         graph.made_from.setdefault(source, []).append(made)
 

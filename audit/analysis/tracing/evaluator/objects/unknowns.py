@@ -128,9 +128,14 @@ def _forget_attributes(m: Machine, value: Unknown, seen: tuple[int, ...] = ()) -
     holder = attributes_of(m, value)
     for key, held in list(holder.cells.items()) if m.graph is None and value.token not in seen else ():
         if type(held) is Known:
-            m.trail.write(holder, key, Choice(m.tests.fresh(), held, m.unknown(source=Source.SETTING)))
+            _unsettle(m, holder, key, held)
         elif type(held) is Unknown:
             _forget_attributes(m, held, (*seen, value.token))
+
+
+def _unsettle(m: Machine, holder: Holder, key: Hashable, held: Known) -> None:
+    """From now on the cell has that constant, or a setting."""
+    m.trail.write(holder, key, Choice(m.tests.fresh(), held, m.unknown(source=Source.SETTING)))
 
 
 def _may_do_work(m: Machine, receiver: Unknown, name: str, arguments: Arguments) -> bool:
@@ -248,7 +253,7 @@ def _forget_contents(m: Machine, arguments: Arguments) -> None:
         if type(value) is Dict or type(value) is Instance:
             for key, held in with_defaults(m, value).items():
                 if type(held) is Known and not str(key).startswith("_"):
-                    m.trail.write(value, key, Choice(m.tests.fresh(), held, m.unknown(source=Source.SETTING)))
+                    _unsettle(m, value, key, held)
             if type(value) is Dict:
                 m.trail.write(value, OTHER_KEYS, m.unknown(source=Source.SETTING))
 

@@ -88,10 +88,10 @@ def _while(frame: Frame, node: tree.Loop, loop: Loop) -> None:
     try:
         _turn_while(frame, node, loop, tested)
     finally:
-        is_skipped = len(tested) == 1 and type(tested[0]) is Known and not tested[0].value
-        has_work = m.launches > launches or (is_skipped and statements.does_work(frame, node.body))
-        if m.graph is not None and frame.module.is_project and m.is_recording() and has_work:
-            work.freeze(m.graph, At(frame, node.source), origins_of(Items(tuple(tested))))
+        if m.graph is not None and frame.module.is_project and m.is_recording():
+            is_skipped = len(tested) == 1 and type(tested[0]) is Known and not tested[0].value
+            if m.launches > launches or (is_skipped and statements.does_work(frame, node.body)):
+                work.freeze(m.graph, At(frame, node.source), origins_of(Items(tuple(tested))))
 
 
 def _turn_while(frame: Frame, node: tree.Loop, loop: Loop, tested: list[Value]) -> None:
