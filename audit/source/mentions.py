@@ -19,6 +19,8 @@ IMPORTED = "imported:"
 ONLY_MEMBERS = "members"
 """The detail of an imported module that the file has no name for."""
 CALLED = "called:"
+GIVEN = "given:"
+"""A keyword, or a string that may be a key or the name of an attribute."""
 DEVICE_BLOCK = "device-block:"
 REGISTERED = "registered:"
 """What comes before `.register`."""
@@ -68,6 +70,7 @@ _MADE_BASES = re.compile(r"type\([^,()\n]*,\s*\(([^)]*\))")
 _DEVICE_BLOCK = re.compile(r"with [^\n]*device[(:,]| = torch\.device\(")
 # These run on the reversed text, where they begin with a literal.
 _CALLED = re.compile(r"\((\w+)")
+_GIVEN = re.compile(r"""=(\w+)[ (,]|[:,\]]["'](\w+)["']""")
 _REGISTERED = re.compile(r"retsiger\.(\w+)")
 _MODULE_VARIABLE = re.compile(r"(?:\(eludom_tropmi|\[seludom\.sys)[\w.]* = (\w+)")
 _BASES = re.compile(r"class[ \t]+\w+[ \t]*(?:\[.*?\])?\(((?:#.*|[^:#])*)")
@@ -130,6 +133,7 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     imported.update(name[::-1] for name in _MODULE_VARIABLE.findall(backwards))
     keys.update(PATCHED + name if name else CHANGED + root for root, name in changes if {root, "*"} & imported)
     keys.update(CALLED + name[::-1] for name in set(_CALLED.findall(backwards)))
+    keys.update(GIVEN + "".join(found)[::-1] for found in set(_GIVEN.findall(backwards)))
     keys.update(REGISTERED + name[::-1] for name in _REGISTERED.findall(backwards))
     for bases in {*_BASES.findall(text), *_MADE_BASES.findall(text)}:
         words = _WORD.findall(bases)

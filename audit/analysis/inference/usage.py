@@ -199,6 +199,25 @@ def calling(module: Module, name: str) -> list[Code]:
     return [*found, module] if name in _decorators(module) and module not in found else found
 
 
+def giving(module: Module, name: str) -> list[Code]:
+    """The code that has that name as a keyword, as a key that it sets, or as a string that it passes."""
+    return [code for code in spelling(module, name) if name in code.from_body(_given)]
+
+
+def _given(body: list[tree.Stmt]) -> set[str]:
+    keywords: set[str] = set()
+    written: list[tree.Expr | None] = []
+    for node in tree.walk(body):
+        if type(node) is tree.Call:
+            keywords.update(keyword for keyword, _ in node.keywords)
+            written += node.arguments
+        elif type(node) is tree.DictDisplay:
+            written += [key for key, _ in node.entries]
+        elif type(node) is tree.Assign:
+            written += [each.index for each in node.targets if type(each) is tree.Subscript]
+    return keywords | {str(each.value) for each in written if type(each) is tree.Literal}
+
+
 def _called(body: list[tree.Stmt]) -> set[str]:
     return {_last_name(node.callee) for node in tree.walk(body) if type(node) is tree.Call}
 

@@ -6,7 +6,19 @@ from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import cases, gated, is_hazard, join, join_all, keep, known, many, relabel, stored
+from audit.analysis.domain.lattice import (
+    cases,
+    gated,
+    is_hazard,
+    join,
+    join_all,
+    keep,
+    known,
+    many,
+    mapping,
+    relabel,
+    stored,
+)
 from audit.analysis.domain.placement import arrays_in, is_gpu_array, leaves
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
@@ -14,6 +26,7 @@ from audit.analysis.domain.values import (
     HOST_OBJECT,
     NAMED_HOST,
     NONE,
+    STR,
     UNKNOWN,
     UNPLACED,
     Array,
@@ -104,11 +117,7 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
     if type(receiver) is Unknown or (type(receiver) is Array and receiver.place == GUESSED):
         receiver = _guess_receiver(frame, receiver, name, arguments)
         if type(receiver) is Unknown:
-            added = (
-                many("list", stored(plain(arguments.positional[-1])))
-                if name in _ADDS and arguments.positional
-                else UNKNOWN
-            )
+            added = _added(frame, name, arguments, node)
             assignment.note_change(frame, arguments.receiver if name in tree.MUTATORS else None, added)
             if name in tree.MUTATORS and any(map(is_hazard, arguments.values())):
                 _fill_unknown(frame, receiver, arguments.receiver, added, node)
@@ -189,6 +198,13 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         arguments.receiver = written
         return result
     return calls.call(frame, callee, arguments, node, name)
+
+
+def _added(frame: Frame, name: str, arguments: Arguments, node: tree.Spanned) -> Value:
+    """What a receiver of unknown type holds after the call, at least."""
+    if name == "update" and arguments.receiver and assignment.namespace_of(arguments.receiver):
+        return containers.merged(frame, mapping({}, STR, UNKNOWN), arguments, node)
+    return many("list", stored(plain(arguments.positional[-1]))) if name in _ADDS and arguments.positional else UNKNOWN
 
 
 def _fill_unknown(

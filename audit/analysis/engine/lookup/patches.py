@@ -31,7 +31,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import Descriptor, is_callable, is_function
 from audit.analysis.engine.calling import calls, closures, functions
-from audit.analysis.engine.lookup import submodules, transplanting, writes
+from audit.analysis.engine.lookup import submodules, tags, transplanting, writes
 from audit.analysis.engine.syntax import expressions
 from audit.analysis.inference import classes, usage
 from audit.analysis.library.index import MODULE
@@ -252,9 +252,9 @@ def of_library_value(session: Session, value: Array | Object, name: str, reader:
         return type(holder) is Array if type(value) is Array else holder == value != Object(MODULE)
 
     stores = [each.store for each in writes.to_library_value(session, name, reader)]
-    return _joined(
-        session, [each.value for each in stores if is_hazard(each.value) and any(map(is_alike, _holders(each)))]
-    )
+    found = [each.value for each in stores if any(map(is_alike, _holders(each)))]
+    found += tags.named(session, name, reader) if type(value) is Array else []
+    return _joined(session, list(filter(is_hazard, found)))
 
 
 def later_classes(session: Session, layer: Object, reader: Module) -> list[Class]:

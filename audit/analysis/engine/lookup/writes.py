@@ -79,9 +79,17 @@ def by_computed_name(session: Session, module: Module) -> list[Write]:
 
 def to_library_value(session: Session, name: str, reader: Module) -> list[Write]:
     """Those that may be to an attribute that a program sets on an array or on a library's object."""
-    paths = _paths(session, STORED + name)
-    is_few = len(paths) <= session.limits.writer_files
-    return _in_files(session, [path for path in paths if is_few or path == reader.path], name)
+    return _in_files(session, meant_by(session, STORED + name, reader), name)
+
+
+def meant_by(session: Session, key: str, reader: Module) -> list[str]:
+    """The files that have a mention. Among many, only the reader and those that it imports from are meant."""
+    paths = _paths(session, key)
+    if len(paths) <= session.limits.writer_files:
+        return paths
+    imports = [each for each in reader.summary.body if type(each) is tree.Import]
+    stems = {name for each in imports for name in (each.module.rpartition(".")[2], each.member)}
+    return [path for path in paths if path == reader.path or _stem_of(path) in stems]
 
 
 def importers(session: Session, module: Module) -> set[str]:
@@ -139,7 +147,11 @@ def escapes(session: Session, module: Module, name: str, *, in_part: bool = Fals
 
 
 def _stem(module: Module) -> str:
-    return module.name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+    return _stem_of(module.name)
+
+
+def _stem_of(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
 def _paths(session: Session, key: str) -> list[str]:

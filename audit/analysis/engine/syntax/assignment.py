@@ -316,7 +316,7 @@ def set_any_field(frame: Frame, base: Value, holder: tree.Expr | None, value: Va
 def note_change(frame: Frame, node: tree.Expr | None, contents: Value = UNKNOWN) -> None:
     """Something of unknown type was changed in place, and is now at least `contents`."""
     if frame.policy.lists_stores and node is not None:
-        if (owner := _namespace_of(node)) is not None:
+        if (owner := namespace_of(node)) is not None:
             note_store(
                 frame, expressions.peek(frame, owner), "", values_of(contents) if type(contents) is Mapping else UNKNOWN
             )
@@ -374,7 +374,7 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
             frame.state.narrowed[name] = value
         if not rebuilt:
             forget(frame, name)
-    elif (owner := _namespace_of(node)) is not None:
+    elif (owner := namespace_of(node)) is not None:
         base = expressions.peek_traced(frame, owner)
         set_any_field(frame, base, owner, values_of(value) if type(value) is Mapping else UNKNOWN, node)
     elif usage.is_all_globals(node):
@@ -403,7 +403,7 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
             )
 
 
-def _namespace_of(node: tree.Expr) -> tree.Expr | None:
+def namespace_of(node: tree.Expr) -> tree.Expr | None:
     """The `x` of `x.__dict__` or `vars(x)`."""
     if type(node) is tree.Attribute and node.name in tree.NAMESPACE_FIELDS:
         return node.value
