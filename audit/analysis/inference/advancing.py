@@ -36,8 +36,12 @@ def reads_before(caller: Definition, name: str, callee: Definition) -> bool:
 
 def _first_read(function: Definition, name: str) -> int | None:
     nodes = list(tree.walk(function.body))
-    uses = {each.start for each in nodes if _last_name(each) == name and isinstance(each, tree.Spanned)}
-    return min(uses - {target.start for each in nodes for target in targets(each)}, default=None)
+    written = [target for each in nodes for target in targets(each)]
+    variables = {*(each.name for each in function.node.parameters), *map(tree.dotted, written)}
+    is_shadowed = name in variables and name not in function.node.global_writes
+    spelt = [each for each in nodes if _last_name(each) == name and not (is_shadowed and type(each) is tree.Name)]
+    uses = {each.start for each in spelt if isinstance(each, tree.Spanned)}
+    return min(uses - {target.start for target in written}, default=None)
 
 
 def _advances(function: Definition, name: str, is_read_by_caller: bool) -> bool:
