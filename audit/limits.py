@@ -36,7 +36,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
         int, _cuts("Below many targets, or for a value, a wrapper's helpers see only the arrays of a longer `args`.")
     ] = 3
     distant_calls: Annotated[
-        int, _cuts("This far past `value_calls`, a call gives only the result that it declares.")
+        int, _cuts("This far past `value_calls`, a call gives only what it is seen to return for any arguments.")
     ] = 2
     caller_files: Annotated[int, _cuts("What a setter is given is not looked for in more files than this.")] = 16
     caller_depth: Annotated[int, _cuts("What a setter is given is not traced through more callers than this.")] = 4

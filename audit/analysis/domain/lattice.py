@@ -407,7 +407,7 @@ def _family(value: Value) -> Hashable:
     if type(value) is Host:
         return value.type
     if type(value) is Array:
-        return Array, value.library, value.place, value.dtype == "bool"
+        return Array, value.library, value.place, value.dtype == "bool", value.rank == 0
     if type(value) is Seq:
         return Seq, value.kind, value.items and value.kind == "tuple" and len(value.items)
     if type(value) is Instance:
@@ -426,7 +426,7 @@ def _merge(a: Value, b: Value) -> Value:
         return Host(a.type)
     if type(a) is Array and type(b) is Array:
         ranks = {a.rank, b.rank}
-        rank = None if None in ranks else PROBABLY_SCALAR if ranks & {0, PROBABLY_SCALAR} else SOME_RANK
+        rank = None if None in ranks else PROBABLY_SCALAR if PROBABLY_SCALAR in ranks else SOME_RANK
         rank = a.rank if a.rank == b.rank else rank
         dtype, reads = a.dtype if a.dtype == b.dtype else "", a.reads_in_backward or b.reads_in_backward
         return Array(a.library, a.place, dtype, rank, a.pinned and b.pinned, reads, max(a.cut, b.cut))

@@ -17,9 +17,19 @@ def cut(budget: str) -> Unknown:
     return Unknown(origin=Origin.CUT, source=budget)
 
 
-def as_cut(array: Array, lost: Unknown) -> Array:
+def as_cut(result: Value, lost: Unknown) -> Value:
     """The declared result of a call. One that is never run may be any kind of array."""
-    return replace(array, cut=DISTANT) if array.place != HOST and lost.source == DISTANT else array
+    is_open = type(result) is Array and result.place != HOST and is_unchecked(lost)
+    return replace(result, cut=lost.source) if is_open else result
+
+
+def is_unchecked(value: Unknown) -> bool:
+    """Whether it was cut, and nothing will later compare it with what it is declared to be."""
+    return value.origin is Origin.CUT and value.source != LATE
+
+
+def uncut(value: Value) -> Value:
+    return replace(value, cut="") if type(value) is Array and value.cut else value
 
 
 def from_package(package: str) -> Unknown:

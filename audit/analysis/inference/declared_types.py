@@ -177,7 +177,8 @@ def refine(value: Value, declared: Value) -> Value:
     for option in options(declared):
         if type(value) is Array and type(option) is Array:
             if value.place == GUESSED and (kinds := _only_arrays(declared)):
-                return join_all([replace(each, dtype=value.dtype or each.dtype, rank=value.rank) for each in kinds])
+                known = [replace(each, rank=value.rank, cut=value.cut) for each in kinds]
+                return join_all([replace(each, dtype=value.dtype or each.dtype) for each in known])
             if option.library == value.library:
                 doubted = option.place == DOUBTFUL and value.place == UNPLACED
                 rank = option.rank if value.rank is None else value.rank
@@ -226,7 +227,7 @@ def _only_arrays(declared: Value) -> list[Array]:
 def _keep_hint(value: Unknown, declared: Value) -> Value:
     if value.truth is not None and type(declared) is not Array:
         return value
-    if value.source == origins.DISTANT and value.origin is Origin.CUT:
+    if origins.is_unchecked(value):
         declared = _in_doubt(declared, value)
     elif value.origin is Origin.CUT and any(map(_may_stand_for_tensor, options(declared))):
         return value
@@ -239,8 +240,6 @@ def _keep_hint(value: Unknown, declared: Value) -> Value:
 
 def _in_doubt(declared: Value, lost: Unknown) -> Value:
     """A declaration is all that is known of what a call gave."""
-    if type(declared) is Array:
-        return origins.as_cut(declared, lost)
     if type(declared) is Either:
         return keep(declared, lambda each: _in_doubt(each, lost))
     if type(declared) is Seq and declared.items is not None:
@@ -250,7 +249,7 @@ def _in_doubt(declared: Value, lost: Unknown) -> Value:
     if type(declared) is Mapping:
         entries = {key: _in_doubt(each, lost) for key, each in declared.entries.items()}
         return mapping(entries, declared.key, _in_doubt(declared.rest, lost))
-    return lost if _may_stand_for_tensor(declared) else declared
+    return lost if _may_stand_for_tensor(declared) else origins.as_cut(declared, lost)
 
 
 def _may_stand_for_tensor(declared: Value) -> bool:

@@ -98,7 +98,8 @@ def from_type_tests(definition: Definition, values: Sequence[Value], result: Val
 def as_array(value: Value, library: str, place: str) -> Array:
     hint = value.hint if type(value) is Unknown else ""
     place = HOST if library == "numpy" else DOUBTFUL if hint == "host" else place
-    return Array(library, place, "bool" if hint == "mask" else "")
+    cut = value.source if type(value) is Unknown and origins.is_unchecked(value) and place != HOST else ""
+    return Array(library, place, "bool" if hint == "mask" else "", cut=cut)
 
 
 def from_member(session: Session, module: Module, value: Value, name: str) -> Value | None:

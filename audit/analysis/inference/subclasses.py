@@ -36,6 +36,10 @@ def _overriding(session: Session, cls: Class, name: str) -> list[Class]:
 
 def defining(session: Session, cls: Class, name: str) -> list[Class]:
     """Of those, the ones that have it as a member, and not only as a field."""
+    return session.memo.repeat(("defining", cls, name), _defining, session, cls, name)
+
+
+def _defining(session: Session, cls: Class, name: str) -> list[Class]:
     return [each for each in overriding(session, cls, name) if classes.defines(each, name)]
 
 

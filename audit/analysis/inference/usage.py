@@ -189,6 +189,24 @@ def _spread(body: list[tree.Stmt]) -> set[str]:
     return {each.id for each in starred if type(each) is tree.Name}
 
 
+def tested_bare(function: Definition) -> set[str]:
+    """The variables whose truth it tests, as in `width or int(lengths.max())`."""
+    return function.from_body(_tested_bare)
+
+
+def _tested_bare(body: list[tree.Stmt]) -> set[str]:
+    tests: list[tree.Expr] = []
+    for node in tree.walk(body):
+        if type(node) is tree.Logic:
+            tests += node.operands[:-1]
+        elif type(node) is tree.If:
+            tests += [test for test, _ in node.branches]
+        elif type(node) is tree.Conditional:
+            tests.append(node.test)
+    bare = [each.operand if type(each) is tree.Unary else each for each in tests]
+    return {each.id for each in bare if type(each) is tree.Name}
+
+
 def rebinds(function: Definition, name: str) -> bool:
     return any(type(each) is tree.Name and each.id == name for each in _targets(function.body))
 

@@ -6,8 +6,9 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from audit.analysis.domain.origins import LATE
-from audit.analysis.domain.values import Function, Instance, plain
+from audit.analysis.domain import origins
+from audit.analysis.domain.lattice import keep
+from audit.analysis.domain.values import Array, Either, Function, Instance, plain
 from audit.analysis.engine.calling import functions, unrun_calls
 from audit.analysis.state.events import (
     CLOSED,
@@ -108,8 +109,14 @@ def _context_of(call: LateCallEvent) -> functions.CallContext:
     return functions.CallContext(call.function, call.values, Purpose.MEGAMORPHIC, 0, call.default_place)
 
 
+def _counted_as(call: LateCallEvent) -> functions.CallContext:
+    """Arguments that differ only in being cut are one set, or a single cut would use up the budget."""
+    values = [keep(each, origins.uncut) if type(each) in (Array, Either) else each for each in call.values]
+    return _context_of(call)._replace(values=tuple(values))
+
+
 def _contexts_of(calls: list[LateCallEvent]) -> list[tuple[Hashable, functions.CallContext]]:
-    return [(_target_of(call), _context_of(call)) for call in calls]
+    return [(_target_of(call), _counted_as(call)) for call in calls]
 
 
 def _target_of(call: LateCallEvent) -> Hashable:
@@ -125,13 +132,13 @@ def _run_late(
 ) -> Node:
     node, callees = Node(), []
     for call in calls:
-        if (context := _context_of(call)) in refused:
+        if refused and _counted_as(call) in refused:
             node.leaves.append((call, LimitHit(summary.place(call.node), "argument_sets")))
-        elif callee := functions.summarise(session, context):
+        elif callee := functions.summarise(session, _context_of(call)):
             if callee.events:
                 callees.append((call, callee))
             if unrun_calls.is_belied(session, call, callee):
-                node.leaves.append((call, LimitHit(summary.place(call.node), LATE)))
+                node.leaves.append((call, LimitHit(summary.place(call.node), origins.LATE)))
     return node.add_calls(callees)
 
 

@@ -22,6 +22,8 @@ class Purpose(enum.IntEnum):
     """What it stores in globals, which start with their initial values."""
     STORES = 5
     """What it stores in attributes, and what it gives to the functions that it calls."""
+    FAR_RESULT = 6
+    """For the survey: what a function returns that is too far from a value for a thorough run."""
 
 
 class Policy(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,6 +57,7 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     outlines_arguments: bool = False
     seals_globals: bool = False
     lists_stores: bool = False
+    follows_results: bool = False
 
     @property
     def is_on_route(self) -> bool:
@@ -68,8 +71,10 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
             lists_sites=purpose in (Purpose.SITES, Purpose.MEGAMORPHIC),
             seeks_regions=purpose is Purpose.REGIONS,
             outlines_arguments=purpose is Purpose.MEGAMORPHIC,
-            follows_registrations=self.follows_registrations or purpose is Purpose.STORES,
+            follows_registrations=self.follows_registrations or purpose in (Purpose.STORES, Purpose.FAR_RESULT),
             lists_stores=purpose is Purpose.STORES,
+            follows_overrides=self.follows_overrides or purpose is Purpose.FAR_RESULT,
+            follows_results=purpose is Purpose.FAR_RESULT,
             seals_globals=purpose is Purpose.GLOBALS,
         )
 

@@ -68,11 +68,11 @@ from audit.limits import IN_FORCE
 _CALLABLES = (Function, Partial, Class, Wrapped)
 
 
-def crossing(value: Value, *, keeps_text: bool) -> Value:
+def crossing(value: Value, *, keeps_constants: bool) -> Value:
     """A constant goes into a callee only if it is the kind that chooses a branch."""
     if type(value) is Either and not value.conditions:
         return Either(tuple(outlines.in_order(value.options)), (), value.depth)
-    if type(value) is not Const or keeps_text:
+    if type(value) is not Const or keeps_constants:
         return UNKNOWN if value is NOTHING else value
     return value if value.value in (None, -1, 0, 1) or is_word(value) else widen(value)
 
@@ -134,7 +134,8 @@ def _broadly(session: Session, value: Value, declared: Value) -> Value:
     expected = [each for each in options(declared) if each != NONE and not _says_little(each)]
     if expected and not _has_container(declared) and outlines.covers(session, declared, value):
         return declared
-    return declared_types.refine(outlines.of(session, value), declared)
+    refined = options(declared_types.refine(outlines.of(session, value), declared))
+    return join_all(outlines.in_order(_inexact(session, each) if type(each) is Instance else each for each in refined))
 
 
 def _as_declared(value: Value, declared: Value) -> Value:
@@ -191,6 +192,8 @@ def _holding(container: Value, item: Value) -> Value:
 
 def least(session: Session, value: Value, declared: Value) -> Value:
     """Its declaration, unless that would hide a hazard."""
+    if outlines.decides_kind(value):
+        return value
     if outlines.covers(session, declared, value):
         return declared
     return declared_types.refine(outlines.of(session, value), declared)
@@ -238,9 +241,8 @@ def for_survey(session: Session, definition: Definition, value: Value, declared:
 
 def _coarse(value: Value) -> Value:
     if type(value) is Array:
-        return Array(
-            value.library, value.place, "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None, value.pinned
-        )
+        dtype, rank = "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None
+        return Array(value.library, value.place, dtype, rank, value.pinned, cut=value.cut)
     if type(value) is Mapping:
         entries = {key: _coarse_item(each) for key, each in value.entries.items()}
         return mapping(entries, join(value.key, STR), _coarse_item(value.rest))
@@ -261,7 +263,7 @@ def is_informative(value: Value, declared: Value) -> bool:
         if not expected or expected[0].place == GUESSED:
             return value.place != GUESSED or not expected
         moved = value.place in (DEVICE, HOST) and value.place != expected[0].place
-        return moved or value.rank == 0 or (value.dtype == "bool" and expected[0].dtype != "bool")
+        return moved or bool(value.cut) or value.rank == 0 or (value.dtype == "bool" and expected[0].dtype != "bool")
     if type(value) is Either:
         return bool(value.conditions) or any(is_informative(option, declared) for option in value.options)
     if type(value) is Seq or type(value) is Mapping:

@@ -53,7 +53,7 @@ class _Passing(msgspec.Struct, frozen=True, gc=False):
     is_recursive: bool
     is_distant: bool
     outlines_arrays: bool
-    keeps_text: bool
+    keeps_constants: bool
 
 
 def _default(session: Session, function: Function, parameter: tree.Parameter) -> Value:
@@ -89,7 +89,7 @@ def bind(
     session, definition = frame.session, function.definition
     is_method = definition.node.kind == "method"
     is_forward = is_method and definition.short_name == "forward" and frame.policy.presumes_gpu
-    manner = purpose, definition is frame.definition, in_outline, frame.scope.outlining, frame.symbolic
+    manner = purpose, definition is frame.definition, in_outline, frame.scope.outlining
     values: list[Value] = []
     nodes = {}
     for (parameter, value, node), declared in zip(
@@ -116,9 +116,14 @@ def bind(
         is_detailed = purpose is Purpose.SITES or purpose is Purpose.REGIONS
         if not is_detailed and _is_pack(frame, value, node) and parameter.name not in usage.spread_by(definition):
             value = abstraction.unpacked(session, value)
-        passing = _Passing(value, declared, is_written, is_receiver, *manner)
+        is_test = is_written and _is_number(value) and is_detailed and parameter.name in usage.tested_bare(definition)
+        passing = _Passing(value, declared, is_written, is_receiver, *manner, frame.symbolic or is_test)
         values.append(session.memo.repeat(passing, _as_told, session, passing))
     return tuple(values), nodes
+
+
+def _is_number(value: Value) -> bool:
+    return type(value) is Const and value.type in ("int", "float")
 
 
 def _is_pack(frame: Frame, value: Value, node: tree.Expr | None) -> bool:
@@ -140,8 +145,8 @@ def _as_told(session: Session, passing: _Passing) -> Value:
         return abstraction.broadly(session, value, declared, is_written=passing.is_written, is_receiver=is_receiver)
     if passing.outlines_arrays:
         value = abstraction.with_outlined_arrays(session, value, declared)
-    value = declared_types.refine(abstraction.crossing(value, keeps_text=passing.keeps_text), declared)
-    is_for_value = passing.purpose is Purpose.VALUE and not passing.keeps_text
+    value = declared_types.refine(abstraction.crossing(value, keeps_constants=passing.keeps_constants), declared)
+    is_for_value = passing.purpose is Purpose.VALUE and not passing.keeps_constants
     return abstraction.for_value(session, value, declared) if is_for_value else value
 
 
@@ -181,7 +186,7 @@ def match(
             used += 1
         elif kind == "*":
             extra, more = (
-                [abstraction.crossing(each, keeps_text=frame.symbolic) for each in positional[used:]],
+                [abstraction.crossing(each, keeps_constants=frame.symbolic) for each in positional[used:]],
                 arguments.more,
             )
             written = [each or tree.Opaque(0, 0, "unknown") for each in arguments.nodes[used:]]
@@ -206,7 +211,7 @@ def _collected(frame: Frame, keywords: dict[str, Value], arguments: Arguments) -
     entries: dict[Value, Value] = {
         const(name): widen(each)
         if is_growing and name not in written and type(each) is Const
-        else abstraction.crossing(each, keeps_text=frame.symbolic)
+        else abstraction.crossing(each, keeps_constants=frame.symbolic)
         for name, each in keywords.items()
     }
     return mapping(entries) if arguments.more_keywords is None else mapping(entries, STR, arguments.more_keywords)

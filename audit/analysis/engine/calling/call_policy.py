@@ -48,6 +48,8 @@ from audit.source import tree
 def purpose_of_call(frame: Frame, callee: Function, arguments: Arguments) -> Purpose:
     if frame.wants_sites:
         return Purpose.MEGAMORPHIC if frame.scope.megamorphic or frame.policy.outlines_arguments else Purpose.SITES
+    if frame.policy.follows_results:
+        return Purpose.FAR_RESULT
     is_seeking = (
         frame.policy.seeks_regions and not frame.scope.for_value and _may_lead_to_region(frame, callee, arguments)
     )
@@ -116,7 +118,9 @@ def is_surveyed_elsewhere(frame: Frame, callee: Function, values: tuple[Value, .
     Following these too would tie a large project's files into one cycle.
     """
     definition, session = callee.definition, frame.session
-    if definition.module is frame.module or session.project.is_about_capture(definition.module.path):
+    if frame.policy.follows_results or definition.module is frame.module:
+        return False
+    if session.project.is_about_capture(definition.module.path):
         return False
     is_public = not callee.closure and not definition.is_private
     return is_public and values == parameters.generic(session, callee)
@@ -135,6 +139,15 @@ def value_depth_of_call(frame: Frame, callee: Function, arguments: Arguments) ->
     return distant if frame.scope.megamorphic else min(frame.value_depth + (not is_near), distant)
 
 
+def far_depth_of_call(frame: Frame, callee: Function) -> int:
+    """On the way to a far result, it counts files. Calls that give arrays would go round a framework's cycles."""
+    if likely_results.is_number(frame.session, callee.definition):
+        return 0
+    if frame.scope.megamorphic:
+        return frame.session.limits.value_calls + 1
+    return frame.value_depth + (callee.definition.module is not frame.module)
+
+
 def _is_inside_package(frame: Frame, callee: Function) -> bool:
     """Of an installed package's own calls, only constructors are followed far: they make what a route will call."""
     return is_installed(frame.module.path) and callee.definition.short_name != "__init__"
@@ -151,7 +164,14 @@ def _is_new(arguments: Arguments) -> bool:
     return receiver is not None and receiver == temporary(receiver, construction.NEW)
 
 
-def may_change_something(callee: Function, arguments: Arguments) -> bool:
+def is_needless(frame: Frame, callee: Function, arguments: Arguments, node: tree.Spanned, purpose: Purpose) -> bool:
+    """Whether a call that is made only for a value can add nothing to it."""
+    is_told = purpose is Purpose.FAR_RESULT and not likely_results.may_be_array(frame.session, callee.definition)
+    is_dropped = purpose in (Purpose.VALUE, Purpose.FAR_RESULT) and node is frame.discarded
+    return (is_told or is_dropped) and not _may_change_something(callee, arguments)
+
+
+def _may_change_something(callee: Function, arguments: Arguments) -> bool:
     """Whether a call whose result is dropped can matter to a value."""
     if callee.closure or callee.definition.node.global_writes:
         return True
@@ -244,7 +264,8 @@ def builds_graphs_under_capture(frame: Frame, cls: Class) -> bool:
 
 def result_of_many(frame: Frame, callees: Either) -> Value | None:
     """For the survey: what their annotations say, where there are too many callees to run for a value."""
-    if frame.wants_sites or frame.policy.passes_details or len(callees.options) <= frame.session.limits.call_targets:
+    is_wanted = frame.wants_sites or frame.policy.passes_details or frame.policy.follows_results
+    if is_wanted or len(callees.options) <= frame.session.limits.call_targets:
         return None
     return join_all([_declared_result(frame, each) for each in callees.options])
 

@@ -235,7 +235,8 @@ def _call_operator(frame: Frame, name: str, arguments: Arguments, node: tree.Spa
     operator = rest.partition(".")[0]
     if namespace == "aten":
         return _call_external(frame, f"torch.{operator}", arguments, node)
-    function = registries.operator(frame.session, operator) if frame.policy.follows_registrations else NOTHING
+    is_followed = frame.session.policy.follows_registrations or frame.policy.follows_results
+    function = registries.operator(frame.session, operator) if is_followed else NOTHING
     if function is NOTHING:
         return unknown_calls.unresolved(frame, External(name), operator, arguments, node)
     return call(frame, function, arguments, node)

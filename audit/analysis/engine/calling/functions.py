@@ -245,14 +245,14 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         outlined, _ = binding.bind(frame, function, arguments, Purpose.MEGAMORPHIC)
         own.events.append(LateRegionEvent(node, *frame.when(), function, outlined, frame.scope.default_place))
         purpose = Purpose.VALUE
-    if (
-        purpose is Purpose.VALUE
-        and node is frame.discarded
-        and not call_policy.may_change_something(function, arguments)
-    ):
-        return Outcome(UNKNOWN)
+    if call_policy.is_needless(frame, function, arguments, node, purpose):
+        return Outcome(UNKNOWN if node is frame.discarded else declared_result(frame.session, definition))
     value_depth = call_policy.value_depth_of_call(frame, function, arguments) if purpose is Purpose.VALUE else 0
     is_distant = value_depth > frame.session.limits.value_calls
+    if purpose is Purpose.FAR_RESULT:
+        value_depth = call_policy.far_depth_of_call(frame, function)
+        if value_depth > frame.session.limits.value_calls:
+            return Outcome(unrun_calls.give_up(frame, function, arguments))
     if is_distant and not call_policy.may_run_distant(frame, function, arguments, node):
         return Outcome(unrun_calls.leave_out(frame, function, arguments, origins.DISTANT))
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)

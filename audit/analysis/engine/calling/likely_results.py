@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from functools import partial
 
 from msgspec.structs import replace
@@ -37,16 +38,19 @@ from audit.analysis.domain.values import (
     Array,
     Const,
     Device,
+    External,
     Function,
     Host,
     Instance,
     Mapping,
     Seq,
+    SliceValue,
     Unknown,
     Value,
     options,
     plain,
 )
+from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import binding, construction, functions, outlines
 from audit.analysis.engine.lookup import fields
 from audit.analysis.inference import classes, parameters
@@ -57,20 +61,62 @@ from audit.analysis.state.session import Session
 from audit.names import is_installed
 
 _ORDINARY = Array("torch", UNPLACED)
+_ON_A_GPU = (DEVICE, UNPLACED)
+_SHOWN = (*_ON_A_GPU, HOST)
+
+
+class Doubt(enum.IntEnum):
+    """What a call's arguments may change of the result that the survey sees for unknown ones."""
+
+    NONE = 0
+    KIND_OF_ARRAY = 1
+    ALL = 2
 
 
 def of_late_call(session: Session, callee: Definition) -> Value:
     """It is compared with the real one when the call is run."""
-    return session.memo.ask(("likely result", callee), UNKNOWN, _likely, session, callee, LATE, False)
+    return session.memo.ask(("likely result", callee), UNKNOWN, _likely, session, callee, LATE, Doubt.NONE)
 
 
 def of_distant_call(frame: Frame, callee: Function, arguments: Arguments, budget: str) -> Value:
     """Of a call that is never run."""
     session, definition = frame.session, callee.definition
     given = binding.as_given(frame, callee, arguments)
-    in_doubt = has_undeclared_arrays(session, callee, given) or frame.scope.default_place in (DEVICE, UNPLACED)
-    key = "likely result", definition, budget, in_doubt
-    return session.memo.ask(key, UNKNOWN, _likely, session, definition, budget, in_doubt)
+    pairs = zip(given, parameters.generic(session, callee), strict=True)
+    is_given_code = any(is_function(each) for value in given for each in options(value))
+    if is_given_code or has_undeclared_arrays(session, callee, given) or frame.scope.default_place in _ON_A_GPU:
+        doubt = Doubt.ALL
+    elif callee.closure or any(_may_change_kind(session, *pair) for pair in pairs):
+        doubt = Doubt.KIND_OF_ARRAY
+    else:
+        doubt = Doubt.NONE
+    key = "likely result", definition, budget, doubt
+    return session.memo.ask(key, UNKNOWN, _likely, session, definition, budget, doubt)
+
+
+def _may_change_kind(session: Session, given: Value, declared: Value) -> bool:
+    """Whether an argument could make a scalar, a mask or a host's array of the result."""
+    return not outlines.covers(session, declared, given) or any(map(outlines.decides_kind, options(given)))
+
+
+def may_be_array(session: Session, callee: Definition) -> bool:
+    """Whether its result could be one, or hold one. A tensor often stands for a declared number."""
+    declared = leaves(functions.declared_result(session, callee))
+    return any(type(each) in (Array, Unknown, SliceValue) or each in (INT, FLOAT) for each in declared)
+
+
+def is_number(session: Session, callee: Definition) -> bool:
+    """Such functions call few others, so they can be followed to the end. Doubting them all would be noise."""
+    declared = leaves(functions.declared_result(session, callee))
+    return may_be_array(session, callee) and not any(type(each) in (Array, Unknown) for each in declared)
+
+
+def of_unseen_call(frame: Frame, callee: Value) -> Value:
+    """On the way to a far result. A thorough run would have read an installed package, and the survey does not."""
+    package = callee.name.partition(".")[0] if type(callee) is External else ""
+    is_for_number = frame.definition is not None and is_number(frame.session, frame.definition)
+    is_unread = package and not is_for_number and frame.session.project.installed.has(package)
+    return origins.cut(origins.DISTANT) if is_unread or origins.is_cut(callee) else UNKNOWN
 
 
 def has_undeclared_arrays(session: Session, callee: Function, values: tuple[Value, ...]) -> bool:
@@ -81,18 +127,21 @@ def has_undeclared_arrays(session: Session, callee: Function, values: tuple[Valu
     )
 
 
-def _likely(session: Session, callee: Definition, budget: str, in_doubt: bool) -> Value:
+def _likely(session: Session, callee: Definition, budget: str, doubt: Doubt) -> Value:
     """Its annotation, with what the survey saw it return."""
     declared = functions.declared_result(session, callee)
     if budget != LATE and is_installed(callee.module.path):
         # Surveying it would read the package, which is what the budget is to prevent.
-        return _informed(session, origins.cut(budget), in_doubt, declared, declared)
-    surveyed = functions.summarise_generic(session.survey, Function(callee), Purpose.SITES)
-    return _informed(session, origins.cut(budget), in_doubt, declared, surveyed.result if surveyed else UNKNOWN)
+        return _informed(session, origins.cut(budget), max(doubt, Doubt.KIND_OF_ARRAY), declared, declared)
+    purpose = Purpose.FAR_RESULT if budget != LATE and may_be_array(session, callee) else Purpose.SITES
+    surveyed = functions.summarise_generic(session.survey, Function(callee), purpose)
+    return _informed(session, origins.cut(budget), doubt, declared, surveyed.result if surveyed else UNKNOWN)
 
 
-def _informed(session: Session, lost: Unknown, in_doubt: bool, declared: Value, seen: Value) -> Value:
-    inform, found = partial(_informed, session, lost, in_doubt), options(plain(seen))
+def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, seen: Value) -> Value:
+    inform, found = partial(_informed, session, lost, doubt), options(plain(seen))
+    arrays = [each for each in found if type(each) is Array]
+    is_seen = arrays and all(each == NONE or (each in arrays and each.place in _SHOWN) for each in found)
 
     def informed(option: Value) -> Value:
         if type(option) is Seq and option.items:
@@ -104,18 +153,20 @@ def _informed(session: Session, lost: Unknown, in_doubt: bool, declared: Value, 
             # One entry of a mixture is not taken for an array, so only the cut shows that it may be one.
             rest = keep(inform(option.rest, _item_of(seen)), lambda each: lost if each == UNKNOWN else each)
             return mapping(dict(option.entries), option.key, rest)
-        option = origins.as_cut(option, lost) if type(option) is Array else option
+        if type(option) is Array and is_seen and lost.source != LATE and not doubt:
+            return join_all([*arrays])
+        option = origins.as_cut(option, lost)
         if type(option) is Array and all(getattr(each, "place", "") == HOST for each in found):
-            return join_all([*found, option if in_doubt else NOTHING])
+            return join_all([*found, option if doubt is Doubt.ALL else NOTHING])
         if type(option) is Array:
             return join_all(
                 [option, *(each for each in found if is_gpu_array(each) and not outlines.covers(session, option, each))]
             )
         if type(option) is Unknown:
-            return _unannotated(lost, found)
+            return keep(_unannotated(lost, found), lambda each: origins.as_cut(each, lost) if doubt else each)
         if type(option) is Instance or option in (NONE, STR, NOTHING):
             return option
-        return lost if in_doubt or not allows(session, declared, seen) else option
+        return lost if doubt is Doubt.ALL or not allows(session, declared, seen) else option
 
     return keep(declared, informed)
 

@@ -367,7 +367,7 @@ def _guess_receiver(frame: Frame, receiver: Value, name: str, arguments: Argumen
         guess = guessing.as_array(receiver, "torch", GUESSED)
     if type(receiver) is Array:
         if type(guess) is Array:
-            return Array(guess.library, guess.place, receiver.dtype, receiver.rank)
+            return Array(guess.library, guess.place, receiver.dtype, receiver.rank, cut=receiver.cut)
         listed = frame.session.index.member(ARRAY_TYPES[receiver.library], name)
         return receiver if listed and name != "get" else guess or UNKNOWN
     is_sure = type(guess) is Array and frame.session.index.array_library(frame.session.index.hints.get(name, ""))

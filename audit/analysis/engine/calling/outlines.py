@@ -30,8 +30,10 @@ from audit.analysis.domain.values import (
     ANY_FIELD,
     DEVICE,
     DOUBTFUL,
+    FLOAT,
     FRESH,
     HOST,
+    INT,
     NO_FIELDS,
     NONE,
     NOTHING,
@@ -41,6 +43,8 @@ from audit.analysis.domain.values import (
     Array,
     Class,
     Const,
+    Device,
+    DType,
     Either,
     Fields,
     Host,
@@ -53,6 +57,7 @@ from audit.analysis.domain.values import (
     Seq,
     Unknown,
     Value,
+    const,
     options,
     plain,
 )
@@ -82,9 +87,8 @@ def _sort_key(value: Value) -> tuple[str, str]:
 def _of_option(session: Session, value: Value) -> Value:
     if type(value) is Array:
         place = UNPLACED if value.place == DEVICE and value.library == "torch" else value.place
-        return Array(
-            value.library, place, "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None, value.pinned
-        )
+        dtype, rank = "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None
+        return Array(value.library, place, dtype, rank, value.pinned, cut=value.cut)
     if type(value) is Instance:
         return of_instance(session, value)
     if type(value) is Mapping or (type(value) is Seq and value.kind in ("list", "tuple")):
@@ -157,6 +161,11 @@ def _is_worth_keeping(session: Session, value: Value) -> bool:
     return any(type(each) is Array or (type(each) is Instance and _is_worth_keeping(session, each)) for each in inside)
 
 
+def decides_kind(value: Value) -> bool:
+    """Whether it is no hazard itself, but an array that is made with it is the host's or a mask."""
+    return value in (Device(HOST), const("cpu"), DType("bool"))
+
+
 def covers(session: Session, outline: Value, value: Value) -> bool:
     """Whether whatever `value` could lead to is found from `outline` too."""
     if value is NOTHING:
@@ -180,14 +189,22 @@ def _covers_option(session: Session, known: tuple[Value, ...], value: Value) -> 
         outline = of_instance(session, value)
         return not outline.born and not outline.fields
     if type(value) is Unknown:
+        if origins.is_unchecked(value) and any(each in (INT, FLOAT) or _is_uncut_array(each) for each in known):
+            return False
         # A declaration that allows nothing unknown is believed.
         others = [each.origin for each in known if type(each) is Unknown]
         return value.origin < Origin.ARGUMENT or (max(others) >= value.origin if others else known != (NOTHING,))
     return not is_hazard(value) or value in known
 
 
+def _is_uncut_array(value: Value) -> bool:
+    return type(value) is Array and value.place != HOST and not value.cut
+
+
 def _covers_array(outline: Value, array: Array) -> bool:
     if type(outline) is not Array or PLACES.index(outline.place) > max(PLACES.index(array.place), 1):
+        return False
+    if array.cut and not outline.cut:
         return False
     return (array.dtype != "bool" or outline.dtype == "bool") and (array.rank != 0 or outline.rank == 0)
 

@@ -29,7 +29,7 @@ from audit.analysis.domain.values import (
     has_hint,
     options,
 )
-from audit.analysis.engine.calling import calls, configured_calls
+from audit.analysis.engine.calling import calls, configured_calls, likely_results
 from audit.analysis.engine.syntax import assignment, expressions
 from audit.analysis.inference import aliases
 from audit.analysis.library.index import is_standard
@@ -48,7 +48,7 @@ def unresolved(frame: Frame, callee: Value, name: str, arguments: Arguments, nod
         return result
     frame.counts.fallible += 1
     if not frame.policy.follows_unknown_calls:
-        return UNKNOWN
+        return likely_results.of_unseen_call(frame, callee) if frame.policy.follows_results else UNKNOWN
     source = origins.strongest(callee)
     if type(callee) is External and (package := missing_package(frame, callee.name)):
         source = origins.from_package(package)
@@ -58,7 +58,9 @@ def unresolved(frame: Frame, callee: Value, name: str, arguments: Arguments, nod
         frame.unresolved(node, _kind(frame, callee, name, arguments, node), source.source)
     call_back(frame, arguments, node)
     forget_contents(frame, arguments)
-    return source if source.source else UNKNOWN
+    # One report of a cut is enough. Its result would carry it to every later layer.
+    is_reported = origins.is_unchecked(source) and frame.records_gaps
+    return source if source.source and not is_reported else UNKNOWN
 
 
 def missing_package(frame: Frame, name: str) -> str:

@@ -34,7 +34,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import binding, functions, likely_results, unknown_calls, write_back
 from audit.analysis.engine.syntax import assignment, expressions
-from audit.analysis.inference import aliases, parameters
+from audit.analysis.inference import aliases, declared_types, parameters
 from audit.analysis.state.events import FunctionSummary, LateCallEvent
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
@@ -48,6 +48,13 @@ def leave_out(frame: Frame, function: Function, arguments: Arguments, budget: st
         return functions.declared_result(frame.session, function.definition)
     cut_contents(frame, function, arguments, budget)
     return likely_results.of_distant_call(frame, function, arguments, budget)
+
+
+def give_up(frame: Frame, function: Function, arguments: Arguments) -> Value:
+    """A call that is too far even for the survey."""
+    cut_contents(frame, function, arguments, origins.DISTANT)
+    declared = functions.declared_result(frame.session, function.definition)
+    return declared_types.refine(origins.cut(origins.DISTANT), declared)
 
 
 def put_off(

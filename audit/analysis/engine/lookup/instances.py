@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import bound, is_hazard, join, join_all, keep, loosen, mapping, surely, symbol
@@ -97,9 +99,27 @@ def _namespace(frame: Frame, instance: Instance, node: tree.Spanned) -> Value:
     return mapping(entries, STR, join_all([UNKNOWN, *(each for found in arrays.values() for each in found)]))
 
 
+class Manner(NamedTuple):
+    """All that a field's value depends on of the code that reads it."""
+
+    on_route: bool
+    follows_writes: bool
+    below_a_value: bool
+
+
+def manner_of(frame: Frame) -> Manner:
+    return Manner(frame.policy.is_on_route, frame.policy.follows_writes, frame.is_below_a_value)
+
+
+def plain_method(session: Session, instance: Instance, name: str, manner: Manner) -> Value | None:
+    """Bound, unless it is decorated, patched or hidden by a field."""
+    _, member, value, always_set, _ = _held(session, instance, name, *manner)
+    return bound(member, instance) if type(member) is Function and value is None and not always_set else None
+
+
 def own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value | None:
     session = frame.session
-    asked = instance, name, frame.policy.is_on_route, frame.policy.follows_writes, frame.is_below_a_value
+    asked = instance, name, *manner_of(frame)
     # One that has been written to on this path is seldom seen again.
     held = _held(session, *asked) if instance.fields else session.memo.repeat(asked, _held, session, *asked)
     is_property, member, value, always_set, stable = held

@@ -25,12 +25,13 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
     member = classes.member(session, cls, name)
     others = subclasses.defining(session, cls, name)
     if frame.policy.follows_writes and member is not None:
-        others += session.memo.ask(("patched subclasses", cls, name), _NONE, _patched, session, cls, name)
-    receivers: list[tuple[Value, Instance]] = [(Instance(each, False),) * 2 for each in others]
-    if not others or not classes.is_abstract(member):
-        receivers.insert(0, (traced, instance))
+        others = others + session.memo.ask(("patched subclasses", cls, name), _NONE, _patched, session, cls, name)
+    own = [(traced, instance)] if not others or not classes.is_abstract(member) else []
     is_method = member is not None and is_function(member)
     is_cut = subclasses.has_too_many(session, cls)
+    if type(member) is Function and len(others) > 1 and not is_cut and (methods := _methods(frame, cls, others, name)):
+        return join_all([*(_or_nothing(frame, *each, name, node) for each in own), *methods])
+    receivers = [*own, *((Instance(each, False),) * 2 for each in others)]
     if len(receivers) == 1 and not (is_cut and is_method):
         value = _as_bound(frame, *receivers[0], name, node)
     else:
@@ -44,6 +45,17 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
     if (more := session.memo.ask(("field of subclasses", *asked), NOTHING, _of_subclasses, session, *asked)) != NOTHING:
         value = join(plain(value or NOTHING), more)
     return _unseen_data(session, cls, name, plain(value)) if is_cut and value is not None else value
+
+
+def _methods(frame: Frame, cls: Class, heirs: list[Class], name: str) -> list[Value]:
+    """The overrides, if all are plain methods. Reading one of those runs no code, so every reader gets the same."""
+    session, manner = frame.session, instances.manner_of(frame)
+    return session.memo.repeat(("overrides", cls, name, *manner), _bound_overrides, session, heirs, name, manner)
+
+
+def _bound_overrides(session: Session, heirs: list[Class], name: str, manner: instances.Manner) -> list[Value]:
+    found = [instances.plain_method(session, Instance(each, False), name, manner) for each in heirs]
+    return [] if None in found else list(filter(None, found))
 
 
 def _patched(session: Session, cls: Class, name: str) -> list[Class]:

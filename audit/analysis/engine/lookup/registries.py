@@ -43,7 +43,8 @@ def _execute(
 
 def _effects(session: Session, paths: list[str], key: str) -> list[Value]:
     modules = filter(None, map(session.project.module, dict.fromkeys(paths)))
-    summaries = filter(None, [run_module(session, module, Purpose.VALUE) for module in modules])
+    purpose = Purpose.VALUE if session.policy.follows_registrations else Purpose.STORES
+    summaries = filter(None, [run_module(session, module, purpose) for module in modules])
     return [summary.effects[key] for summary in summaries if key in summary.effects]
 
 
