@@ -1,0 +1,45 @@
+import torch
+
+
+class Experience:
+    def __init__(self, capacity, width):
+        self.capacity = capacity
+        self.storage = torch.zeros(capacity, width, device="cuda")
+        self.head = 0
+
+    def push(self, row):
+        self.storage[self.head].copy_(row)  # here
+        self.head = (self.head + 1) % self.capacity  # here
+
+
+class Pendulum:
+    def __init__(self):
+        self.state = torch.tensor([1.0, 0.0], device="cuda")
+
+    def step(self, torque):
+        angle, speed = self.state.unbind()
+        speed = speed + 0.1 * (torque - angle.sin())
+        self.state.copy_(torch.stack([angle + 0.1 * speed, speed]))
+        return self.state
+
+
+def collect(steps, use_graph):
+    env, memory = Pendulum(), Experience(capacity=4, width=2)
+
+    def interact():
+        memory.push(env.step(-0.5 * env.state[1]))
+
+    interact()
+    advance = interact
+    if use_graph:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            interact()
+        advance = graph.replay
+    for _ in range(steps):
+        advance()
+    return memory.storage.tolist()
+
+
+def main():
+    return collect(5, use_graph=True), collect(5, use_graph=False)
