@@ -183,7 +183,7 @@ class Does(enum.Enum):
     ACCUMULATES = enum.auto()
     """Host state is set from its own earlier value."""
     APPENDS = enum.auto()
-    """If `other` is 1, it is an output's own buffer that is added, to an empty list."""
+    """If `other` is 1, it is an output's own buffer that is added, to a list that has only static tensors."""
     CARRIES = enum.auto()
     """A name is rebound to a buffer that was computed from the one that it had, or swapped with it."""
     OMITS = enum.auto()
@@ -192,6 +192,8 @@ class Does(enum.Enum):
     """An event, the subject, is recorded on the `other` stream."""
     WAITS = enum.auto()
     """A stream, the subject, waits for the `other` event."""
+    DEPENDS = enum.auto()
+    """The same wait, where the event is known to be older than the capture or on another stream than its own."""
     LAUNCHES = enum.auto()
     """Work goes to a stream that is not the capturing one, which is subject 0."""
     HIDES = enum.auto()
@@ -218,6 +220,8 @@ class Does(enum.Enum):
     REPLAYS = enum.auto()
     KEEPS = enum.auto()
     """The subject is a reference to an output. If `other` is 1, the graph also reads that buffer: it is state."""
+    NAMES = enum.auto()
+    """The subject is a reference to an output, and the only way in which the results of later replays are read."""
     READS = enum.auto()
     """The subject is used, perhaps in one operation with the `other`."""
 

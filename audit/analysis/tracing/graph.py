@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
 from audit.analysis.program.modules import Definition
-from audit.analysis.tracing.heap.objects import Buffer, Cell, Holder, Value
+from audit.analysis.tracing.heap.objects import Buffer, Cell, Function, Holder, Tensor, Value
 from audit.analysis.tracing.heap.tests import Path
-from audit.analysis.tracing.machine import At, Loop
+from audit.analysis.tracing.machine import At, Frame, Loop
 from audit.facts import Does
 
 
@@ -29,6 +29,8 @@ class Store:
         self.at = at
         self.count = 0
         self.accumulates = False
+        self.appends = False
+        """It is a new entry, whose key comes from those that the table had."""
 
 
 class Draw:
@@ -38,6 +40,24 @@ class Draw:
         self.at = at
         self.api = api
         self.graph = graph
+
+
+class Reading:
+    """An origin: arrays that are read on the eager side of a test for capture."""
+
+    def __init__(self, at: At, buffers: tuple[Buffer, ...]) -> None:
+        self.at = at
+        self.buffers = buffers
+
+
+class StandIn(NamedTuple):
+    """A value that the captured side of a test has, where the eager side computes one from the `sources`."""
+
+    guard: At
+    skipped: At
+    use: At
+    sources: frozenset[Buffer]
+    is_constant: bool
 
 
 class Kept(NamedTuple):
@@ -97,9 +117,15 @@ class Graph(Holder):
         self.operands: dict[Hashable, At] = {}
         """Those of them that are an argument or an index of the work, and do not just choose it."""
         self.sources: dict[Value, set[Cell]] = {}
-        """The cells that each member of an enumeration was read from. Unlike a number, it carries no origins."""
+        """Where each tensor, or member of an enumeration, was read from. Unlike a number, it carries no origins."""
         self.callees: dict[Value, set[Cell]] = {}
         """Likewise for each function or object that was read from a field or an entry, in case it is called."""
+        self.methods: dict[Cell, tuple[Function, At]] = {}
+        """Where each method that did recorded work could be patched, with its call."""
+        self.spread: dict[int, Holder] = {}
+        """By the `id` of a call, the older dictionary that it passed with `**`."""
+        self.lent: set[Cell] = set()
+        """The fields that had a tensor for the capture, and were cleared before a replay."""
         self.keys: dict[Holder, frozenset[Hashable]] = {}
         """Those that each table had, when captured code went through it."""
         self.asked_for: dict[Cell, set[Hashable]] = {}
@@ -121,6 +147,14 @@ class Graph(Holder):
         """In-place work that only runs when no stream is capturing."""
         self.writes_by_side: dict[tuple[Buffer, bool], set[int]] = {}
         """The `id` of each expression that writes a buffer, on the captured side of a test and on the other."""
+        self.filled_from: dict[Buffer, list[Buffer]] = {}
+        """What the eager side wrote into each buffer that is younger than the capture."""
+        self.stand_ins: dict[Value, StandIn] = {}
+        """By the eager side's value, until a replay shows that they differ."""
+        self.lengths: dict[Tensor, Value] = {}
+        """The slices whose end depends on a test, with that end."""
+        self.rewritten: set[Buffer] = set()
+        """The watched buffers that anything else has written since the capture."""
         self.asked: At | None = None
         """The latest test for capture."""
         self.refusals: list[Path] = []
@@ -131,6 +165,8 @@ class Graph(Holder):
         """The recorded buffers that are reached through each cell."""
         self.parameters: dict[tuple[object, str], Cell] = {}
         """Variables of the calls that led to the capture, by function and name, and the cell that each fed."""
+        self.cursors: dict[Cell, Frame] = {}
+        """The counts that a method passed on to the capture. If that call then moves one on, it is for the next."""
         self.loop_variables: dict[Cell, Loop] = {}
         """Those of the loops around the capture, until a replay shows whether they pick the graph."""
         self.phases: dict[Cell, list[Graph]] = {}
@@ -139,6 +175,10 @@ class Graph(Holder):
         """The entries that captured code looked for in vain."""
         self.unset: set[Cell] = set()
         """The entries and attributes that it was told are not there."""
+        self.only_references: dict[Buffer, tuple[Kept, int] | None] = {}
+        """For an output kept after the first replay and used in no other way: the last replay that was read."""
+        self.names: set[Kept] = set()
+        """Those references that have turned out to be meant to follow their output."""
         self.effects: list[Noted] = []
         self.refilled: set[tuple[Buffer, int]] = set()
         """Since the last replay, each with the `id` of its path. Once is enough to note."""

@@ -286,6 +286,8 @@ class Machine:
         self.instances: list[Instance] = []
         """Of the project's classes that are defined in a file about capture."""
         self.parameters: list[Tensor] = []
+        self.gradient_leaves: list[Tensor] = []
+        """Those that were told to require a gradient, and are no parameters."""
         self.casts: dict[Instance, dict[tuple[Buffer, ...], Tensor]] = {}
         """For each block of autocast, the converted copy of each weight."""
         self.stored_weights: dict[Tensor, Tensor] = {}

@@ -488,6 +488,8 @@ def with_origins(value: Value, origins: Origins) -> Value:
     if type(value) is Items and not value.is_shape:
         known, extra = ([with_origins(each, origins) for each in part] for part in (value.known, value.extra))
         return Items(tuple(known), tuple(extra), value.names)
+    if type(value) is Slice:
+        return Slice(tuple([with_origins(each, origins) for each in value.bounds]))
     return value
 
 

@@ -13,6 +13,7 @@ from audit.analysis.tracing.heap.objects import (
     Arguments,
     Choice,
     Function,
+    Holder,
     Items,
     Known,
     Tensor,
@@ -22,7 +23,7 @@ from audit.analysis.tracing.heap.objects import (
     text_of,
 )
 from audit.analysis.tracing.machine import At, Frame, Native
-from audit.analysis.tracing.recording import lifetime, streams
+from audit.analysis.tracing.recording import host, lifetime, streams
 from audit.source import tree
 
 
@@ -67,6 +68,8 @@ def _mark(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     m = frame.m
     if m.graph is not None and m.is_recording():
         streams.mark(m.graph, At(frame, node), arguments.at(0), m.resolve(arguments.at(1)))
+    elif m.graph is None:
+        streams.mark_eagerly(m, arguments.at(0))
     return NONE
 
 
@@ -89,6 +92,13 @@ def _swap(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     before = m.context.cells.setdefault(key, NONE)
     m.trail.write(m.context, key, arguments.at(1))
     return before
+
+
+def _put_back(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """Set an attribute as a scope ends. A value that was set for the capture is meant to stay in the graph."""
+    if isinstance(holder := arguments.at(0), Holder):
+        host.put_back(frame, (holder, text_of(arguments.at(1))), arguments.at(2), node)
+    return NONE
 
 
 def _wrap(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -132,6 +142,7 @@ NATIVES: dict[str, Native] = {
     "_tracing.mark": _mark,
     "_tracing.wait": _wait,
     "_tracing.swap": _swap,
+    "_tracing.put_back": _put_back,
     "_tracing.current": lambda frame, arguments, node: frame.m.resolve(
         frame.m.context.cells.get(text_of(arguments.at(0)), NONE)
     ),

@@ -223,7 +223,19 @@ def _backward(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
         if stored.buffers[0] in seen and (flag := parameter.cells.get("requires_grad")) is not None and m.graph:
             flag = host.loaded(frame, parameter, "requires_grad", flag, node, "requires_grad")
             work.freeze(m.graph, At(frame, node), origins_of(flag))
-    return Items(tuple([each for each in m.parameters if tensors.storage_of(frame, each, node).buffers[0] in seen]))
+    used = [each for stored, each in m.stored_weights.items() if stored.buffers[0] in seen and _needs_gradient(each)]
+    wanted = dict.fromkeys([*m.parameters, *used, *filter(_needs_gradient, m.gradient_leaves)])
+    return Items(tuple([each for each in wanted if tensors.storage_of(frame, each, node).buffers[0] in seen]))
+
+
+def _needs_gradient(tensor: Tensor) -> bool:
+    return getattr(tensor.cells.get("requires_grad"), "value", True) is not False
+
+
+def _note_leaf(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    if type(tensor := arguments.at(0)) is Tensor and not tensor.is_parameter:
+        frame.m.gradient_leaves.append(tensor)
+    return NONE
 
 
 def _note_parameter(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -241,5 +253,6 @@ NATIVES: dict[str, Native] = {
     "_tracing.load_unknown_state": _load_unknown_state,
     "_tracing.on_backward": _on_backward,
     "_tracing.backward": _backward,
+    "_tracing.differentiate": _note_leaf,
     "_tracing.optimise": _note_parameter,
 }

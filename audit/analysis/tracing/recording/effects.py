@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from audit.analysis.tracing.graph import Graph, Noted
+from audit.analysis.tracing.heap.objects import Buffer, Cell
 from audit.analysis.tracing.heap.tests import Path
 from audit.analysis.tracing.machine import At
 from audit.facts import Does, Effect, Place
@@ -30,6 +31,13 @@ def note(
         # It is stored with its path, and the rules compare those.
         at.frame.m.steps += len(path) // 4
         graph.effects.append(Noted(does, at, subject, other, name, path))
+
+
+def watch(graph: Graph, subject: Cell | Buffer) -> None:
+    """From now on, the graph is told of what happens to it."""
+    watchers = graph.start.frame.m.watched.setdefault(subject, [])
+    if graph not in watchers:
+        watchers.append(graph)
 
 
 def as_facts(graph: Graph) -> tuple[Effect, ...]:

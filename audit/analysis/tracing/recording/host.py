@@ -17,6 +17,7 @@ from audit.analysis.tracing.heap.objects import (
     Buffer,
     Cell,
     Choice,
+    Class,
     Dict,
     External,
     Function,
@@ -28,6 +29,7 @@ from audit.analysis.tracing.heap.objects import (
     List,
     Origins,
     Scope,
+    Slice,
     Source,
     Tensor,
     Unknown,
@@ -46,7 +48,7 @@ from audit.analysis.tracing.recording.effects import note
 from audit.facts import Does
 from audit.source import tree
 
-_STATE = (Known, Unknown, Choice, Items, Tensor, Instance, List, Dict)
+_STATE = (Known, Unknown, Choice, Items, Slice, Tensor, Instance, List, Dict)
 _CODE = (Function, Bound, Instance, External)
 
 
@@ -77,6 +79,8 @@ def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree
         graph.loads[cell] = Load(value, name or spelling(node, key), At(frame, node))
     if cell in graph.loads and _is_member(value):
         graph.sources.setdefault(value, set()).add(cell)
+    elif cell in graph.loads and type(value) is Tensor and frame.module.is_project and type(holder) in (Instance, Dict):
+        graph.sources.setdefault(value, set()).add(structure.presence_of(cell))
     return with_origins(value, frozenset([cell])) if cell in graph.loads else value
 
 
@@ -127,7 +131,7 @@ def _is_member(value: Value) -> bool:
 
 
 def sources(m: Machine, *values: Value) -> Origins:
-    """Where captured code has read those that are members of an enumeration."""
+    """Where captured code has read those that are members of an enumeration, or tensors that may be unset."""
     known = m.graph.sources if m.graph is not None else None
     return frozenset(cell for each in values for cell in known.get(each, ())) if known else NO_ORIGINS
 
@@ -172,9 +176,18 @@ def write(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree.
             _notice_other_name(m, cell, value, At(frame, node), name or spelling(node, key))
         if m.graph is None and type(holder) in (Dict, Instance) and (value is ABSENT) == (key in holder.cells):
             structure.notice_entry(m, holder, key, value, At(frame, node))
+        if m.graph is None and type(holder) in (Instance, Class):
+            structure.notice_patch(m, cell, name or spelling(node, key))
         for watcher in m.watched.get(cell, ()):
+            structure.notice_unset(watcher, cell, value, At(frame, node), name or spelling(node, key))
             compare(watcher, cell, value, At(frame, node), name or spelling(node, key))
     m.trail.write(holder, key, value)
+
+
+def put_back(frame: Frame, cell: Cell, value: Value, node: tree.Spanned) -> None:
+    write(frame, *cell, value, node)
+    for graph in frame.m.watched.get(cell, ()):
+        note(graph, Does.RESTORES, At(frame, node), cell)
 
 
 def _notice_other_name(m: Machine, cell: Cell, value: Value, at: At, name: str) -> None:
@@ -210,6 +223,8 @@ def _store(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
 
 def compare(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
     """Say whether a cell that is being written still holds what the graph relies on."""
+    if graph.cursors.get(cell) is at.frame and not graph.replays:
+        note(graph, Does.KEYS, at, cell)
     value = at.frame.m.tests.resolve(value, graph.path)
     if cell in graph.stores:
         store = graph.stores[cell]
@@ -274,7 +289,7 @@ def _lose(graph: Graph, cell: Cell, value: Value) -> None:
 
 
 def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Cell]) -> bool:
-    if is_same(before, after):
+    if is_same(before, after) or (type(before) is Slice and key_of(before) == key_of(after)):
         return False
     if type(before) is Items and type(after) is Items:
         pairs = zip(before.known, after.known, strict=False)
@@ -289,10 +304,13 @@ def _differs(graph: Graph, cell: Cell, before: Value, after: Value, seen: set[Ce
         if is_other or type(before) is not Instance:
             return is_other
     before = _storage(before)
-    if type(before) is Tensor and before.array.place != abstract.HOST:
+    if type(before) is Tensor and (before.array.place != abstract.HOST or before.array.pinned):
         # The name of a buffer that is still kept elsewhere can be dropped, or given to something else.
         tensors = [_storage(each) for each in leaves(after) if type(each) is Tensor or type(each) is Unknown]
         used = [buffer for buffer in before.buffers if buffer in graph.read or buffer in graph.written]
+        is_field = type(cell[0]) is Instance or type(cell[0]) is Dict
+        if is_field and type(after) is Known and type(after.value) in (int, float):
+            return any(each not in graph.written for each in used)
         return bool(used) and any(type(each) is not Tensor or _is_elsewhere(each, before) for each in tensors)
     if type(before) is Unknown and cell in graph.held:
         return not any(type(each) is Known for each in leaves(after))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 
 from audit.analysis.tracing.first_calls import fills_cache
 from audit.analysis.tracing.graph import Draw, Graph, Store
@@ -14,11 +14,13 @@ from audit.analysis.tracing.heap.objects import (
     Buffer,
     Cell,
     Choice,
+    Dict,
     Function,
     Globals,
     Instance,
     Items,
     Known,
+    List,
     Tensor,
     Unknown,
     Value,
@@ -27,10 +29,13 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import CAPTURE, At, Frame
-from audit.analysis.tracing.recording import host, keys, omissions, state, streams, work
-from audit.analysis.tracing.recording.effects import note
+from audit.analysis.tracing.recording import handed, host, keys, omissions, sides, state, streams, work
+from audit.analysis.tracing.recording.effects import note, watch
 from audit.facts import Does
 from audit.source import tree
+
+_DEEPEST_STATE = 4
+"""A list of pairs, in a record, is as deep as state goes. Records can also refer to each other."""
 
 
 def begin(frame: Frame, node: tree.Spanned, stream: Value) -> Graph:
@@ -60,7 +65,7 @@ def end(frame: Frame, node: tree.Spanned, result: Value = NONE) -> Graph | None:
             work.skip_write(graph, buffer, at)
     if m.is_recording() and graph.ended is None:
         graph.ended = m.trail.tick()
-        _follow_arguments(graph)
+        handed.follow(graph)
         _list_uses(graph)
         (state.list_advanced if graph.maker == "caller" else _list_stores)(graph)
         keys.list_at_end(graph, at)
@@ -75,34 +80,9 @@ def end(frame: Frame, node: tree.Spanned, result: Value = NONE) -> Graph | None:
 def _notice_skipped_result(graph: Graph, at: At, value: Value) -> None:
     for each in value.known if type(value) is Items else (value,):
         if type(each) is Choice and all(type(leaf) is Tensor for leaf in leaves(each)):
-            work.notice_skipped(at.frame, at.node, each)
+            sides.notice_skipped(at.frame, at.node, each)
         elif type(each) is Tensor and each.buffers[0] in graph.eager_writes and each.buffers[0] in graph.written:
             work.skip_write(graph, each.buffers[0], at)
-
-
-def _watch(graph: Graph, subject: Cell | Buffer) -> None:
-    watchers = graph.start.frame.m.watched.setdefault(subject, [])
-    if graph not in watchers:
-        watchers.append(graph)
-
-
-def _follow_arguments(graph: Graph) -> None:
-    """A variable that was passed to the function that captures stands for what the graph has of that parameter."""
-    for frame in graph.start.frame.stack():
-        caller, call = frame.caller, frame.site
-        if frame.scope is None or caller is None or type(call) is not tree.Call or not caller.module.is_project:
-            continue
-        loaded = [(cell, load) for cell, load in graph.loads.items() if cell[0] is frame.scope]
-        for argument in (each for each in [*call.arguments, *dict(call.keywords).values()] if type(each) is tree.Name):
-            holder = caller.scope or caller.module
-            for cell, load in loaded:
-                if load.value is holder.cells.get(argument.id) and (cell in graph.frozen or type(load.value) is Tensor):
-                    graph.loads.setdefault((holder, argument.id), load._replace(name=argument.id))
-                    work.freeze(
-                        graph,
-                        graph.frozen.get(cell, load.at),
-                        frozenset([(holder, argument.id)] * (cell in graph.frozen)),
-                    )
 
 
 def is_fresh(draw: Draw, graph: Graph) -> bool:
@@ -113,10 +93,10 @@ def is_fresh(draw: Draw, graph: Graph) -> bool:
 def _list_uses(graph: Graph) -> None:
     for buffer, use in (graph.written | graph.read).items():
         if buffer.born < graph.born:
-            _watch(graph, buffer)
+            watch(graph, buffer)
             note(graph, Does.USES_BUFFER, use, buffer)
             if buffer.converted and buffer not in graph.written and buffer.parents[0] not in graph.read:
-                _watch(graph, buffer.parents[0])
+                watch(graph, buffer.parents[0])
                 note(graph, Does.STORES, buffer.made, buffer, True)
             if buffer.made is not None and buffer not in graph.written:
                 omissions.note_sources(graph, buffer)
@@ -130,17 +110,22 @@ def _list_uses(graph: Graph) -> None:
             graph.held[cell] = frozenset(buffers)
             first = min(buffers, key=lambda each: each.born)
             note(graph, Does.USES_BUFFER, graph.read.get(first) or graph.written[first], cell, name=load.name)
-        elif frozen:
+        elif frozen and not _is_new_gradient(graph, cell):
             use = min((graph.frozen[each] for each in frozen), key=lambda each: each.own().place())
             note(graph, Does.USES_VALUE, use, cell, name=load.name)
         if buffers or frozen:
-            _watch(graph, cell)
+            watch(graph, cell)
             _find_parameters(graph, cell, load.value)
         for each in (each for each in leaves(load.value) if type(each) is Tensor and not work.is_addressed(each)):
             for version in ((buffer, CONTENTS) for buffer in each.buffers if (buffer, CONTENTS) in graph.frozen):
                 graph.loads.setdefault(version, load._replace(value=version[0].cells.get(CONTENTS, ABSENT)))
                 note(graph, Does.USES_VALUE, graph.frozen[version], version, name=load.name)
-                _watch(graph, version)
+                watch(graph, version)
+
+
+def _is_new_gradient(graph: Graph, cell: Cell) -> bool:
+    """Each replay computes it afresh, whatever the program has put there since."""
+    return type(cell[0]) is Tensor and cell[1] == "grad" and cell in graph.stores
 
 
 def _find_parameters(graph: Graph, cell: Cell, value: Value) -> None:
@@ -162,17 +147,14 @@ def _list_stores(graph: Graph) -> None:
         is_variable &= store.at.frame.scope is holder or store.at.frame.function is None
         if _carries(graph, cell, store):
             note(graph, Does.CARRIES, store.at, cell, name=store.name)
-        elif (
-            type(store.before) is Items and type(store.after) is Items and _length(store.after) > _length(store.before)
-        ):
-            added = store.after.known[len(store.before.known) :]
-            lists_outputs = not store.before.known and all(
-                type(each) is Tensor and not each.buffers[0].is_copy for each in added
-            )
-            if lists_outputs and len(added) > 1:
+        elif added := _added(store):
+            outputs = _listed_outputs(graph, cell, store, added)
+            if len(outputs) > 1:
+                for other in {each.writer for each in outputs if each.writer not in (None, graph)}:
+                    note(other, Does.KEYS, store.at, cell)
                 del graph.stores[cell]
                 continue
-            note(graph, Does.APPENDS, store.at, cell, lists_outputs, name=store.name)
+            note(graph, Does.APPENDS, store.at, cell, bool(outputs), name=store.name)
             _note_history(graph, cell, store)
         elif _advances(graph, cell, store):
             note(graph, Does.ACCUMULATES, store.at, cell, name=store.name)
@@ -188,7 +170,29 @@ def _list_stores(graph: Graph) -> None:
                 graph.results[cell] = store
             del graph.stores[cell]
             continue
-        _watch(graph, cell)
+        watch(graph, cell)
+
+
+def _added(store: Store) -> tuple[Value, ...]:
+    """To a list or a table."""
+    before, after = store.before, store.after
+    if type(before) is Items and type(after) is Items and _length(after) > _length(before):
+        return after.known[len(before.known) :] or (NONE,)
+    return (after,) if store.appends else ()
+
+
+def _listed_outputs(graph: Graph, cell: Cell, store: Store, added: tuple[Value, ...]) -> list[Buffer]:
+    """If it is a list of static tensors: the outputs in it. Not so if an eager call has added its own results."""
+    others = [each for key, each in cell[0].cells.items() if key != cell[1]]
+    earlier = store.before.known if type(store.before) is Items else others
+    old, new = ([each.buffers[0] for each in part if type(each) is Tensor] for part in (earlier, added))
+    if len(old) + len(new) < len(earlier) + len(added) or any(each.is_copy for each in new):
+        return []
+    expressions = {id(each.made.node) for each in new if each.made}
+    alike = [each for each in old if each.made and id(each.made.node) in expressions]
+    start = graph.start.own().node
+    is_static = all(each.writer is not None and each.writer.start.own().node is start for each in alike)
+    return [*alike, *new] if is_static else []
 
 
 def _note_history(graph: Graph, cell: Cell, store: Store) -> None:
@@ -224,10 +228,28 @@ def _length(items: Items) -> int:
 
 def _carries(graph: Graph, cell: Cell, store: Store) -> bool:
     """Whether the next eager call would start from another buffer than the next replay does."""
-    before = graph.start.frame.m.remembered.get(store.before.token) if type(store.before) is Unknown else store.before
-    after = store.after
-    if cell not in graph.loads or type(before) is not Tensor or type(after) is not Tensor:
+    if cell not in graph.loads:
         return False
+    before = graph.loads[cell].value if store.before is ABSENT else store.before
+    return any(_is_carried(graph, cell, *pair) for pair in _in_like_places(graph, before, store.after))
+
+
+def _in_like_places(graph: Graph, before: Value, after: Value, depth: int = 0) -> Iterator[tuple[Tensor, Tensor]]:
+    """The two tensors, or the new ones in a tuple, a list or a record with those that the old one had there."""
+    if type(before) is Unknown:
+        before = graph.start.frame.m.remembered.get(before.token, before)
+    pairs: Iterable[tuple[Value, Value]] = ()
+    if type(before) is Tensor and type(after) is Tensor and (not depth or after.buffers[0].born > graph.born):
+        yield before, after
+    elif type(before) is Items and type(after) is Items and _length(before) == _length(after):
+        pairs = zip(before.known, after.known, strict=False)
+    elif isinstance(before, Instance | Dict | List) and isinstance(after, type(before)) and after.born > graph.born:
+        pairs = [(each, after.cells[key]) for key, each in before.cells.items() if key in after.cells]
+    for pair in pairs if depth < _DEEPEST_STATE else ():
+        yield from _in_like_places(graph, *pair, depth + 1)
+
+
+def _is_carried(graph: Graph, cell: Cell, before: Tensor, after: Tensor) -> bool:
     old = before.buffers[0]
     if old not in graph.read or after.buffers == before.buffers or after.buffers[0] not in graph.written:
         return False
@@ -248,6 +270,7 @@ def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
     _compare_parameters(graph, at)
     keys.list_at_replay(graph, at)
     omissions.check_replay(graph, at)
+    sides.check_replay(graph)
     if (key := (at.own().node.start, min(graph.replays, 1))) not in graph.checked:
         graph.checked.add(key)
         _find_freed(graph, at)
@@ -309,7 +332,7 @@ def _find_replaced_results(graph: Graph, at: At) -> None:
             del graph.results[cell]
             if old not in _alive(at) and not any(new in each.written for each in at.frame.m.graphs):
                 graph.stores[cell] = store
-                _watch(graph, cell)
+                watch(graph, cell)
                 note(graph, Does.STORES, store.at, cell, name=store.name)
                 note(graph, Does.CHANGES, new.made, cell, name=store.name)
 

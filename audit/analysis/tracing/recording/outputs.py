@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from audit.analysis.tracing.graph import Graph, Kept
-from audit.analysis.tracing.heap.objects import CONTENTS, Choice, Dict, Instance, Items, List, Tensor, Value, leaves
+from audit.analysis.tracing.heap.objects import (
+    CONTENTS,
+    Buffer,
+    Choice,
+    Dict,
+    Instance,
+    Items,
+    List,
+    Tensor,
+    Value,
+    leaves,
+)
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import At, Frame
 from audit.analysis.tracing.recording.effects import note
@@ -25,6 +36,9 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
         last: Graph | None = buffer.writer
         if last is None or value.is_parameter or not last.replays or m.graph is not None:
             return value
+        if value.kept in last.names:
+            value = value.alias(m.trail.tick())
+            value.kept = None
         if (value.kept and not is_listed) or (last.replayed <= frame.began and not is_listed):
             return value
         if buffer in last.read and not frame.module.is_project:
@@ -34,13 +48,18 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
         graphs = tuple(dict.fromkeys([last, *(each for each in others if buffer in each.written)]))
         alias = value.alias(m.trail.tick())
         alias.kept = value.kept if is_stale else Kept(alias.born, graphs, spelling(node, "the result"))
+        if not is_stale:
+            is_first = buffer not in last.only_references and last.replays == 1 and not is_listed
+            last.only_references[buffer] = (alias.kept, 1) if is_first else None
         for graph in () if is_stale else graphs:
-            is_state = buffer in graph.read and not is_listed
+            is_state = (buffer in graph.read or _comes_back(graph, buffer)) and not is_listed
             note(graph, Does.KEEPS, At(frame, node), alias.kept, is_state, name=alias.kept.name)
         return alias
     if type(value) is Choice:
         yes, no = (keep(frame, each, node, is_result=is_result, is_listed=is_listed) for each in (value.yes, value.no))
         return value if yes is value.yes and no is value.no else Choice(value.token, yes, no)
+    if type(value) is Items and is_result and has_graph(value):
+        return value
     if type(value) is Items:
         return keep_each(frame, value, node, is_result=is_result, is_listed=is_listed)
     if isinstance(value, Instance | Dict | List) and (is_result or is_listed):
@@ -58,13 +77,19 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
     return value
 
 
+def _comes_back(graph: Graph, buffer: Buffer) -> bool:
+    """Whether another graph computes this one's input from it, as with two that swap their buffers."""
+    readers = [each for each in graph.start.frame.m.watched.get(buffer, ()) if buffer in each.read]
+    return any(written in graph.read and written.born < graph.born for each in readers for written in each.written)
+
+
 def is_fetched_for_replay(frame: Frame, source: tree.Expr, value: Value) -> bool:
     """Whether it is an entry of a table of graphs. One has its graph, or a loop picks it before it replays any."""
     loop = frame.loop
     if loop is None or type(source) is tree.Name or any(each.replayed > loop.turn_began for each in frame.m.graphs):
-        return type(source) is tree.Subscript and _has_graph(value)
+        return type(source) is tree.Subscript and has_graph(value)
     names = [each.id for each in tree.walk(source) if type(each) is tree.Name]
-    return any(each.sets(name) for each in frame.loops() for name in names) or _has_graph(value)
+    return any(each.sets(name) for each in frame.loops() for name in names) or has_graph(value)
 
 
 def is_new_record(frame: Frame, value: Value) -> bool:
@@ -74,7 +99,8 @@ def is_new_record(frame: Frame, value: Value) -> bool:
     return is_new and reachable([value]).isdisjoint(frame.m.graphs)
 
 
-def _has_graph(entry: Value) -> bool:
+def has_graph(entry: Value) -> bool:
+    """Whether it is a tuple with a graph in it. The tensors beside that are its buffers, and not its results."""
     parts = [part for each in leaves(entry) if type(each) is Items for part in each.known]
     return any(type(held) is Graph for each in parts for held in getattr(each, "cells", {}).values())
 
@@ -107,7 +133,24 @@ def _keep_contents(frame: Frame, holder: Instance | Dict | List, node: tree.Span
     return copy
 
 
+def _notice_name(at: At, tensor: Tensor) -> None:
+    """A reference from after a warm-up replay only names the output, if each later replay is read through it alone."""
+    buffer = tensor.buffers[0]
+    graph: Graph = buffer.writer
+    kept, last_read = graph.only_references.get(buffer) or (None, 0)
+    if kept is None or (tensor.kept is not kept and graph.replays == 1):
+        return
+    is_only = tensor.kept is kept and graph.replays <= last_read + 1
+    graph.only_references[buffer] = (kept, graph.replays) if is_only else None
+    if is_only and graph.replays > 2 and kept not in graph.names:
+        graph.names.add(kept)
+        note(graph, Does.NAMES, at, kept)
+
+
 def read(at: At, tensors: Sequence[Tensor]) -> None:
+    for tensor in tensors:
+        if tensor.buffers[0].writer is not None and tensor.buffers[0].writer.only_references:
+            _notice_name(at, tensor)
     kept: list[Kept] = [tensor.kept for tensor in tensors if tensor.kept]
     for each in kept:
         for graph in (graph for graph in each.graphs if graph.replayed > each.time):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from audit.analysis.tracing.graph import Graph
-from audit.analysis.tracing.heap.objects import Instance, Known, Unknown, Value, is_none
+from audit.analysis.tracing.heap.objects import FALSE, TRUE, Instance, Known, Unknown, Value, is_none
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import At, Machine
 from audit.analysis.tracing.recording.effects import note
@@ -14,6 +14,8 @@ from audit.facts import Does
 HANDLE = "handle"
 """The attribute by which two objects, perhaps of two libraries, stand for one stream."""
 _DEFAULT = "default"
+_IS_EXTERNAL = "_is_external"
+_IS_RECORDED = "<is recorded>"
 
 
 def current(m: Machine, library: str) -> Value | None:
@@ -35,18 +37,21 @@ def _subject(graph: Graph, stream: Value | None) -> Hashable | None:
     return 0 if found is not None and found == identity(graph.stream) else found
 
 
+def _is_distinct(graph: Graph, subject: Hashable) -> bool:
+    """A stream from elsewhere may be the capturing one, unless it is treated as another."""
+    origin = identity(graph.stream)
+    if subject == _DEFAULT:
+        return type(origin) is Instance and origin.born > 0 and not graph.start.frame.m.streams_are_unsure
+    return type(subject) is Instance and (type(origin) is Instance or origin == _DEFAULT)
+
+
 def launched(graph: Graph, at: At, library: str) -> None:
     stream = current(at.frame.m, library)
     subject = _subject(graph, stream)
     if subject == 0 or (stream is None and graph.maker == "caller"):
         return
-    # A stream from elsewhere may be the capturing one, unless it is treated as another.
-    origin, m = identity(graph.stream), at.frame.m
-    is_distinct = type(subject) is Instance and (type(origin) is Instance or origin == _DEFAULT)
-    if subject == _DEFAULT:
-        is_distinct = type(origin) is Instance and origin.born > 0 and not m.streams_are_unsure
     is_forked = any(each.does is Does.WAITS and each.subject == subject for each in graph.effects)
-    if subject is not None and (is_distinct or is_forked):
+    if subject is not None and (_is_distinct(graph, subject) or is_forked):
         note(graph, Does.LAUNCHES, at, subject, name=library)
 
 
@@ -68,6 +73,22 @@ def wait(graph: Graph, at: At, stream: Value, event: Value) -> None:
         graph.exposed.append(stream)
     else:
         note(graph, Does.WAITS, at, subject, event)
+        if type(event) is Instance and _may_be_outside(graph, event):
+            note(graph, Does.DEPENDS, at, subject, event)
+
+
+def mark_eagerly(m: Machine, event: Value) -> None:
+    if type(event) is Instance:
+        m.trail.write(event, _IS_RECORDED, TRUE)
+
+
+def _may_be_outside(graph: Graph, event: Instance) -> bool:
+    """Whether it was recorded before the capture, or on another stream. An external one is meant for that."""
+    if graph.is_partly_hidden or getattr(event.cells.get(_IS_EXTERNAL, FALSE), "value", True):
+        return False
+    if event in graph.marked:
+        return _is_distinct(graph, graph.marked[event])
+    return event.cells.get(_IS_RECORDED) is TRUE
 
 
 def hide(m: Machine, graph: Graph) -> None:

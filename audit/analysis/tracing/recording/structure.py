@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from audit.analysis.tracing.graph import Graph
+from audit.analysis.tracing.graph import Graph, Load
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
     Bound,
+    Cell,
     Function,
     Holder,
     Instance,
@@ -17,12 +18,13 @@ from audit.analysis.tracing.heap.objects import (
     Value,
     is_exact,
     is_layer,
+    is_none,
     key_of,
     leaves,
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import At, Machine
-from audit.analysis.tracing.recording.effects import note
+from audit.analysis.tracing.recording.effects import note, watch
 from audit.facts import Does
 from audit.source import tree
 
@@ -30,6 +32,8 @@ KEYS = "<keys>"
 """In place of a key: which keys a holder has."""
 FILLED = "<filled>"
 """Likewise: whether it has any."""
+_IS_SET = "<is set>"
+_CALLS = ("__call__", "forward")
 
 
 def as_origin(m: Machine, holder: Holder, aspect: str) -> Origins:
@@ -54,6 +58,49 @@ def notice_entry(m: Machine, holder: Holder, key: Hashable, value: Value, at: At
             name = _holder_in(at.own().node)
             note(graph, Does.USES_VALUE, use, (holder, KEYS), name=name)
             note(graph, Does.CHANGES if differs else Does.RESTORES, at, (holder, KEYS), name=name)
+
+
+def note_method(graph: Graph, method: Bound, call: At) -> None:
+    """It has had work for the GPU. Few are ever patched, so its cells are watched only once they are written."""
+    function, receiver = method.function, method.receiver
+    if type(function) is Function and type(receiver) is Instance and receiver.born < graph.born:
+        name = function.definition.short_name.rpartition(".")[2]
+        for holder in filter(None, (receiver, function.owner)):
+            graph.methods.setdefault((holder, name), (function, call))
+
+
+def notice_patch(m: Machine, cell: Cell, name: str) -> None:
+    """An attribute of an object or a class is about to be set."""
+    for graph in (each for each in m.graphs if cell in each.methods):
+        function, call = graph.methods.pop(cell)
+        if cell not in graph.loads and cell not in graph.stores:
+            graph.loads[cell], graph.frozen[cell] = Load(function, name, call), call
+            graph.callees.setdefault(function, set()).add(cell)
+            watch(graph, cell)
+            note(graph, Does.USES_VALUE, call, cell, name=name)
+
+
+def presence_of(cell: Cell) -> Cell:
+    return cell[0], (_IS_SET, cell[1])
+
+
+def notice_unset(graph: Graph, cell: Cell, value: Value, at: At, name: str) -> None:
+    """A field is about to be set, and captured code may have asked whether it had a tensor.
+
+    One that is cleared before the first replay was only lent to the capture.
+    """
+    subject = presence_of(cell)
+    if (use := graph.frozen.get(subject)) is None or cell in graph.stores:
+        return
+    if not is_none(value):
+        note(graph, Does.RESTORES, at, subject, name=name)
+    elif graph.replays and cell not in graph.lent:
+        note(graph, Does.USES_VALUE, use, subject, name=name)
+        note(graph, Does.CHANGES, at, subject, name=name)
+        graph.lost[subject] = graph.held.get(cell, frozenset())
+        graph.refilled.clear()
+    else:
+        graph.lent.add(cell)
 
 
 def _adds_work(graph: Graph, holder: Holder, entry: Value, use: At) -> bool:
@@ -92,6 +139,8 @@ def is_other_code(graph: Graph, before: Value, after: Value) -> bool:
         return False
     function = after.function if type(after) is Bound else after
     if type(function) is Function and function.definition.node.name in m.leads:
+        return False
+    if type(after) is Instance and not m.leads.isdisjoint(f"{after.cls.name}.{name}" for name in _CALLS):
         return False
     return type(after) is Bound or reachable([after]).isdisjoint([before, graph])
 

@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Container, Sequence
 
 from audit.analysis.domain import values as abstract
-from audit.analysis.tracing.graph import Draw, Graph
-from audit.analysis.tracing.heap.merging import is_same
+from audit.analysis.tracing.graph import Draw, Graph, Reading
 from audit.analysis.tracing.heap.objects import (
     CONTENTS,
     Buffer,
-    Choice,
-    Known,
     Origins,
     Tensor,
-    Unknown,
-    Value,
-    leaves,
-    origins_of,
 )
 from audit.analysis.tracing.machine import At, Frame
 from audit.analysis.tracing.recording import autocast, host, omissions, outputs, streams
@@ -58,6 +50,8 @@ def launch(
             graph.guards.setdefault(buffer, graph.asked or at)
             graph.writes_by_side.setdefault((buffer, False), set()).add(id(node))
             is_in_place = buffer.made is None or buffer.made.node is not node
+            if is_in_place and buffer.born > graph.born:
+                graph.filled_from.setdefault(buffer, []).extend(each.buffers[0] for each in reads)
             if is_in_place and id(node) not in graph.writes_by_side.get((buffer, True), ()):
                 graph.eager_writes.setdefault(buffer, (at, host.spelling(node, "it")))
     else:
@@ -118,6 +112,13 @@ def draw(frame: Frame, node: tree.Spanned, api: str) -> Origins:
     return frozenset([Draw(At(frame, node), api, m.graph)]) if m.graph and m.is_recording() else frozenset()
 
 
+def reading(frame: Frame, node: tree.Spanned, reads: Sequence[Tensor]) -> Origins:
+    """The origins of a host value that is read from the device."""
+    if frame.m.graph is None or frame.m.is_recording():
+        return frozenset([READ_FROM_DEVICE])
+    return frozenset([READ_FROM_DEVICE, Reading(At(frame, node), tuple([each.buffers[0] for each in reads]))])
+
+
 def write_on_host(frame: Frame, node: tree.Spanned, tensor: Tensor, origins: Origins) -> None:
     """A host array's contents count as one cell."""
     if frame.m.graph is None:
@@ -136,6 +137,7 @@ def refill(at: At, buffer: Buffer, *, is_sure: bool = True, is_update: bool = Fa
     for graph in at.frame.m.watched.get(buffer, ()):
         at.frame.m.steps += (len(graph.held) + len(graph.read)) // 64
         is_used, again = is_sure and (buffer in graph.read or buffer in graph.written), (buffer, id(path))
+        graph.rewritten.add(buffer)
         if is_used and not is_update:
             graph.fed[buffer] = at, path
         if is_used and again not in graph.refilled:
@@ -145,65 +147,3 @@ def refill(at: At, buffer: Buffer, *, is_sure: bool = True, is_update: bool = Fa
                 note(graph, Does.REFILLS, at, subject)
         for copy in (each for each in graph.read if each.converted and each.parents[:1] == (buffer,)):
             note(graph, Does.CHANGES, at, copy, name=host.spelling(at.node, "its source"))
-
-
-def notice_skipped(frame: Frame, node: tree.Spanned, value: Choice, is_arithmetic: bool = False) -> None:
-    """`value` is about to be used. See whether it would have had more work done to it outside capture."""
-    m, graph = frame.m, frame.m.graph
-    if graph is None or graph.asked is None or not m.is_recording():
-        return
-    captured, eager = (leaves(m.tests.resolve(value, {graph.token: outcome})) for outcome in (True, False))
-    for other in (each for each in eager if each not in captured):
-        skipped = next(filter(None, (_extra_work(graph, each, other, is_arithmetic) for each in captured)), None)
-        is_new = skipped is not None and other not in graph.checked
-        if skipped is not None and is_new and not _is_done_in_other_call(graph, skipped, captured, other):
-            graph.checked.add(other)
-            guard = graph.guards.get(other.buffers[0]) if type(other) is Tensor else None
-            note(graph, Does.ASKS, guard or graph.asked, other)
-            note(graph, Does.SKIPS, skipped, other)
-            note(graph, Does.USES_VALUE, At(frame, node), other)
-
-
-def _is_done_in_other_call(graph: Graph, skipped: At, captured: list[Value], eager: Value) -> bool:
-    """Whether the captured side calls the same function, and may come to the same work there as often."""
-
-    def made_there(value: Value) -> list[At]:
-        buffers = _lineage(graph, value.buffers) if type(value) is Tensor else ()
-        return [
-            each.made for each in buffers if each.born > graph.born and each.made and each.made.node is skipped.node
-        ]
-
-    return any(
-        len(own) >= len(made_there(eager)) and any(each.frame.caller is not skipped.frame.caller for each in own)
-        for own in map(made_there, captured)
-    )
-
-
-def _extra_work(graph: Graph, captured: Value, eager: Value, is_arithmetic: bool) -> At | None:
-    if type(eager) is Tensor and is_addressed(eager):
-        theirs = _lineage(graph, eager.buffers)
-        ours = _lineage(graph, captured.buffers) if type(captured) is Tensor else {}
-        only_eager = [each for each in theirs if each not in ours and each in graph.guards and each.parents]
-        own_work = [each for each in ours if each not in theirs]
-        # Work of its own on the captured side is another way to the same result, unless it is a part of the other's.
-        if any(each.born < graph.born for each in own_work):
-            return None
-        done, left = (Counter(each.api for each in side if each.parents) for side in (own_work, only_eager))
-        is_operand = type(captured) is Tensor or (is_arithmetic and type(captured) is Known)
-        extra = [each for each in only_eager if not each.is_copy and left[each.api] > done[each.api]]
-        return max(extra, key=lambda each: each.born).made if extra and is_operand and done <= left else None
-    is_stand_in = type(captured) is Known and type(captured.value) in (int, float) and is_arithmetic
-    is_computed = type(eager) is Unknown and READ_FROM_DEVICE in origins_of(eager)
-    differs = type(eager) is Known and not is_same(eager, captured)
-    return graph.asked if is_stand_in and (is_computed or differs) else None
-
-
-def _lineage(graph: Graph, buffers: Sequence[Buffer]) -> dict[Buffer, None]:
-    """These and what they were computed from, back to the start of the capture."""
-    found: dict[Buffer, None] = {}
-    pending = list(buffers)
-    while pending:
-        if (buffer := pending.pop()) not in found:
-            found[buffer] = None
-            pending += buffer.parents if buffer.born > graph.born else ()
-    return found

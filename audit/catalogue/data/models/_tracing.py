@@ -96,7 +96,7 @@ class Graphed:
             result = self._run(args, kwargs)
             for output in (result if isinstance(result, tuple | list) else [result]) if backward else ():
                 if hasattr(output, "backward"):
-                    output.backward()
+                    torch.autograd.grad(output, ())
             _tracing.end_capture(result)
         return graph, result, args, kwargs
 

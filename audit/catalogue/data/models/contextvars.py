@@ -1,13 +1,16 @@
+import _tracing
+
+
 class ContextVar:
     def __init__(self, name, *, default=None):
-        self._value = default
+        self.value = default
 
     def get(self, *default):
-        return default[0] if default and self._value is None else self._value
+        return default[0] if default and self.value is None else self.value
 
     def set(self, value):
-        before, self._value = self._value, value
+        before, self.value = self.value, value
         return before
 
     def reset(self, before):
-        self._value = before
+        _tracing.put_back(self, "value", before)

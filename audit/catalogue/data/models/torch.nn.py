@@ -35,6 +35,24 @@ _BASES = {
     "_TransformerStack": "TransformerDecoder TransformerEncoder",
 }
 
+# Options that are numbers, in their order, with their defaults. A program may set them on the layer later.
+_OPTIONS = {
+    "CELU": {"alpha": 1.0},
+    "ELU": {"alpha": 1.0},
+    "Hardshrink": {"lambd": 0.5},
+    "Hardtanh": {"min_val": -1.0, "max_val": 1.0},
+    "HuberLoss": {"reduction": "mean", "delta": 1.0},
+    "LeakyReLU": {"negative_slope": 0.01},
+    "LogSoftmax": {"dim": None},
+    "CosineEmbeddingLoss": {"margin": 0.0},
+    "MarginRankingLoss": {"margin": 0.0},
+    "SmoothL1Loss": {"size_average": None, "reduce": None, "reduction": "mean", "beta": 1.0},
+    "Softmax": {"dim": None},
+    "Softplus": {"beta": 1.0, "threshold": 20.0},
+    "Softshrink": {"lambd": 0.5},
+    "TripletMarginLoss": {"margin": 1.0, "p": 2.0},
+}
+
 
 class _Members(collections.abc.MutableMapping):
     """`_modules`, `_parameters` and `_buffers`."""
@@ -424,6 +442,8 @@ class _Unlisted(Module):
 
     def __init__(self, *args, **kwargs):
         super().__init__()
+        if options := _OPTIONS.get(_tracing.api(self)):
+            kwargs = {**options, **dict(zip(options, args, strict=False)), **kwargs}
         vars(self).update(kwargs)
         self._arguments, self._keywords = args, tuple(kwargs)
 
@@ -680,6 +700,9 @@ class LayerNorm(_Pointwise):
         if elementwise_affine:
             self._weights(self.normalized_shape, bias, device, dtype)
 
+    def _options(self):
+        return (self.eps,)
+
 
 class RMSNorm(LayerNorm):
     pass
@@ -718,7 +741,7 @@ class _BatchNorm(LayerNorm):
         # With no momentum, the average is over the number of batches so far.
         if self.training and self.track_running_stats and self.momentum is None:
             float(self.num_batches_tracked)
-        return self.training, self.running_mean, self.running_var
+        return self.training, self.running_mean, self.running_var, self.eps, self.momentum if self.training else None
 
     def reset_running_stats(self):
         return None

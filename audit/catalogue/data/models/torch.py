@@ -144,6 +144,7 @@ class Tensor(_tracing.Namespace):
 
     def requires_grad_(self, requires_grad=True):
         self.requires_grad = requires_grad
+        _tracing.differentiate(self)
         return self
 
     def register_hook(self, hook):

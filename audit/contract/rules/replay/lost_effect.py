@@ -50,8 +50,6 @@ def _faults(life: Life) -> Iterator[Fault]:
     replay = does(Does.REPLAYS)
     for subject, change in by_subject(life, Does.ACCUMULATES, Does.APPENDS).items():
         read = does(Does.READS, subject)
-        if change.other and following(life, change, replay, read, replay):
-            continue  # It is the list of the graph's outputs.
         # The first replay makes up for the work that the capture did not run.
         is_input = change.does is Does.APPENDS and subject in by_subject(life, Does.REFILLS)
         if (
@@ -60,6 +58,8 @@ def _faults(life: Life) -> Iterator[Fault]:
             and (found := following(life, change, read, does(Does.ENDS), replay, replay))
         ):
             yield _fault(change, Step("used", found[0], f"recorded work depends on {change.name}"), found[3])
+        elif change.other and (subject in by_subject(life, Does.KEYS) or following(life, change, replay, read, replay)):
+            continue  # It is a list of outputs.
         elif (found := following(life, change, replay, replay, read)) and not _is_kept_up(life, found[0], subject):
             yield _fault(change, Step("read", found[2], f"{function_of(found[2])} relies on {change.name}"), found[1])
     for subject, store in by_subject(life, Does.STORES).items():

@@ -43,34 +43,49 @@ def _faults(life: Life) -> Iterator[Fault]:
     hidden = by_subject(life, Does.HIDES)
     if life.maker == "compiler" or 0 in hidden:
         return
-    # For each stream that is a part of the capture, and each event on one: the forks and launches that it follows.
-    streams: dict[int, set[Effect]] = {stream: set() for stream in (0, *hidden)}
-    events: dict[int, set[Effect]] = {}
+    # For each stream that is a part of the capture, and each event on one: the launches that it follows. They go by
+    # position, since those of a loop are equal.
+    streams: dict[int, set[int]] = {stream: set() for stream in (0, *hidden)}
+    events: dict[int, set[int]] = {}
     forks: dict[int, Effect] = {}
     escaped: dict[int, Effect] = {}
-    for effect in life.effects:
+    waits: list[Effect] = []
+    for position, effect in enumerate(life.effects):
         if effect.does is Does.MARKS and effect.other in streams:
             events[effect.subject] = set(streams[effect.other])
         elif effect.does is Does.WAITS and effect.other in events:
             forks.setdefault(effect.subject, effect)
             streams.setdefault(effect.subject, set()).update(events[effect.other])
+        elif effect.does is Does.DEPENDS and effect.subject in streams and effect.other not in events:
+            waits.append(effect)
         elif effect.does is Does.LAUNCHES and effect.subject in streams:
-            streams[effect.subject].add(effect)
+            streams[effect.subject].add(position)
         elif effect.does is Does.LAUNCHES:
             escaped.setdefault(effect.subject, effect)
         elif effect.does is Does.ENDS:
             streams[0] = streams[0].union(*(streams[each] for each in hidden))
-            yield from _unjoined(streams, forks, effect)
+            yield from _unjoined(life, streams, forks, effect)
             break
     begun = Step("captured", Effect(Does.ENDS, life.place), "the capture is on another stream")
     for launch in escaped.values() if life.maker == "capture" else ():
         message = "this work goes to a stream that is no part of the capture, so no replay runs it"
         yield Fault(launch, "unforked stream", message, "runs once, outside the graph", (begun,))
+    # A wait for escaped work is the same fault. One under a test of unknown outcome may be for eager calls only.
+    for wait in (each for each in waits if life.maker == "capture" and not escaped and not each.path):
+        yield Fault(
+            wait,
+            "wait for uncaptured work",
+            "the capture waits for work that is no part of it",
+            "makes the capture fail",
+            (begun._replace(message="the capture begins"),),
+            "Wait before the capture and before each replay, or fork that stream under capture.",
+        )
 
 
-def _unjoined(streams: dict[int, set[Effect]], forks: dict[int, Effect], end: Effect) -> Iterator[Fault]:
+def _unjoined(life: Life, streams: dict[int, set[int]], forks: dict[int, Effect], end: Effect) -> Iterator[Fault]:
     for stream, work in streams.items():
-        left = [each for each in work - streams[0] if each.subject == stream and end.can_follow(each)]
+        launches = [life.effects[position] for position in work - streams[0]]
+        left = [each for each in launches if each.subject == stream and end.can_follow(each)]
         if left:
             yield Fault(
                 min(left, key=lambda each: each.place),

@@ -29,5 +29,8 @@ def main():
     exposures = torch.tensor([[100.0, -20.0], [10.0, 50.0]], device="cuda")
     today, scenarios = [0.01, 0.0], [[-0.2, 0.1], [0.1, -0.3]]
     report = StressReport(RiskEngine(exposures), today)
-    value = lambda factors: (exposures * torch.tensor(factors, device="cuda").expm1()).sum(1)
+
+    def value(factors):
+        return (exposures * torch.tensor(factors, device="cuda").expm1()).sum(1)
+
     return [report.worst_move(s) for s in scenarios], [(value(s) - value(today)).min().item() for s in scenarios]

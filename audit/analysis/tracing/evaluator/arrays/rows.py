@@ -45,7 +45,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.machine import DEVICE, At, Frame, Hazard, Machine
-from audit.analysis.tracing.recording import host, outputs, work
+from audit.analysis.tracing.recording import host, outputs, sides, work
 from audit.catalogue import Row
 from audit.facts import Certainty
 from audit.source import tree
@@ -188,6 +188,8 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
     is_draw = "draws" in traits and _is_on_host(verdict.result) and not _has_new_generator(m, arguments)
     origins = work.draw(frame, node, api) if is_draw else frozenset()
     origins |= read_arguments(frame, row, verdict, arguments, node)
+    if "averages" in traits and type(first) is Tensor and _is_along_first_axis(arguments):
+        sides.notice_average(At(frame, node), first)
     target = _write(frame, api, traits, arguments, origins, node)
     # `clip_grad_norm_` works in place too, and gives a new scalar.
     if target is not None and "rank=0" not in row.returns:
@@ -205,6 +207,11 @@ def read_arguments(frame: Frame, row: Row, verdict: Verdict, arguments: Argument
         for tensor in abstraction.tensors_in(frame.m, _argument(row, arguments, name))
     ]
     return frozenset().union(*[getattr(each, "origins", ()) for each in results])
+
+
+def _is_along_first_axis(arguments: Arguments) -> bool:
+    axis = arguments.get(1, "dim") or arguments.keywords.get("axis", NONE)
+    return is_none(axis) or integer_of(axis) == 0
 
 
 def _has_new_generator(m: Machine, arguments: Arguments) -> bool:
@@ -236,18 +243,21 @@ def _write(
     """If the call changes an array in place: that array."""
     m, name = frame.m, api.rpartition(".")[2]
     out, operands = arguments.keywords.get("out"), arguments.positional
-    if out is None and "takes-out" in traits and len(operands) == 3:
-        out, operands = operands[2], operands[:2]
-    is_in_place = (
-        name.endswith("_") and not name.endswith("__") and library_of(api) == "torch"
-    ) or "overwrites" in traits
+    inputs = 2 if "takes-out" in traits else 1 if "unary" in traits else 0
+    if out is None and inputs and len(operands) == inputs + 1:
+        out, operands = operands[inputs], operands[:inputs]
+    if "takes-output" in traits and type(output := arguments.keywords.get("output")) is Tensor:
+        out = output
+    is_in_place = name.endswith("_") and not name.endswith("__") and library_of(api) == "torch"
+    is_in_place |= bool(traits & {"overwrites", "updates"})
+    is_in_place |= getattr(arguments.keywords.get("inplace"), "value", None) is True
     target = out if out is not None and not is_none(out) else operands[0] if is_in_place and operands else None
     if type(target) is Unknown and unknowns.may_be_array(target):
         target = unknowns.as_tensor(m, target, library_of(api) or "torch")
     targets = abstraction.tensors_in(m, [target]) if target is not None else []
     if not targets or "view" in traits:
         return None
-    others = [*operands[target is not out :], *(each for key, each in arguments.keywords.items() if key != "out")]
+    others = [*operands[target is not out :], *(each for each in arguments.keywords.values() if each is not out)]
     if "replaces-storage" in traits:
         stored = tensors.storage_of(frame, targets[0], node)
         given_storage = abstraction.tensors_in(m, others)[:1]
@@ -313,6 +323,7 @@ class _Results:
         if not reads and not self._row.attribute and self._row.returns != "host_int":
             on_host = [each for each in sources if each.array.place == abstract.HOST] if m.graphs else []
             origins = tensors.run_work(self._frame, on_host, [], origins, self._node)
+        reads |= bool(sources) and work.READ_FROM_DEVICE in origins
         is_pure = not reads and "draws" not in self._traits and kind != abstract.UNKNOWN
         token = m.tests.token(self._api, *map(tensors.outline, self._operands)) if is_pure else m.tests.fresh()
         is_setting = "setting" in self._traits
@@ -405,6 +416,8 @@ class _Results:
             tensor.is_permuted = _is_reordered(source, tensor)
         if dtype is not None:
             tensor.dtype = dtype
+        if getattr(self._arguments.keywords.get("requires_grad"), "value", None) is True:
+            m.gradient_leaves.append(tensor)
         return tensor
 
     def _start_of(self, piece: int | None) -> Hashable:

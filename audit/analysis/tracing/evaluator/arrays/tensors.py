@@ -39,7 +39,7 @@ from audit.analysis.tracing.heap.objects import (
     origins_of,
 )
 from audit.analysis.tracing.machine import At, Frame, Machine
-from audit.analysis.tracing.recording import host, outputs, work
+from audit.analysis.tracing.recording import host, outputs, sides, work
 from audit.source import tree
 
 READERS = {
@@ -80,7 +80,7 @@ def as_operand(
     if type(value) is not Choice:
         return value
     if is_used:
-        work.notice_skipped(frame, node, value, is_arithmetic)
+        sides.notice_skipped(frame, node, value, is_arithmetic)
     found = leaves(abstraction.as_recorded(m, value))
     if all(type(each) is Tensor for each in leaves(value)):
         found = [storage_of(frame, each, node) for each in found if type(each) is Tensor] if len(found) > 1 else found
@@ -202,7 +202,7 @@ def run_work(
     if writes and writes[0].array.place != abstract.HOST:
         return frozenset()
     return origins.union(
-        [work.READ_FROM_DEVICE] if on_device else [], *[_contents(frame, each, node) for each in reads]
+        work.reading(frame, node, reads) if on_device else [], *[_contents(frame, each, node) for each in reads]
     )
 
 

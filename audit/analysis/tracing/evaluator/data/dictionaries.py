@@ -150,6 +150,9 @@ def store(frame: Frame, table: Dict, key: Value, value: Value, node: tree.Spanne
     if type(key) is Unknown and _is_name(key) and key.source in SETTING_SOURCES:
         _replace_defaults(frame, table, key, value, node)
     host.write(frame, _holder(table), spelled, value, node)
+    graph = frame.m.graph
+    if graph is not None and (table, structure.KEYS) in origins_of(key) and (table, spelled) in graph.stores:
+        graph.stores[table, spelled].appends = True
 
 
 def _replace_defaults(frame: Frame, table: Dict, key: Unknown, value: Value, node: tree.Spanned) -> None:

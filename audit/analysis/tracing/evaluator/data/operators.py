@@ -30,7 +30,7 @@ from audit.analysis.tracing.heap.objects import (
     text_of,
 )
 from audit.analysis.tracing.machine import Frame
-from audit.analysis.tracing.recording import work
+from audit.analysis.tracing.recording import sides
 from audit.source import tree
 
 _BITWISE = ("&", "|", "^")
@@ -155,7 +155,7 @@ def on_tensors(frame: Frame, operator: str, a: Value, b: Value, node: tree.Spann
     a, b = (tensors.storage_of(frame, each, node) if type(each) is Tensor else each for each in (a, b))
     for each in (a, b):
         if type(each) is Choice:
-            work.notice_skipped(frame, node, each, is_arithmetic=True)
+            sides.notice_skipped(frame, node, each, is_arithmetic=True)
     lead = a if type(a) is Tensor else b
     assert type(lead) is Tensor
     operands = [abstraction.of(m, each) for each in (a, b)]

@@ -37,7 +37,7 @@ from audit.analysis.tracing.heap.objects import (
     with_origins,
 )
 from audit.analysis.tracing.machine import At, Frame
-from audit.analysis.tracing.recording import host, work
+from audit.analysis.tracing.recording import host, sides, work
 from audit.source import tree
 
 
@@ -202,6 +202,8 @@ def _of_tensor(frame: Frame, tensor: Tensor, index: Value, node: tree.Spanned) -
     is_view = not gathers and not any(type(each) is List for each in getattr(index, "known", (index,)))
     shape = shapes.indexed(m, tensor, index)
     part = tensors.result_of(frame, "__getitem__", array, [tensor, index], node, shape=shape, is_view=is_view)
+    if m.graph is not None and m.graph.asked is not None:
+        sides.notice_slice(At(frame, node), index, part)
     return tensors.shift(part, _starts(index)) if is_view else part
 
 

@@ -28,18 +28,20 @@ from audit.analysis.tracing.heap.objects import (
     Value,
 )
 from audit.analysis.tracing.machine import At, Frame
-from audit.analysis.tracing.recording import work
+from audit.analysis.tracing.recording import structure, work
 from audit.source import tree
 
 
 def call(frame: Frame, callee: Value, arguments: Arguments, node: tree.Spanned) -> Value:
     m, graph = frame.m, frame.m.graph
     cells = graph and (graph.callees.get(callee) or graph.callees.get(getattr(callee, "receiver", callee)))
-    if graph is None or not cells:
+    if graph is None or not (cells or type(callee) is Bound):
         return _call(frame, callee, arguments, node)
     launches, result = m.launches, _call(frame, callee, arguments, node)
-    if m.launches > launches:
+    if m.launches > launches and cells:
         work.freeze(graph, At(frame, node), frozenset(cells))
+    if m.launches > launches and type(callee) is Bound:
+        structure.note_method(graph, callee, At(frame, node))
     return result
 
 

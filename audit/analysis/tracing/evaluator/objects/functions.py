@@ -32,7 +32,7 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import RESULT, Frame, Gap
-from audit.analysis.tracing.recording import lifetime, omissions
+from audit.analysis.tracing.recording import host, lifetime, omissions
 from audit.source import tree
 
 _MOST_ALIKE = 6
@@ -156,6 +156,7 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     scope = bind(frame, function, arguments)
     if m.graph is not None and not function.module.is_model:
         type_checkers.validate(frame, function, scope, node)
+        _mark_defaults(frame, function, scope, arguments, node)
     if not function.definition.node.is_generator:
         return _enter(frame, function, scope, node, None)
 
@@ -167,6 +168,21 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     generator = Generator(m.trail.tick(), run)
     generator.cells["<scope>"] = scope
     return generator
+
+
+def _mark_defaults(frame: Frame, function: Function, scope: Scope, arguments: Arguments, node: tree.Spanned) -> None:
+    """In a call with `**options`, each default stands in for an entry that the options may get later."""
+    graph = frame.m.graph
+    if graph is None or not graph.spread:
+        return
+    while frame.module.is_model and (site := frame.site) is not None and frame.caller is not None:
+        frame, node = frame.caller, site
+    if (options := graph.spread.get(id(node))) is None:
+        return
+    for position, parameter in enumerate(function.definition.node.parameters):
+        is_by_position = parameter.kind == "positional" and position < len(arguments.positional)
+        if parameter.default is not None and not is_by_position and (name := parameter.name) not in options.cells:
+            scope.cells[name] = host.in_place_of(frame, options, name, scope.cells[name], node)
 
 
 def _only_documents(definition: Definition) -> bool:

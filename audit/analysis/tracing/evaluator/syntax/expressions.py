@@ -10,11 +10,12 @@ from audit.analysis.tracing.evaluator.arrays import tensors
 from audit.analysis.tracing.evaluator.data import comparisons, dictionaries, iteration, operators, subscripts
 from audit.analysis.tracing.evaluator.lookup import names
 from audit.analysis.tracing.evaluator.objects import attributes, calls, functions
-from audit.analysis.tracing.evaluator.syntax import conditions, forking, statements
+from audit.analysis.tracing.evaluator.syntax import conditions, forking, statements, untaken
 from audit.analysis.tracing.heap.objects import (
     NONE,
     Arguments,
     Choice,
+    Dict,
     Generator,
     Items,
     Known,
@@ -104,6 +105,9 @@ def _arguments(frame: Frame, node: tree.Call) -> Arguments:
         if name:
             arguments.keywords[name] = value
             continue
+        graph = frame.m.graph
+        if graph is not None and type(value) is Dict and value.born < graph.born and frame.module.is_project:
+            graph.spread[id(node)] = value.owner or value
         for key, each in dictionaries.entries(frame, value, argument):
             if type(key) is Known and is_exact(key.value):
                 arguments.keywords[key.value] = each
@@ -155,7 +159,7 @@ def _logic(frame: Frame, node: tree.Logic, position: int = 0) -> Value:
     if m.graph is None or not frame.module.is_project:
         return result
     is_statement = type(frame.statement) is tree.Evaluate and frame.statement.value is node
-    if is_statement and statements.does_work(frame, [tree.Evaluate(node.operands[-1])]):
+    if is_statement and untaken.does_work(frame, [tree.Evaluate(node.operands[-1])]):
         work.freeze(m.graph, At(frame, operand), origins_of(condition))
     return statements.decided_by(frame, condition, result, operand)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from audit.analysis.tracing.evaluator.data import iteration
-from audit.analysis.tracing.evaluator.syntax import conditions, expressions, forking, statements
+from audit.analysis.tracing.evaluator.syntax import conditions, expressions, forking, statements, untaken
 from audit.analysis.tracing.heap.objects import CONTENTS, NONE, Choice, Items, Known, List, Value, origins_of
 from audit.analysis.tracing.heap.trail import Dead
 from audit.analysis.tracing.machine import At, Frame, Loop
@@ -70,7 +70,7 @@ def _for(frame: Frame, node: tree.Loop, target: tree.Expr, loop: Loop) -> None:
     if m.graph is not None and type(source) is List and frame.module.is_project:
         # Its length decides the work, even if it was empty.
         is_empty = not getattr(source.cells[CONTENTS], "known", True)
-        if m.launches > launches or (is_empty and statements.does_work(frame, node.body)):
+        if m.launches > launches or (is_empty and untaken.does_work(frame, node.body)):
             work.freeze(m.graph, At(frame, node.source), frozenset([(source, CONTENTS)]))
 
 
@@ -90,7 +90,7 @@ def _while(frame: Frame, node: tree.Loop, loop: Loop) -> None:
     finally:
         if m.graph is not None and frame.module.is_project and m.is_recording():
             is_skipped = len(tested) == 1 and type(tested[0]) is Known and not tested[0].value
-            if m.launches > launches or (is_skipped and statements.does_work(frame, node.body)):
+            if m.launches > launches or (is_skipped and untaken.does_work(frame, node.body)):
                 work.freeze(m.graph, At(frame, node.source), origins_of(Items(tuple(tested))))
 
 

@@ -8,13 +8,22 @@ from typing import Any
 from audit.analysis.tracing.evaluator.data import iteration, operators, subscripts
 from audit.analysis.tracing.evaluator.lookup import imports, names
 from audit.analysis.tracing.evaluator.objects import attributes, classes, functions
-from audit.analysis.tracing.evaluator.syntax import conditions, exceptions, expressions, forking, loops, managers
+from audit.analysis.tracing.evaluator.syntax import (
+    conditions,
+    exceptions,
+    expressions,
+    forking,
+    loops,
+    managers,
+    untaken,
+)
 from audit.analysis.tracing.heap.objects import (
     ABSENT,
     NONE,
     Choice,
     Items,
     Known,
+    Origins,
     Tensor,
     Unknown,
     Value,
@@ -50,17 +59,23 @@ def _assign(frame: Frame, node: tree.Assign) -> None:
         frame.statement = node
         value = expressions.evaluate(frame, node.value)
         is_static = bool(frame.m.graphs) and outputs.is_fetched_for_replay(frame, node.value, value)
+        is_entry = bool(frame.m.graphs) and outputs.has_graph(value)
         for target in node.targets:
-            assign(frame, target, value, is_static=is_static)
+            assign(frame, target, value, is_static=is_static, is_entry=is_entry)
 
 
-def assign(frame: Frame, target: tree.Expr, value: Value, *, is_static: bool = False) -> None:
-    """`is_static` says that a variable is to name a graph's buffers, and not to keep what they hold now."""
+def assign(frame: Frame, target: tree.Expr, value: Value, *, is_static: bool = False, is_entry: bool = False) -> None:
+    """`is_static` says that a variable is to name a graph's buffers, and not to keep what they hold now.
+
+    `is_entry` says so of any target, since the value comes with its graph.
+    """
     if type(target) is tree.Display:
         for item, part in zip(target.items, _unpack(frame, target, value), strict=True):
-            assign(frame, item.value if type(item) is tree.Starred else item, part, is_static=is_static)
+            assign(
+                frame, item.value if type(item) is tree.Starred else item, part, is_static=is_static, is_entry=is_entry
+            )
         return
-    if frame.m.graphs and not frame.module.is_model and not (is_static and type(target) is tree.Name):
+    if frame.m.graphs and not frame.module.is_model and not is_entry and not (is_static and type(target) is tree.Name):
         is_record = type(target) is tree.Subscript and outputs.is_new_record(frame, value)
         value = outputs.keep(frame, value, target, is_result=is_record)
     if type(target) is tree.Name:
@@ -147,7 +162,7 @@ def _if(frame: Frame, node: tree.If, start: int = 0) -> bool:
             m.last_asked[id(test)] = frame
         if origins := origins_of(condition):
             m.decide_by(origins, test)
-            if m.is_recording() and does_work(frame, *tree.blocks(node)[position:]):
+            if m.is_recording():
                 return _freezing_if(frame, node, position, condition)
         if type(condition) is Choice:
             _fork_if(frame, node, position, condition)
@@ -166,52 +181,44 @@ def _fork_if(frame: Frame, node: tree.If, position: int, condition: Value) -> No
 
 def _freezing_if(frame: Frame, node: tree.If, position: int, condition: Value) -> bool:
     """A host value decides this branch. That matters if an arm has device work, which one that didn't run may."""
-    m, graph, launches = frame.m, frame.m.graph, frame.m.launches
-    test, block = node.branches[position]
+    m, graph, launches, origins = frame.m, frame.m.graph, frame.m.launches, origins_of(condition)
+    (test, block), arms = node.branches[position], tree.blocks(node)[position:]
     is_taken = type(condition) is Known and bool(condition.value)
-    skipped = tree.blocks(node)[position + 1 :] if is_taken else [block] if type(condition) is Known else []
+    skipped = [*arms[1:], untaken.jumped_over(frame, node, block)] if is_taken else arms[: type(condition) is Known]
+    matters = untaken.does_work(frame, *arms)
     try:
         if type(condition) is Choice:
             _fork_if(frame, node, position, condition)
-            return False
-        return run(frame, block) if is_taken else _if(frame, node, position + 1)
+        has_returned = type(condition) is not Choice and (
+            run(frame, block) if is_taken else _if(frame, node, position + 1)
+        )
+        _mark_chosen(At(frame, test), arms, origins, has_returned=has_returned)
+        return has_returned
     finally:
-        if graph is not None and (m.launches > launches or (_may_have_arrays(frame) and does_work(frame, *skipped))):
-            work.freeze(graph, At(frame, test), origins_of(condition))
+        has_work = m.launches > launches or (_may_have_arrays(frame) and untaken.does_work(frame, *skipped))
+        if graph is not None and matters and has_work:
+            work.freeze(graph, At(frame, test), origins)
+
+
+def _mark_chosen(test: At, arms: list[list[tree.Stmt]], origins: Origins, *, has_returned: bool) -> None:
+    """A variable that an arm sets, or a result that it returns, depends on what the test does."""
+    frame, m, scope = test.frame, test.frame.m, test.frame.scope
+    if scope is None or m.graph is None or not frame.module.is_project:
+        return
+    targets = [target for arm in arms for each in arm if type(each) is tree.Assign for target in each.targets]
+    for name in [RESULT] if has_returned else [name for each in targets for name in tree.bound_names(each)]:
+        value = scope.cells.get(name, ABSENT)
+        if not any(type(each) is Tensor for each in leaves(value)):
+            if (marked := with_origins(value, origins)) is not value:
+                m.trail.write(scope, name, marked)
+        elif untaken.returns_another(frame) if has_returned else untaken.does_work(frame, *arms):
+            work.freeze(m.graph, test, origins)
 
 
 def _may_have_arrays(frame: Frame) -> bool:
     """Not so in a package's file that imports no GPU library, such as one that renews a token or takes a lock."""
     source = frame.module.source
     return frame.module.is_project or (source is not None and source.array_places[0])
-
-
-def does_work(frame: Frame, *blocks: Sequence[tree.Stmt]) -> bool:
-    """Whether they are more than logging, counting and checking."""
-    m = frame.m
-    for statement in (each for block in blocks for each in block):
-        value = getattr(statement, "value", None)
-        if type(value) is tree.Call:
-            name = tree.sketch(value.callee).rpartition(".")[2]
-            if name not in tree.MUTATORS and not m.index.is_word("reports", name):
-                return True
-        elif (
-            type(statement) is tree.Return
-            or type(statement) is tree.Jump
-            or (value is not None and type(value) not in (tree.Literal, tree.Format))
-            or _writes_array(frame, statement)
-        ):
-            return True
-        if does_work(frame, *tree.blocks(statement)):
-            return True
-    return False
-
-
-def _writes_array(frame: Frame, statement: tree.Stmt) -> bool:
-    """As `x *= 2` or `x[0] = 1` may."""
-    items = [each for each in getattr(statement, "targets", ()) if type(each) is tree.Subscript]
-    targets = [statement.target] if type(statement) is tree.Update else items
-    return any(type(held) is Tensor for each in targets for held in leaves(names.peek(frame, each)))
 
 
 def decided_by(frame: Frame, condition: Value, result: Value, test: tree.Expr) -> Value:

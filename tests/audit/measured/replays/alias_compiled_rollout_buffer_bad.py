@@ -1,0 +1,35 @@
+import torch
+from torch import nn
+
+
+class Rollout:
+    def __init__(self):
+        self.columns = {"action": [], "value": []}
+
+    def add(self, **row):
+        for name, value in row.items():
+            self.columns[name].append(value)  # here
+
+    def finish(self):
+        return {name: torch.stack(column) for name, column in self.columns.items()}  # here
+
+
+class Agent(nn.Module):
+    def forward(self, observation):
+        return observation.tanh(), observation.square().sum()
+
+
+@torch.no_grad()
+def collect(policy, observations):
+    rollout = Rollout()
+    for observation in observations:
+        action, value = policy(observation)  # here
+        rollout.add(action=action, value=value)  # here
+    batch = rollout.finish()
+    return [batch["action"].tolist(), batch["value"].tolist()]
+
+
+def main():
+    observations = [torch.full((2,), 0.3 * k, device="cuda") for k in range(4)]
+    fast = torch.compile(Agent(), mode="reduce-overhead", fullgraph=True)
+    return collect(fast, observations), collect(Agent(), observations)
