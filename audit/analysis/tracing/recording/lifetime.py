@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from typing import TypeGuard
 
 from audit.analysis.tracing.first_calls import fills_cache
 from audit.analysis.tracing.graph import Draw, Graph, Store
@@ -138,6 +139,13 @@ def _find_parameters(graph: Graph, cell: Cell, value: Value) -> None:
                     graph.parameters.setdefault((frame.function.definition, parameter.name), cell)
             if cell[0] is frame.scope and type(value) is Known:
                 graph.parameters.setdefault((frame.function.definition, cell[1]), cell)
+            if _is_table_of_constants(value) and value.born > frame.began:
+                for name in (name for name, held in frame.scope.cells.items() if held is value):
+                    graph.parameters.setdefault((frame.function.definition, name), cell)
+
+
+def _is_table_of_constants(value: Value) -> TypeGuard[Dict]:
+    return type(value) is Dict and all(type(each) is Known for each in value.cells.values())
 
 
 def _list_stores(graph: Graph) -> None:

@@ -28,8 +28,8 @@ RULE = Rule(
     details="""\
 A stream is forked when it waits for an event that was recorded under capture, and is joined when the capturing stream
 has waited for all of its work. Work on a stream that is not forked runs once, at once, and is no part of the graph. A
-fork that is not joined makes the capture fail where it ends. It is quiet about a stream that unseen code may fork
-or join.""",
+fork that is not joined makes the capture fail where it ends. A wait for a stream that is not forked, or for an event
+from before the capture, fails at once. It is quiet about a stream that unseen code may fork or join.""",
     failing=graphed("side = torch.cuda.Stream()\n", _FORKED, ""),
     repair=graphed("side = torch.cuda.Stream()\n", _FORKED + "torch.cuda.current_stream().wait_stream(side)", ""),
 )

@@ -1,0 +1,28 @@
+import cupy as cp
+import numpy as np
+
+
+def make_waterfall(rows, bins):
+    image = cp.zeros((rows, bins))
+
+    def push(spectrum):
+        for row in range(rows - 1):
+            image[row] = image[row + 1]
+        cp.log1p(spectrum, out=image[-1])
+
+    return image, push
+
+
+def main():
+    spectra = np.arange(6.0).reshape(3, 2)
+    with cp.cuda.Stream() as stream:
+        spectrum = cp.zeros(2)
+        make_waterfall(3, 2)[1](spectrum)
+        image, push = make_waterfall(3, 2)
+        stream.begin_capture()
+        push(spectrum)
+        graph = stream.end_capture()
+        for each in spectra:
+            spectrum.set(each)
+            graph.launch()
+        return image.tolist(), np.log1p(spectra).tolist()
