@@ -76,7 +76,9 @@ def loaded(frame: Frame, holder: Holder, key: Hashable, value: Value, node: tree
     elif is_code:
         graph.frozen.setdefault(cell, At(frame, node))
     if cell not in graph.stores and cell not in graph.loads:
-        graph.loads[cell] = Load(value, name or spelling(node, key), At(frame, node))
+        # A model's own spelling would mean nothing to the program's author.
+        name = name or (str(key) if frame.module.is_model and type(holder) is Instance else spelling(node, key))
+        graph.loads[cell] = Load(value, name, At(frame, node))
     if cell in graph.loads and _is_member(value):
         graph.sources.setdefault(value, set()).add(cell)
     elif cell in graph.loads and type(value) is Tensor and frame.module.is_project and type(holder) in (Instance, Dict):
