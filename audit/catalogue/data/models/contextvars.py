@@ -1,13 +1,20 @@
+import _tracing
+
+_VALUE = "the context variable"  # A finding calls it this.
+
+
 class ContextVar:
     def __init__(self, name, *, default=None):
-        self._value = default
+        setattr(self, _VALUE, default)
 
     def get(self, *default):
-        return default[0] if default and self._value is None else self._value
+        value = getattr(self, _VALUE)
+        return default[0] if default and value is None else value
 
     def set(self, value):
-        before, self._value = self._value, value
+        before = getattr(self, _VALUE)
+        setattr(self, _VALUE, value)
         return before
 
     def reset(self, before):
-        self._value = before
+        _tracing.put_back(self, _VALUE, before)
