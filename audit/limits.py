@@ -28,7 +28,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     ] = 200
     repeated_runs: Annotated[
         int, _cuts("After this many further sets in all, each gets just one. It is reported as `argument_sets`.")
-    ] = 10_000
+    ] = 14_000
     mixed_options: Annotated[
         int, _cuts("Below many targets, a call whose array could be more things counts as having many too.")
     ] = 4
