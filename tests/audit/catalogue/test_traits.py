@@ -133,6 +133,49 @@ def test_a_tensor_whose_storage_is_replaced_leaves_the_graph(name):
     assert tensor.data_ptr() != recorded
 
 
+@pytest.mark.parametrize("name", having("unary", "takes-out", prefixes=("cupy.",)))
+def test_a_replay_writes_the_array_that_follows_the_operands(name):
+    import cupy
+
+    operands = [cupy.full(2, 3, "int32")] * (1 if name in having("unary") else 2)
+    expected = member(name)(*operands)
+    output = expected.copy()
+    member(name)(*operands, output)
+    output[:] = expected == 0
+    replay(name, lambda: member(name)(*operands, output))
+    assert output.tolist() == expected.tolist()
+
+
+def test_a_replay_writes_the_output_of_an_image_filter():
+    import cupy
+    from cupyx.scipy import ndimage
+
+    assert having("takes-output", prefixes=("cupyx.",)) == ["cupyx.scipy.ndimage.*"]
+    image, output = cupy.arange(4, dtype="float32"), cupy.zeros(4, "float32")
+    ndimage.maximum_filter(image, size=3, output=output)
+    output.fill(0)
+    replay("cupy", lambda: ndimage.maximum_filter(image, size=3, output=output))
+    assert output.tolist() == [1, 2, 3, 3]
+
+
+@pytest.mark.parametrize("name", having("updates", prefixes=("cupy.", "cupyx.")))
+def test_an_update_changes_its_first_argument(name):
+    import cupy
+
+    array, index, mask = cupy.array([[4, 3], [2, 1]], "float32"), cupy.array([0]), cupy.eye(2, dtype=bool)
+    value = cupy.array([0 if "minimum" in name else 9], "float32")
+    given = {"sort": (), "fill_diagonal": (9,), "place": (mask, value), "putmask": (mask, value)}
+    member(name)(array, *given.get(name.rpartition(".")[2], (index, value)))
+    assert array.tolist() != [[4, 3], [2, 1]]
+
+
+@pytest.mark.parametrize("name", having("averages"))
+def test_padding_changes_an_average(name):
+    padded = new_array(name).reshape(4)
+    padded[1], padded[2:] = 5, 0
+    assert float(member(name)(padded)) != float(member(name)(padded[:2]))
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_only_a_draw_on_the_gpu_is_made_again_by_a_replay(device):
     import torch
