@@ -11,6 +11,7 @@ from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.values import Value
 from audit.analysis.engine.syntax import branching
 from audit.analysis.owners import reach
+from audit.analysis.owners.call_graph import LateCalls
 from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.proof import Prover
 from audit.analysis.owners.reach import Start, Walk
@@ -117,6 +118,7 @@ def of_starts(
     place: Place,
     starts: Sequence[Start],
     assumption: int,
+    late_calls: LateCalls | None = None,
 ) -> Owner:
-    walk = Walk(session, starts, assumption, in_region=kind == "region")
+    walk = Walk(session, starts, assumption, in_region=kind == "region", late_calls=late_calls)
     return build(session, name, kind, place, walk, Theory(session, walk.conditions()))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from audit.analysis.domain.conditions import NEVER
 from audit.analysis.owners import call_graph, leads
-from audit.analysis.owners.call_graph import Conditions, Gap, Node
+from audit.analysis.owners.call_graph import Conditions, Gap, LateCalls, Node
 from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.routes import Route
 from audit.analysis.state.events import (
@@ -45,8 +45,19 @@ class Hit(NamedTuple):
 class Walk:
     """Conditions flow from callers to callees, so the cost does not depend on the number of routes."""
 
-    def __init__(self, session: Session, starts: Sequence[Start], assumed: int, *, in_region: bool = False) -> None:
-        """`assumed` is that the owner's mode is in force, and what that mode assumes."""
+    def __init__(
+        self,
+        session: Session,
+        starts: Sequence[Start],
+        assumed: int,
+        *,
+        in_region: bool = False,
+        late_calls: LateCalls | None = None,
+    ) -> None:
+        """`assumed` is that the owner's mode is in force, and what that mode assumes.
+
+        `late_calls` are those of the owner's earlier walks, which share its budgets.
+        """
         self._session, self._logic, self._in_region = session, session.logic, in_region
         self._assumed, self._unconfigured = assumed, session.in_force(Mode())
         self._nodes: dict[FunctionSummary, list[Node]] = {}
@@ -64,7 +75,7 @@ class Walk:
         self._replay_leads: set[FunctionSummary] = set()
         self._state: set[leads.StateWrite] = set()
         self._differentiates = False
-        self._late_calls = call_graph.LateCalls(session)
+        self._late_calls = late_calls or LateCalls(session)
         self._propagate()
         for start, nodes in self._entries:
             self._collect(start.summary, nodes, start.when, start.when)

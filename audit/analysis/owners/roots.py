@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,6 +21,7 @@ from audit.analysis.engine.lookup import attributes, inherited_containers, names
 from audit.analysis.engine.syntax import assignment, expressions, iteration
 from audit.analysis.inference import classes, parameters
 from audit.analysis.owners import assembly, entry_points, survey
+from audit.analysis.owners.call_graph import LateCalls
 from audit.analysis.owners.reach import Start
 from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.state.events import CLOSED, COMPILED, CallEvent, FunctionSummary, Region
@@ -209,9 +212,13 @@ def regions(session: Session, module: Module, region_leads: set[str], mode: Mode
     ]
     summaries = entry_points.reachable(session, *tops)
     called = {callee for summary in summaries for _, callee in entry_points.calls_of(session, summary)}
+    # A region is walked once for each way in which its function is called, and is still one owner.
+    late_calls: dict[tuple[Module, str], LateCalls] = defaultdict(partial(LateCalls, session))
     for summary in summaries:
         for is_compiled in (False, True) if summary.has_region and not summary.is_caller else ():
-            if owner := _region_owner(session, summary, mode, is_compiled):
+            if owner := _region_owner(
+                session, summary, mode, is_compiled, late_calls[summary.module, summary.function]
+            ):
                 yield owner, summary in called
 
 
@@ -222,7 +229,9 @@ def _mode_of(session: Session, name: str, region: Region) -> Mode:
     return next((root.mode for root in roots if root.region and matches(root.region, name)), Mode())
 
 
-def _region_owner(session: Session, summary: FunctionSummary, mode: Mode, is_compiled: bool) -> Owner | None:
+def _region_owner(
+    session: Session, summary: FunctionSummary, mode: Mode, is_compiled: bool, late_calls: LateCalls
+) -> Owner | None:
     logic, name = session.logic, f"{summary.module.name}::{summary.function}"
     events = [
         event
@@ -241,7 +250,9 @@ def _region_owner(session: Session, summary: FunctionSummary, mode: Mode, is_com
         if logic.without(logic.capturing, event.must) == NEVER
     )
     start = Start(summary, events, ALWAYS if always_raises else logic.capturing)
-    owner = assembly.of_starts(session, name, "region", summary.place(events[0].region), [start], assumption)
+    owner = assembly.of_starts(
+        session, name, "region", summary.place(events[0].region), [start], assumption, late_calls
+    )
     if not is_compiled:
         return owner
     # The compiler moves host data to the GPU itself.
