@@ -425,11 +425,7 @@ def _merge(a: Value, b: Value) -> Value:
     if type(a) is Const or type(a) is Host:
         return Host(a.type)
     if type(a) is Array and type(b) is Array:
-        ranks = {a.rank, b.rank}
-        rank = None if None in ranks else PROBABLY_SCALAR if PROBABLY_SCALAR in ranks else SOME_RANK
-        rank = a.rank if a.rank == b.rank else rank
-        dtype, reads = a.dtype if a.dtype == b.dtype else "", a.reads_in_backward or b.reads_in_backward
-        return Array(a.library, a.place, dtype, rank, a.pinned and b.pinned, reads, max(a.cut, b.cut))
+        return merge_arrays(a, b)
     if type(a) is Seq and type(b) is Seq:
         if a.items is not None and b.items is not None and len(a.items) == len(b.items):
             return sequence(a.kind, [join(*pair) for pair in zip(a.items, b.items, strict=True)], a.names)
@@ -452,6 +448,15 @@ def _merge(a: Value, b: Value) -> Value:
         bounds = map(join, a.bounds, b.bounds)
         return SliceValue(tuple([each if is_hazard(each) else UNKNOWN for each in bounds]))
     return UNKNOWN
+
+
+def merge_arrays(a: Array, b: Array) -> Array:
+    """Of one library and place. Unlike a join, it does not keep a scalar apart."""
+    ranks = {a.rank, b.rank}
+    rank = None if None in ranks else PROBABLY_SCALAR if ranks & {0, PROBABLY_SCALAR} else SOME_RANK
+    rank = a.rank if a.rank == b.rank else rank
+    dtype, reads = a.dtype if a.dtype == b.dtype else "", a.reads_in_backward or b.reads_in_backward
+    return Array(a.library, a.place, dtype, rank, a.pinned and b.pinned, reads, max(a.cut, b.cut))
 
 
 def _merge_fields(a: Fields, b: Fields, one_sided: Callable[[Value], Value]) -> Fields:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import reduce
 
 from audit.analysis.domain import values as abstract
-from audit.analysis.domain.lattice import join
+from audit.analysis.domain.lattice import merge_arrays
 from audit.analysis.tracing.heap.objects import (
     NO_ORIGINS,
     Choice,
@@ -112,10 +113,7 @@ def _join(tests: Tests, members: list[Value]) -> Value:
 
 def join_tensors(tests: Tests, tensors: list[Tensor]) -> Tensor:
     first = tensors[0]
-    array: abstract.Value = first.array
-    for each in tensors[1:]:
-        array = join(array, each.array)
-    assert type(array) is abstract.Array
+    array = reduce(merge_arrays, [each.array for each in tensors])
     buffers = tuple(dict.fromkeys(buffer for each in tensors for buffer in each.buffers))
     extent = first.extent if len(extents := sorted({each.extent for each in tensors})) == 1 else tests.token(*extents)
     joined = Tensor(max(each.born for each in tensors), array, buffers, extent)
