@@ -241,8 +241,7 @@ def for_survey(session: Session, definition: Definition, value: Value, declared:
 
 def _coarse(value: Value) -> Value:
     if type(value) is Array:
-        dtype, rank = "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None
-        return Array(value.library, value.place, dtype, rank, value.pinned, cut=value.cut)
+        return outlines.of_array(value, value.place)
     if type(value) is Mapping:
         entries = {key: _coarse_item(each) for key, each in value.entries.items()}
         return mapping(entries, join(value.key, STR), _coarse_item(value.rest))

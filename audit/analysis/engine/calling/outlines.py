@@ -66,6 +66,8 @@ from audit.analysis.engine.lookup import fields
 from audit.analysis.inference import declared_types
 from audit.analysis.state.session import Session
 
+_DECIDING_KIND = (Device(HOST), const("cpu"), DType("bool"))
+
 
 def of(session: Session, value: Value) -> Value:
     if type(value := plain(value)) is not Either:
@@ -84,11 +86,14 @@ def _sort_key(value: Value) -> tuple[str, str]:
     return type(value).__name__, repr(value) if type(value) in (Array, Host, Const, Object, Unknown) else ""
 
 
+def of_array(array: Array, place: str) -> Array:
+    dtype, rank = "bool" * (array.dtype == "bool"), 0 if array.rank == 0 else None
+    return Array(array.library, place, dtype, rank, array.pinned, cut=array.cut)
+
+
 def _of_option(session: Session, value: Value) -> Value:
     if type(value) is Array:
-        place = UNPLACED if value.place == DEVICE and value.library == "torch" else value.place
-        dtype, rank = "bool" * (value.dtype == "bool"), 0 if value.rank == 0 else None
-        return Array(value.library, place, dtype, rank, value.pinned, cut=value.cut)
+        return of_array(value, UNPLACED if value.place == DEVICE and value.library == "torch" else value.place)
     if type(value) is Instance:
         return of_instance(session, value)
     if type(value) is Mapping or (type(value) is Seq and value.kind in ("list", "tuple")):
@@ -163,7 +168,7 @@ def _is_worth_keeping(session: Session, value: Value) -> bool:
 
 def decides_kind(value: Value) -> bool:
     """Whether it is no hazard itself, but an array that is made with it is the host's or a mask."""
-    return value in (Device(HOST), const("cpu"), DType("bool"))
+    return value in _DECIDING_KIND
 
 
 def covers(session: Session, outline: Value, value: Value) -> bool:
