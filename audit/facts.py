@@ -220,8 +220,6 @@ class Does(enum.Enum):
     REPLAYS = enum.auto()
     KEEPS = enum.auto()
     """The subject is a reference to an output. If `other` is 1, the graph also reads that buffer: it is state."""
-    NAMES = enum.auto()
-    """The subject is a reference to an output, and the only way in which the results of later replays are read."""
     READS = enum.auto()
     """The subject is used, perhaps in one operation with the `other`."""
 

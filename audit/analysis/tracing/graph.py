@@ -177,7 +177,7 @@ class Graph(Holder):
         """The entries and attributes that it was told are not there."""
         self.only_references: dict[Buffer, tuple[Kept, int] | None] = {}
         """For an output kept after the first replay and used in no other way: the last replay that was read."""
-        self.names: set[Kept] = set()
+        self.names: dict[Buffer, Kept] = {}
         """Those references that have turned out to be meant to follow their output."""
         self.effects: list[Noted] = []
         self.refilled: set[tuple[Buffer, int]] = set()

@@ -41,8 +41,8 @@ def watch(graph: Graph, subject: Cell | Buffer) -> None:
 
 
 def as_facts(graph: Graph) -> tuple[Effect, ...]:
-    """Without the subjects to which nothing happened, and the tests that all effects share."""
-    eventful = {each.subject for each in graph.effects if each.does not in _SETTING_UP}
+    """Without the subjects to which nothing happened, mere names of outputs, and the tests that all effects share."""
+    eventful = {each.subject for each in graph.effects if each.does not in _SETTING_UP}.difference(graph.names.values())
     noted = [each for each in graph.effects if each.subject in eventful]
     paths = {
         key: {(test, outcome) for test, outcome in path.items() if test > 0 and test != graph.token}

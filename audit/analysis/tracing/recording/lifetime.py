@@ -30,7 +30,7 @@ from audit.analysis.tracing.heap.objects import (
 )
 from audit.analysis.tracing.heap.references import reachable
 from audit.analysis.tracing.machine import CAPTURE, At, Frame
-from audit.analysis.tracing.recording import handed, host, keys, omissions, sides, state, streams, work
+from audit.analysis.tracing.recording import handed, host, keys, omissions, outputs, sides, state, streams, work
 from audit.analysis.tracing.recording.effects import note, watch
 from audit.facts import Does
 from audit.source import tree
@@ -288,6 +288,9 @@ def replay(frame: Frame, node: tree.Spanned, graph: Graph) -> None:
     graph.fed.clear()
     graph.replayed = m.trail.tick()
     note(graph, Does.REPLAYS, at)
+    for buffer in graph.read:
+        if buffer.writer is not graph:
+            outputs.use_directly(buffer)
     for buffer in graph.written:
         buffer.writer = graph
         for other in m.watched.get(buffer, ()):

@@ -36,7 +36,9 @@ def keep(frame: Frame, value: Value, node: tree.Spanned, *, is_result: bool = Fa
         last: Graph | None = buffer.writer
         if last is None or value.is_parameter or not last.replays or m.graph is not None:
             return value
-        if value.kept in last.names:
+        if value.kept is None:
+            use_directly(buffer)
+        elif value.kept is last.names.get(buffer):
             value = value.alias(m.trail.tick())
             value.kept = None
         if (value.kept and not is_listed) or (last.replayed <= frame.began and not is_listed):
@@ -133,24 +135,33 @@ def _keep_contents(frame: Frame, holder: Instance | Dict | List, node: tree.Span
     return copy
 
 
-def _notice_name(at: At, tensor: Tensor) -> None:
+def use_directly(buffer: Buffer) -> None:
+    """Code that uses an output itself, after later replays, means something else by its reference to the first."""
+    graph: Graph | None = buffer.writer
+    if graph is not None and graph.replays > 1 and buffer in graph.only_references:
+        graph.only_references[buffer] = None
+        graph.names.pop(buffer, None)
+
+
+def _notice_name(tensor: Tensor) -> None:
     """A reference from after a warm-up replay only names the output, if each later replay is read through it alone."""
     buffer = tensor.buffers[0]
     graph: Graph = buffer.writer
+    if tensor.kept is None:
+        use_directly(buffer)
     kept, last_read = graph.only_references.get(buffer) or (None, 0)
     if kept is None or (tensor.kept is not kept and graph.replays == 1):
         return
     is_only = tensor.kept is kept and graph.replays <= last_read + 1
     graph.only_references[buffer] = (kept, graph.replays) if is_only else None
-    if is_only and graph.replays > 2 and kept not in graph.names:
-        graph.names.add(kept)
-        note(graph, Does.NAMES, at, kept)
+    if is_only and graph.replays > 2:
+        graph.names[buffer] = kept
 
 
 def read(at: At, tensors: Sequence[Tensor]) -> None:
     for tensor in tensors:
         if tensor.buffers[0].writer is not None and tensor.buffers[0].writer.only_references:
-            _notice_name(at, tensor)
+            _notice_name(tensor)
     kept: list[Kept] = [tensor.kept for tensor in tensors if tensor.kept]
     for each in kept:
         for graph in (graph for graph in each.graphs if graph.replayed > each.time):

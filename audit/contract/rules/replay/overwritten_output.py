@@ -40,8 +40,7 @@ def check(review: Review) -> Iterator[Finding]:
 
 
 def _faults(life: Life) -> Iterator[Fault]:
-    names = by_subject(life, Does.NAMES)
-    reads = {subject: each for subject, each in by_subject(life, Does.READS).items() if subject not in names}
+    reads = by_subject(life, Does.READS)
     for kept in (each for each in life.effects if each.does is Does.KEEPS and each.subject in reads):
         # A reference to state is meant to follow it, unless it is compared with what the state is now.
         read = next(

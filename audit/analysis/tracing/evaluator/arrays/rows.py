@@ -186,6 +186,7 @@ def apply(frame: Frame, api: str, row: Row, arguments: Arguments, node: tree.Spa
         outputs.read(At(frame, node), abstraction.tensors_in(m, arguments.values()))
     traits = m.index.traits(api)
     is_draw = "draws" in traits and _is_on_host(verdict.result) and not _has_new_generator(m, arguments)
+    is_draw = is_draw and not ("draws-between" in traits and _has_equal_bounds(arguments))
     origins = work.draw(frame, node, api) if is_draw else frozenset()
     origins |= read_arguments(frame, row, verdict, arguments, node)
     if "averages" in traits and type(first) is Tensor and _is_along_first_axis(arguments):
@@ -218,6 +219,11 @@ def _has_new_generator(m: Machine, arguments: Arguments) -> bool:
     """PyTorch's starts from a fixed seed, so one that is made for each call gives the same each time."""
     generator = arguments.keywords.get("generator")
     return m.graph is not None and type(generator) is Instance and generator.born > m.graph.born
+
+
+def _has_equal_bounds(arguments: Arguments) -> bool:
+    bounds = [each.value for each in arguments.positional if type(each) is Known]
+    return len(bounds) >= 2 and bounds[0] == bounds[1]
 
 
 def _is_on_host(result: abstract.Value) -> bool:
