@@ -348,6 +348,8 @@ ELLIPSIS = Const("ellipsis", "...")
 BOOL = Host("bool")
 INT = Host("int")
 FLOAT = Host("float")
+NUMBERS = (INT, FLOAT, BOOL)
+"""A tensor often stands for one, whatever an annotation says."""
 STR = Host("str")
 HOST_OBJECT = Host("object")
 SHAPE = Seq("tuple", None, INT)

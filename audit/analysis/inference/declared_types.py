@@ -21,12 +21,11 @@ from audit.analysis.domain.values import (
     DEVICE,
     DOUBTFUL,
     ELLIPSIS,
-    FLOAT,
     GUESSED,
     HOST,
-    INT,
     NONE,
     NOTHING,
+    NUMBERS,
     SOME_RANK,
     STR,
     UNKNOWN,
@@ -253,7 +252,7 @@ def _in_doubt(declared: Value, lost: Unknown) -> Value:
 
 
 def _may_stand_for_tensor(declared: Value) -> bool:
-    return declared in (INT, FLOAT) or type(declared) is SliceValue
+    return declared in NUMBERS or type(declared) is SliceValue
 
 
 def _refine_sequence(value: Seq, declared: Seq) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from audit.analysis.domain.conditions import ALWAYS
-from audit.analysis.domain.values import UNKNOWN, Function, Value
+from audit.analysis.domain.values import UNKNOWN, Function, Value, options
 from audit.analysis.program.modules import Definition, Module
 from audit.facts import Kind, Place, UnresolvedKind
 from audit.source import tree
@@ -130,6 +130,11 @@ class Store(msgspec.Struct, frozen=True):
     """Empty if it is computed."""
     value: Value
     """What it holds afterwards."""
+
+    @property
+    def holders(self) -> tuple[Value, ...]:
+        """The objects that it may write to."""
+        return () if isinstance(self.holder, Module) else options(self.holder)
 
 
 class FunctionSummary:

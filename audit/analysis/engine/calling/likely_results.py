@@ -32,6 +32,7 @@ from audit.analysis.domain.values import (
     INT,
     NONE,
     NOTHING,
+    NUMBERS,
     STR,
     UNKNOWN,
     UNPLACED,
@@ -100,9 +101,9 @@ def _may_change_kind(session: Session, given: Value, declared: Value) -> bool:
 
 
 def may_be_array(session: Session, callee: Definition) -> bool:
-    """Whether its result could be one, or hold one. A tensor often stands for a declared number."""
+    """Whether its result could be one, or hold one."""
     declared = leaves(functions.declared_result(session, callee))
-    return any(type(each) in (Array, Unknown, SliceValue) or each in (INT, FLOAT) for each in declared)
+    return any(type(each) in (Array, Unknown, SliceValue) or each in NUMBERS for each in declared)
 
 
 def is_number(session: Session, callee: Definition) -> bool:
@@ -114,8 +115,7 @@ def is_number(session: Session, callee: Definition) -> bool:
 def of_unseen_call(frame: Frame, callee: Value) -> Value:
     """On the way to a far result. A thorough run would have read an installed package, and the survey does not."""
     package = callee.name.partition(".")[0] if type(callee) is External else ""
-    is_for_number = frame.definition is not None and is_number(frame.session, frame.definition)
-    is_unread = package and not is_for_number and frame.session.project.installed.has(package)
+    is_unread = package and frame.session.project.installed.has(package)
     return origins.cut(origins.DISTANT) if is_unread or origins.is_cut(callee) else UNKNOWN
 
 
@@ -129,13 +129,20 @@ def has_undeclared_arrays(session: Session, callee: Function, values: tuple[Valu
 
 def _likely(session: Session, callee: Definition, budget: str, doubt: Doubt) -> Value:
     """Its annotation, with what the survey saw it return."""
-    declared = functions.declared_result(session, callee)
-    if budget != LATE and is_installed(callee.module.path):
-        # Surveying it would read the package, which is what the budget is to prevent.
-        return _informed(session, origins.cut(budget), max(doubt, Doubt.KIND_OF_ARRAY), declared, declared)
-    purpose = Purpose.FAR_RESULT if budget != LATE and may_be_array(session, callee) else Purpose.SITES
-    surveyed = functions.summarise_generic(session.survey, Function(callee), purpose)
-    return _informed(session, origins.cut(budget), doubt, declared, surveyed.result if surveyed else UNKNOWN)
+    declared, lost = functions.declared_result(session, callee), origins.cut(budget)
+    if budget == LATE:
+        return _informed(session, lost, doubt, declared, _result(session.survey, callee, Purpose.SITES))
+    # Surveying a package's function would read the package, which is what the budget is to prevent.
+    purpose = Purpose.FAR_RESULT if may_be_array(session, callee) else Purpose.SITES
+    seen = lost if is_installed(callee.module.path) else _result(session.survey, callee, purpose)
+    if is_number(session, callee) and origins.is_cut(*leaves(seen)):
+        seen = _result(session, callee, Purpose.VALUE)
+    return _informed(session, lost, doubt, declared, seen)
+
+
+def _result(session: Session, callee: Definition, purpose: Purpose) -> Value:
+    summary = functions.summarise_generic(session, Function(callee), purpose)
+    return summary.result if summary else UNKNOWN
 
 
 def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, seen: Value) -> Value:
@@ -168,7 +175,9 @@ def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, se
             return option
         return lost if doubt is Doubt.ALL or not allows(session, declared, seen) else option
 
-    return keep(declared, informed)
+    # A tensor may stand for a number, or for a list of them.
+    is_plain = lost.source != LATE and all(type(each) is Seq or each in (NONE, *NUMBERS) for each in options(declared))
+    return join_all([keep(declared, informed), *filter(is_gpu_array, found if is_plain else ())])
 
 
 def _unannotated(lost: Value, seen: tuple[Value, ...]) -> Value:
@@ -214,7 +223,7 @@ def _allows_option(session: Session, assumed: Value, value: Value) -> bool:
             type(each) is Instance and classes.is_protocol(each.cls) for each in options(assumed)
         )
         return is_expected and is_found_on_demand(session, value, {**(value.born or {}), **value.fields})
-    if origins.is_cut(value) and not {INT, FLOAT}.isdisjoint(options(assumed)):
+    if origins.is_cut(value) and not set(NUMBERS).isdisjoint(options(assumed)):
         return False
     if type(value) is Array and not is_gpu_array(value):
         return True

@@ -391,9 +391,9 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
         patch = patches.of_library(frame.session, kind, name)
         unknown_calls.call_aside(frame, patch, arguments.after(receiver, None), node)
         if isinstance(receiver, Object) and name == "forward":
-            own = patches.of_library_value(frame.session, receiver, name, frame.module)
+            own = patches.of_library_value(frame.session, receiver, name)
             unknown_calls.call_aside(frame, own, arguments, node)
-            for cls in patches.later_classes(frame.session, receiver, frame.module):
+            for cls in patches.later_classes(frame.session, receiver):
                 unknown_calls.call_aside(frame, Instance(cls, True), arguments, node)
         if isinstance(receiver, Object) and receiver.is_declared and not is_standard(kind):
             index = frame.session.index

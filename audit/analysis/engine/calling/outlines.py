@@ -30,13 +30,12 @@ from audit.analysis.domain.values import (
     ANY_FIELD,
     DEVICE,
     DOUBTFUL,
-    FLOAT,
     FRESH,
     HOST,
-    INT,
     NO_FIELDS,
     NONE,
     NOTHING,
+    NUMBERS,
     PLACES,
     UNKNOWN,
     UNPLACED,
@@ -194,7 +193,7 @@ def _covers_option(session: Session, known: tuple[Value, ...], value: Value) -> 
         outline = of_instance(session, value)
         return not outline.born and not outline.fields
     if type(value) is Unknown:
-        if origins.is_unchecked(value) and any(each in (INT, FLOAT) or _is_uncut_array(each) for each in known):
+        if origins.is_unchecked(value) and any(each in NUMBERS or _is_uncut_array(each) for each in known):
             return False
         # A declaration that allows nothing unknown is believed.
         others = [each.origin for each in known if type(each) is Unknown]

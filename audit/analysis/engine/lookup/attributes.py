@@ -170,9 +170,7 @@ def _of_library_type(frame: Frame, base: Array | Object, name: str, node: tree.S
         unknown = guessing.unknown_attribute(frame.session, base, name)
         is_holder = base.place != GUESSED if isinstance(base, Array) else index.is_word("plain_holder", base.type)
         is_sought = frame.policy.follows_writes and is_holder
-        return (
-            join(unknown, patches.of_library_value(frame.session, base, name, frame.module)) if is_sought else unknown
-        )
+        return join(unknown, patches.of_library_value(frame.session, base, name)) if is_sought else unknown
     if not member[1].attribute:
         return UNKNOWN if type(base) is Array and base.place == GUESSED else Method(base, name)
     if type(base) is Array and base.place == GUESSED and name == "data":

@@ -84,12 +84,7 @@ def _calls_nearby(survey: Session, callee: Definition) -> list[_Invocation]:
     paths = [path for path, _ in survey.project.mentioning(CALLED + name) if path in near and name != "forward"]
     for module in filter(None, map(survey.project.module, paths)):
         for caller in usage.calling(module, name):
-            if isinstance(caller, Module):
-                summary = registries.run_module(survey, caller, Purpose.STORES, (name,))
-            else:
-                function = Function(caller)
-                summary = writes.run_for(survey, function, parameters.generic(survey, function), (name,))
-            found += list(_invoked(survey, summary, callee))
+            found += list(_invoked(survey, writes.run_alone(survey, caller, (name,)), callee))
     return found
 
 

@@ -61,7 +61,7 @@ def of_field(session: Session, cls: Class, name: str, own: Value) -> Value:
 def _of_field(session: Session, cls: Class, name: str) -> Value:
     found = []
     for store, writer in writes.to_object(session, cls, name):
-        for holder in _holders(store):
+        for holder in store.holders:
             if type(holder) is Instance and _may_be(holder, cls):
                 found.append(store.value)
             elif _is_anything(holder) and (_is_near(writer, cls) or _is_distinctive(session, name)):
@@ -111,7 +111,7 @@ def _find_computed(session: Session, cls: Class) -> Value:
         return could_be and _is_near(writer, cls)
 
     stores = writes.to_object(session, cls, usage.COMPUTED)
-    found = [known(store.value) for store, writer in stores if any(may_hold(each, writer) for each in _holders(store))]
+    found = [known(store.value) for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
     # The index does not cover installed files.
     methods = [method for each in lineage if is_installed(each.module.path) for method in each.methods]
     if any(method.spells("setattr") or method.spells("__dict__") for method in methods):
@@ -122,14 +122,10 @@ def _find_computed(session: Session, cls: Class) -> Value:
 def has_computed_globals(session: Session, module: Module) -> bool:
     return any(
         store.holder is module
-        or any(map(origins.is_cut, _holders(store)))
+        or any(map(origins.is_cut, store.holders))
         or (writer is module and type(store.holder) in (Unknown, Generic) and "sys" in module.bindings)
         for store, writer in writes.by_computed_name(session, module)
     )
-
-
-def _holders(store: Store) -> tuple[Value, ...]:
-    return () if isinstance(store.holder, Module) else options(store.holder)
 
 
 def _is_anything(holder: Value) -> bool:
@@ -161,7 +157,7 @@ def _of_class(session: Session, cls: Class, name: str) -> Value:
     visible = lineage[: lineage.index(definer.definition) + 1] if definer else lineage
     found = []
     for store in [*(each.store for each in writes.to_object(session, cls, name)), *_made(session, cls)]:
-        for definition in (each.definition for each in _holders(store) if type(each) is Class):
+        for definition in (each.definition for each in store.holders if type(each) is Class):
             is_wrapper = not store.name and any(each.short_name == name for each in definition.methods)
             if definition in visible and (store.name == name or (is_wrapper and is_callable(store.value))):
                 found.append(store.value)
@@ -215,7 +211,7 @@ def _stores_on(
     for store in summary.stores:
         if store.name == _NAMESPACE and type(store.value) is Mapping:
             yield from (Store(cls, string_of(key) or "", each) for key, each in store.value.entries.items())
-        elif cls in _holders(store) or (meta is not None and type(store.holder) is Unknown):
+        elif cls in store.holders or (meta is not None and type(store.holder) is Unknown):
             yield replace(store, holder=cls)
     for function, values in summary.invocations:
         if function.definition not in seen and (cls in values or meta in values):
@@ -245,26 +241,26 @@ def of_library(session: Session, owner: str, name: str) -> Value:
     return _joined(session, [each for each in found if is_function(each)])
 
 
-def of_library_value(session: Session, value: Array | Object, name: str, reader: Module) -> Value:
+def of_library_value(session: Session, value: Array | Object, name: str) -> Value:
     """The hazards that are put in an attribute of such an array, or of such an object."""
 
     def is_alike(holder: Value) -> bool:
         return type(holder) is Array if type(value) is Array else holder == value != Object(MODULE)
 
-    stores = [each.store for each in writes.to_library_value(session, name, reader)]
-    found = [each.value for each in stores if any(map(is_alike, _holders(each)))]
-    found += tags.named(session, name, reader) if type(value) is Array else []
+    stores = [each.store for each in writes.to_library_value(session, name)]
+    found = [each.value for each in stores if any(map(is_alike, each.holders))]
+    found += tags.named(session, name) if type(value) is Array else []
     return _joined(session, list(filter(is_hazard, found)))
 
 
-def later_classes(session: Session, layer: Object, reader: Module) -> list[Class]:
+def later_classes(session: Session, layer: Object) -> list[Class]:
     """Those that are assigned to the `__class__` of such a layer of a library's."""
     found = []
-    for store, _ in writes.to_library_value(session, "__class__", reader) if layer.type != MODULE else ():
+    for store, _ in writes.to_library_value(session, "__class__") if layer.type != MODULE else ():
         for cls in options(transplanting.transplanted(session, store.value)):
             if type(cls) is Class and classes.defines(cls, "forward"):
                 bases = {each.name for each in cls.ancestors if type(each) is External}
-                found += [cls] if layer.type in bases or (bases == {MODULE} and layer in _holders(store)) else []
+                found += [cls] if layer.type in bases or (bases == {MODULE} and layer in store.holders) else []
     return found
 
 
@@ -287,5 +283,5 @@ def hooks(session: Session, layer: Value, caller: Module, kind: str = HOOKS) -> 
 
     stores = writes.of_hooks(session, kind)
     return _joined(
-        session, [store.value for store, writer in stores if any(may_hold(each, writer) for each in _holders(store))]
+        session, [store.value for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
     )

@@ -7,21 +7,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from audit.analysis.domain.values import Array, Function, Mapping, Value, const, options
-from audit.analysis.engine.lookup import registries, writes
-from audit.analysis.inference import parameters, usage
-from audit.analysis.program.modules import Definition, Module
+from audit.analysis.domain.values import Array, Mapping, Value, const
+from audit.analysis.engine.lookup import writes
+from audit.analysis.inference import usage
+from audit.analysis.program.modules import Definition
 from audit.analysis.state.events import FunctionSummary
-from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
-from audit.source.mentions import GIVEN
+from audit.source.mentions import GIVEN, STORED
 
 _NONE: list[Value] = []
 
 
-def named(session: Session, name: str, reader: Module) -> list[Value]:
+def named(session: Session, name: str) -> list[Value]:
     """The values are the survey's."""
-    survey, paths = session.survey, writes.meant_by(session, GIVEN + name, reader)
+    survey, mentioning = session.survey, session.project.mentioning
+    paths = [path for path, _ in mentioning(GIVEN + name)] if mentioning(STORED) else []
     return [
         each for path in paths for each in survey.memo.ask(("tags", path, name), _NONE, _in_file, survey, path, name)
     ]
@@ -30,10 +30,7 @@ def named(session: Session, name: str, reader: Module) -> list[Value]:
 def _in_file(survey: Session, path: str, name: str) -> list[Value]:
     module, found = survey.project.module(path), []
     for code in usage.giving(module, name) if module else ():
-        if isinstance(code, Module):
-            summary = registries.run_module(survey, code, Purpose.STORES)
-        else:
-            summary = writes.run_for(survey, Function(code), parameters.generic(survey, Function(code)), ())
+        summary = writes.run_alone(survey, code, ())
         found += [*_stored(summary, usage.COMPUTED), *_by_callees(survey, summary, name, set())]
     return found
 
@@ -54,6 +51,5 @@ def _stored(summary: FunctionSummary | None, name: str) -> list[Value]:
     return [
         store.value
         for store in (summary.stores if summary else ())
-        if store.name == name and not isinstance(store.holder, Module)
-        if any(type(each) is Array for each in options(store.holder))
+        if store.name == name and Array in map(type, store.holders)
     ]

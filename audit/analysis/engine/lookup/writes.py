@@ -77,19 +77,9 @@ def by_computed_name(session: Session, module: Module) -> list[Write]:
     return _in_files(session, [path for path in paths if is_few or path in knowing], usage.COMPUTED)
 
 
-def to_library_value(session: Session, name: str, reader: Module) -> list[Write]:
+def to_library_value(session: Session, name: str) -> list[Write]:
     """Those that may be to an attribute that a program sets on an array or on a library's object."""
-    return _in_files(session, meant_by(session, STORED + name, reader), name)
-
-
-def meant_by(session: Session, key: str, reader: Module) -> list[str]:
-    """The files that have a mention. Among many, only the reader and those that it imports from are meant."""
-    paths = _paths(session, key)
-    if len(paths) <= session.limits.writer_files:
-        return paths
-    imports = [each for each in reader.summary.body if type(each) is tree.Import]
-    stems = {name for each in imports for name in (each.module.rpartition(".")[2], each.member)}
-    return [path for path in paths if path == reader.path or _stem_of(path) in stems]
+    return _in_files(session, _paths(session, STORED + name), name)
 
 
 def importers(session: Session, module: Module) -> set[str]:
@@ -147,11 +137,7 @@ def escapes(session: Session, module: Module, name: str, *, in_part: bool = Fals
 
 
 def _stem(module: Module) -> str:
-    return _stem_of(module.name)
-
-
-def _stem_of(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+    return module.name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
 def _paths(session: Session, key: str) -> list[str]:
@@ -226,6 +212,13 @@ def run_for(
     """Run what leads to the statements that have one of the words, and only one call deep."""
     depth = max(survey.limits.value_calls - 1, 0)
     return functions.summarise(survey, functions.CallContext(function, values, Purpose.STORES, depth, focus=words))
+
+
+def run_alone(survey: Session, code: Code, words: tuple[str, ...]) -> FunctionSummary | None:
+    """The same, for a file's own code or for a function on unknown arguments."""
+    if isinstance(code, Module):
+        return registries.run_module(survey, code, Purpose.STORES, words)
+    return run_for(survey, Function(code), parameters.generic(survey, Function(code)), words)
 
 
 def _words(module: Module, name: str) -> tuple[str, ...]:
