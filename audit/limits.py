@@ -26,9 +26,12 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     argument_sets: Annotated[
         int, _cuts("For one owner, one of the many targets of a call is run on no more sets of arguments.")
     ] = 200
-    repeated_runs: Annotated[
-        int, _cuts("After this many further sets in all, each gets just one. It is reported as `argument_sets`.")
+    root_runs: Annotated[
+        int, _cuts("After this many further sets below one root or kernel, each target gets just one.")
     ] = 14_000
+    region_runs: Annotated[
+        int, _cuts("The same, below a capture region. A root can say what the region leaves open, and gets more.")
+    ] = 2000
     mixed_options: Annotated[
         int, _cuts("Below many targets, a call whose array could be more things counts as having many too.")
     ] = 4
@@ -51,7 +54,9 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     options: Annotated[int, _widens("Among more options, the objects that one method is bound to are joined.")] = 256
     exact_items: Annotated[int, _widens("The items of a longer list or tuple are joined, if they are alike.")] = 32
     built_items: Annotated[int, _widens("So are those of a longer list that `append`, `+` or `*` builds.")] = 4
-    exact_keys: Annotated[int, _widens("In a larger dictionary, the entries that are host data are joined.")] = 64
+    exact_keys: Annotated[
+        int, _widens("In a larger dictionary, the numbers, strings and tuples of those are joined.")
+    ] = 64
     forwarded_flags: Annotated[int, _widens("A `**kwargs` that grows past this many constants forgets them.")] = 4
     strings: Annotated[int, _widens("A value that could be more strings than this is any string.")] = 8
     text_length: Annotated[int, _widens("A longer string is any string.")] = 2000
@@ -62,9 +67,7 @@ class Limits(msgspec.Struct, frozen=True, kw_only=True):
     argument_options: Annotated[int, _widens("An argument that could be more things is passed in outline.")] = 3
     detailed_targets: Annotated[int, _widens("A call with more targets passes its arrays in outline.")] = 2
     value_calls: Annotated[int, _widens("Further below a constructor or a global, arguments are outlines.")] = 3
-    writer_files: Annotated[
-        int, _widens("With more files that set a name, only those that know its class are read.")
-    ] = 6
+    importing_files: Annotated[int, _widens("A table that more files import is taken to be changed by one.")] = 6
     survey_nesting: Annotated[int, _widens("For the list of sites alone, a deeper argument is not passed on.")] = 2
     closure_nesting: Annotated[int, _widens("Closures that hold closures are brought up to date this deep.")] = 3
     shared_route: Annotated[

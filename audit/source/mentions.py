@@ -16,8 +16,6 @@ CHANGED = "changed:"
 HOOK = "hook:"
 IMPORTED = "imported:"
 """A module or one of its members. A star is a name too."""
-ONLY_MEMBERS = "members"
-"""The detail of an imported module that the file has no name for."""
 CALLED = "called:"
 GIVEN = "given:"
 """A keyword, or a string that may be a key or the name of an attribute."""
@@ -89,7 +87,6 @@ _WORD = re.compile(r"\w+")
 _DECORATED = re.compile(r"\n@((?:.*\n(?:[ \t)@].*\n)*?))(?:def|class) (\w+)")
 _TOP_LEVEL_USE = re.compile(r"\n[\w.]+[(\[].*(?:\n[ \t].*){0,3}")
 _QUOTED = re.compile(r"[\"']([\w.:/-]+)[\"']")
-_IMPORTED_FROM = re.compile(r"from [\w.]*?(\w+) import")
 
 
 def registered_names(text: str) -> set[str]:
@@ -147,11 +144,10 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     keys.update(DECORATOR + name for name in _DECORATOR.findall(text))
     keys.update(METHOD + name for name in _METHOD.findall(text))
     keys.update(ENTERED + name for name in registered_names(text))
-    keys.update(IMPORTED_FROM + name for name in _IMPORTED_FROM.findall(text))
+    keys.update(kind + name for name in _FROM.findall(text) for kind in (IMPORTED, IMPORTED_FROM))
     if any(each.search(text) for each in _REGISTERS):
         keys.update(OPERATOR + (quoted or defined) for quoted, defined in _OPERATOR_NAME.findall(text))
     lines = [text[text.rfind("\n", 0, found.start()) : found.end()] for found in _LINE_END_WITH_AS.finditer(text)]
     aliases = {(ALIAS + name, alias) for name, alias in _IMPORT_ALIAS.findall("".join(lines))}
     aliases.update((ALIAS + name, alias) for alias, name in _ASSIGNED_ALIAS.findall(text))
-    sources = {(key, ONLY_MEMBERS) for name in _FROM.findall(text) if (key := IMPORTED + name) not in keys}
-    return sorted(aliases.union(sources, [(key, "") for key in keys]))
+    return sorted(aliases.union([(key, "") for key in keys]))

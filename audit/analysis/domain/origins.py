@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from audit.analysis.domain.values import HOST, Array, Origin, Unknown, Value, options, plain
+from audit.analysis.domain.values import HOST, UNKNOWN, Array, Mapping, Origin, Unknown, Value, options, plain
 
 HANDED = Unknown(origin=Origin.ARGUMENT)
 ELEMENT = Unknown(origin=Origin.ARGUMENT_ELEMENT)
@@ -30,6 +30,13 @@ def is_unchecked(value: Unknown) -> bool:
 
 def uncut(value: Value) -> Value:
     return replace(value, cut="") if type(value) is Array and value.cut else value
+
+
+def for_unknown(declared: Value, stand_in: Unknown) -> Value:
+    """A parameter's declaration, with the stand-in for the whole or for the entries that it leaves unknown."""
+    if type(declared) is Mapping and declared.rest == UNKNOWN:
+        return replace(declared, rest=stand_in)
+    return stand_in if type(declared) is Unknown else declared
 
 
 def from_package(package: str) -> Unknown:

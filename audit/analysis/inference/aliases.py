@@ -98,8 +98,7 @@ def _is_result_changed(session: Session, function: Definition) -> bool:
         return bool(session.project.mentioning(STORED + name)) or any(
             f"self.{name}" in each.from_body(_flow).changed for each in function.module.spelling(name)
         )
-    paths = [path for path, _ in session.project.mentioning(CALLED + name)]
-    modules = map(session.project.module, paths if len(paths) <= session.limits.writer_files else ())
+    modules = [session.project.module(path) for path, _ in session.project.mentioning(CALLED + name)]
     codes = [code for module in (function.module, *filter(None, modules)) for code in usage.spelling(module, name)]
     return any(f"{name}()" in code.from_body(_flow).changed for code in codes)
 

@@ -111,8 +111,8 @@ def _fields(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     cls = record.cls if type(record) is Instance else record
     names = classes.record_fields(frame.session, cls) if type(cls) is Class and frame.policy.passes_details else ()
     described = [mapping({const("name"): const(name)}, STR, UNKNOWN) for name in names]
-    # A subclass may have more, of which nothing is known.
-    return sequence("tuple", described) if described and getattr(record, "exact", True) else UNKNOWN
+    # A subclass may have more, of which nothing is known. Named items are kept apart, however many they are.
+    return sequence("tuple", described, tuple(names)) if described and getattr(record, "exact", True) else UNKNOWN
 
 
 def _super(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:

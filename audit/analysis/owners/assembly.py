@@ -11,7 +11,7 @@ from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.values import Value
 from audit.analysis.engine.syntax import branching
 from audit.analysis.owners import reach
-from audit.analysis.owners.call_graph import LateCalls
+from audit.analysis.owners.call_graph import TOTALS, Gap, LateCalls
 from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.proof import Prover
 from audit.analysis.owners.reach import Start, Walk
@@ -74,15 +74,7 @@ def build(
         route = walk.route(live, wanted)
         proof, state = (finding.proof, finding.state) if finding else (None, "")
         reaches.append(Reach(walk.site(site_place, live, route), route.places, is_warm_up, proof, state, is_keyed))
-    undeclined = prover.undeclined if prover else ALWAYS
-    # A site past a cut would need an entry even in a kernel that declines.
-    gaps = [
-        replace(gap, route=walk.route(live, undeclined).places)
-        for gap, hits in walk.gaps.items()
-        if (live := [hit for hit in hits if theory.allows(hit.may, ALWAYS if type(gap) is LimitHit else undeclined)])
-    ]
-    if TOO_DEEP in session.memo.noted() and not any(getattr(each, "budget", "") == "call_depth" for each in gaps):
-        gaps.append(LimitHit(place, "call_depth", (place,)))
+    gaps = _gaps(session, place, walk, theory, prover.undeclined if prover else ALWAYS)
     named = {each.site.place for each in reaches if each.site.certainty >= Certainty.LIKELY}
     tests = {each.place(test) for each in walk.summaries if session.modes for test in each.guards}
     return Owner(
@@ -100,6 +92,21 @@ def build(
         replay_leads=_leads(walk, kind, place),
         has_gaps=any(not isinstance(gap, UnresolvedCall) or gap.kind == "unknown" for gap in walk.gaps),
     )
+
+
+def _gaps(session: Session, owner: Place, walk: Walk, theory: Theory, undeclined: int) -> list[Gap]:
+    gaps: list[Gap] = []
+    used_up = set()
+    for gap, hits in walk.gaps.items():
+        # A site past a cut would need an entry even in a kernel that declines.
+        live = [hit for hit in hits if theory.allows(hit.may, ALWAYS if type(gap) is LimitHit else undeclined)]
+        if live and type(gap) is LimitHit and gap.budget in TOTALS:
+            used_up.add(gap.budget)
+        elif live:
+            gaps.append(replace(gap, route=walk.route(live, undeclined).places))
+    if TOO_DEEP in session.memo.noted() and not any(getattr(each, "budget", "") == "call_depth" for each in gaps):
+        used_up.add("call_depth")
+    return [*gaps, *(LimitHit(owner, budget, (owner,)) for budget in used_up)]
 
 
 def _leads(walk: Walk, kind: str, place: Place) -> tuple[Lead, ...]:

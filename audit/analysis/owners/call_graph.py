@@ -29,6 +29,8 @@ from audit.source import tree
 
 Gap = UnresolvedCall | LimitHit
 
+TOTALS = ("root_runs", "region_runs")
+"""The budgets that a whole owner uses up. The calls that happen to come after that have no part in it."""
 
 Conditions = tuple[int, int]
 """When something may happen, and when it must."""
@@ -79,10 +81,11 @@ def part_of(summary: FunctionSummary, events: Sequence[Event]) -> Node:
 class LateCalls:
     """Runs those of one owner. Wrappers that hand their arguments round a cycle would never run out of new ones."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, *, of_region: bool = False) -> None:
+        self._session, limits = session, session.limits
         self._contexts: dict[Hashable, set[functions.CallContext]] = {}
         self._repeats = 0
+        self._total, self._most = ("region_runs", limits.region_runs) if of_region else ("root_runs", limits.root_runs)
         self._nodes: dict[tuple[Node, Conditions], Node] = {}
 
     def of(self, summary: FunctionSummary, node: Node, when: Conditions) -> Node:
@@ -90,19 +93,22 @@ class LateCalls:
         if (node, when) not in self._nodes:
             memo, calls = self._session.memo, node.late_calls[when]
             contexts = memo.derived(("contexts", node, when), _contexts_of, calls)
-            refused = frozenset([context for target, context in contexts if not self._admit(target, context)])
+            refused = tuple([(each, budget) for target, each in contexts if (budget := self._admit(target, each))])
             arguments = self._session, summary, calls, refused
             self._nodes[node, when] = memo.derived((node, when, refused), _run_late, *arguments)
         return self._nodes[node, when]
 
-    def _admit(self, target: Hashable, context: functions.CallContext) -> bool:
-        known, limits = self._contexts.setdefault(target, set()), self._session.limits
-        if not known:
-            known.add(context)
-        elif context not in known and len(known) < limits.argument_sets and self._repeats < limits.repeated_runs:
-            known.add(context)
+    def _admit(self, target: Hashable, context: functions.CallContext) -> str | None:
+        """Or else, name the budget that refuses it."""
+        known = self._contexts.setdefault(target, set())
+        if known and context not in known:
+            if self._repeats >= self._most:
+                return self._total
+            if len(known) >= self._session.limits.argument_sets:
+                return "argument_sets"
             self._repeats += 1
-        return context in known
+        known.add(context)
+        return None
 
 
 def _context_of(call: LateCallEvent) -> functions.CallContext:
@@ -128,12 +134,15 @@ def _target_of(call: LateCallEvent) -> Hashable:
 
 
 def _run_late(
-    session: Session, summary: FunctionSummary, calls: list[LateCallEvent], refused: frozenset[functions.CallContext]
+    session: Session,
+    summary: FunctionSummary,
+    calls: list[LateCallEvent],
+    refused: tuple[tuple[functions.CallContext, str], ...],
 ) -> Node:
-    node, callees = Node(), []
+    node, callees, budgets = Node(), [], dict(refused)
     for call in calls:
-        if refused and _counted_as(call) in refused:
-            node.leaves.append((call, LimitHit(summary.place(call.node), "argument_sets")))
+        if budgets and (budget := budgets.get(_counted_as(call))):
+            node.leaves.append((call, LimitHit(summary.place(call.node), budget)))
         elif callee := functions.summarise(session, _context_of(call)):
             if callee.events:
                 callees.append((call, callee))

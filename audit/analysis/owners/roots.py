@@ -21,7 +21,7 @@ from audit.analysis.engine.lookup import attributes, inherited_containers, names
 from audit.analysis.engine.syntax import assignment, expressions, iteration
 from audit.analysis.inference import classes, parameters
 from audit.analysis.owners import assembly, entry_points, survey
-from audit.analysis.owners.call_graph import LateCalls
+from audit.analysis.owners.call_graph import TOTALS, LateCalls
 from audit.analysis.owners.reach import Start
 from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.state.events import CLOSED, COMPILED, CallEvent, FunctionSummary, Region
@@ -213,7 +213,7 @@ def regions(session: Session, module: Module, region_leads: set[str], mode: Mode
     summaries = entry_points.reachable(session, *tops)
     called = {callee for summary in summaries for _, callee in entry_points.calls_of(session, summary)}
     # A region is walked once for each way in which its function is called, and is still one owner.
-    late_calls: dict[tuple[Module, str], LateCalls] = defaultdict(partial(LateCalls, session))
+    late_calls: dict[tuple[Module, str], LateCalls] = defaultdict(partial(LateCalls, session, of_region=True))
     for summary in summaries:
         for is_compiled in (False, True) if summary.has_region and not summary.is_caller else ():
             if owner := _region_owner(
@@ -257,4 +257,5 @@ def _region_owner(
         return owner
     # The compiler moves host data to the GPU itself.
     breaks = tuple(each for each in owner.reaches if each.site.kind in ("sync", "d2h", "dynamic-shape"))
-    return replace(owner, kind="compiled", captured=False, reaches=breaks, unresolved=(), limits=())
+    unfinished = tuple(each for each in owner.limits if each.budget in TOTALS)
+    return replace(owner, kind="compiled", captured=False, reaches=breaks, unresolved=(), limits=unfinished)

@@ -8,15 +8,16 @@ from audit.analysis.driver.runner import Runner
 from audit.analysis.engine.calling import functions
 from audit.analysis.tracing import captured
 from audit.facts import Proof
+from audit.limits import Limits
 from audit.settings import Mode, Root, Settings
 
 PLAIN = Mode()
 
 
-def facts_of(folder, source, *roots, mode=PLAIN):
+def facts_of(folder, source, *roots, mode=PLAIN, **settings):
     (folder / "m.py").write_text(f"import torch\n{source}")
     chosen = tuple(Root(function=f"m.py::{name}", mode=mode) for name in roots)
-    settings = Settings(folder=str(folder), audited=("m.py",), importable=("m.py",), roots=chosen)
+    settings = Settings(folder=str(folder), audited=("m.py",), importable=("m.py",), roots=chosen, **settings)
     # In this process, where the runs are counted.
     facts = Runner().perform(Job.of(settings, None, None, None), None)
     assert not facts.problems
@@ -133,7 +134,7 @@ def test_wrappers_of_an_interface_are_not_run_through_each_other_for_a_value(tmp
     assert len(runs) < 150
 
 
-def test_a_wrapper_that_makes_ever_new_arguments_is_stopped_and_reported(tmp_path, runs):
+def growing_wrapper():
     source = "class Layer:\n    def run(self, x, extra): ...\n"
     source += "".join(f"class Layer{n}(Layer):\n    def run(self, x, extra): ...\n" for n in range(8))
     source += "class Wrapping(Layer):\n    def __init__(self, inner: Layer): self.inner = inner\n"
@@ -141,7 +142,22 @@ def test_a_wrapper_that_makes_ever_new_arguments_is_stopped_and_reported(tmp_pat
     source += "".join(
         f"        self.inner.run(x, {each})\n" for each in ("(extra, x)", "(x > 0, extra)", "(1, extra, x)")
     )
-    source += "def step(layer: Layer, x: torch.Tensor): layer.run(x, None)"
+    return source
+
+
+def test_a_wrapper_that_makes_ever_new_arguments_is_stopped_and_reported(tmp_path, runs):
+    source = growing_wrapper() + "def step(layer: Layer, x: torch.Tensor): layer.run(x, None)"
     (owner,) = facts_of(tmp_path, source, "step").owners
     assert {each.budget for each in owner.limits} == {"argument_sets"}
     assert len(runs) < 2500
+
+
+@pytest.mark.parametrize(
+    "capture",
+    ["with torch.cuda.graph(graph): layer.run(x, None)", "torch.compile(layer.run, mode='reduce-overhead')(x, None)"],
+)
+def test_a_region_that_uses_up_its_runs_is_reported_once(tmp_path, capture):
+    source = growing_wrapper() + f"def record(graph, layer: Layer, x: torch.Tensor):\n    {capture}\n"
+    source += "def main(layer: Layer, x: torch.Tensor): record(torch.cuda.CUDAGraph(), layer, x)"
+    owners = facts_of(tmp_path, source, limits=Limits(region_runs=20, trace_steps=1)).owners
+    assert [hit.place.line for each in owners for hit in each.limits if hit.budget == "region_runs"] == [27]

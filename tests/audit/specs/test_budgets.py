@@ -23,7 +23,9 @@ from audit.config import project as projects
 from audit.source import parser_pool
 from tests.audit.specs import spec as specs
 
-SHRUNK = 1
+# A spec has few files and small tables, and would not get past a budget of one.
+AT_ZERO = ("_files", "_runs", "caller_depth", "exact_keys")
+SHRUNK = {name: 0 if name.endswith(AT_ZERO) else 1 for name in limits.consequences()}
 GAPS = ("analysis-limit", "unresolved-call")
 PAGES = [pytest.param(page, id=page.stem) for page in specs.PAGES]
 
@@ -31,7 +33,7 @@ PAGES = [pytest.param(page, id=page.stem) for page in specs.PAGES]
 def _compared(test):
     def compare(self, other):
         answer = test(self.size, int(other))
-        if answer != test(SHRUNK, int(other)):
+        if answer != test(SHRUNK[self.name], int(other)):
             self.felt.add(self.name)
         return answer
 
@@ -89,7 +91,7 @@ def load(spec):
 
 
 def findings_at(project, *shrunk):
-    settings = replace(project.settings, limits=limits.Limits(**dict.fromkeys(shrunk, SHRUNK)))
+    settings = replace(project.settings, limits=limits.Limits(**{name: SHRUNK[name] for name in shrunk}))
     result = audits.check(replace(project, settings=settings))
     assert not [each for each in result.problems if each.path]
     return {(each.path, each.line): each.rule for each in result.findings}
@@ -125,7 +127,7 @@ def silent_losses(spec):
             expected = findings_at(project)
         for budget in sorted(felt):
             if lost := lost_silently(expected, findings_at(project, budget)):
-                yield f"{budget} = {SHRUNK} loses {', '.join(lost)} in `{spec.name}`"
+                yield f"{budget} = {SHRUNK[budget]} loses {', '.join(lost)} in `{spec.name}`"
         sites = {place: rule for place, rule in expected.items() if rule == "sync-in-capture"}
         with every_call_late():
             if sites and lost_silently(sites, findings_at(project)):

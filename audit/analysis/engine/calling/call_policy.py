@@ -7,9 +7,10 @@ targets, is left out where its annotations tell as much as running it would.
 
 from __future__ import annotations
 
+from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.lattice import join_all
-from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.placement import is_gpu_array, leaves
 from audit.analysis.domain.values import (
     DEVICE,
     FRESH,
@@ -133,7 +134,7 @@ def value_depth_of_call(frame: Frame, callee: Function, arguments: Arguments) ->
     is_near = is_own or callee.closure or any(type(each) is Symbol and each.owner for each in arguments.values())
     distant = frame.session.limits.value_calls + 1
     if frame.value_depth >= distant and frame.policy.passes_details:
-        return frame.value_depth + 1
+        return min(frame.value_depth + 1, distant + frame.session.limits.distant_calls)
     if _is_inside_package(frame, callee) and not _is_handed_over(callee, arguments):
         return distant if frame.value_depth else max(distant - 1, 1)
     return distant if frame.scope.megamorphic else min(frame.value_depth + (not is_near), distant)
@@ -215,10 +216,36 @@ def is_distant_delegation(frame: Frame, callee: Function, arguments: Arguments) 
     return frame.definition.short_name == callee.definition.short_name and not is_building
 
 
+def is_distant(frame: Frame) -> bool:
+    return frame.value_depth > frame.session.limits.value_calls and not frame.wants_sites
+
+
 def is_out_of_reach(frame: Frame) -> bool:
     """Without an end, the run for one value would go through a whole framework, and round its cycles."""
     limits = frame.session.limits
     return frame.value_depth > limits.value_calls + limits.distant_calls and not frame.wants_sites
+
+
+def may_hide_array(frame: Frame, callee: Function, arguments: Arguments, node: tree.Spanned) -> bool:
+    """Whether it could put one in an object, where no declaration expects it. An object can't be marked as cut."""
+    session = frame.session
+    if not frame.policy.passes_details:
+        return False
+    is_building = any(type(each) is Instance and each.age == FRESH for each in arguments.values())
+    declared = set(map(type, leaves(functions.declared_result(session, callee.definition))))
+    if not is_building and (node is frame.discarded or declared.isdisjoint((Instance, Unknown))):
+        return False
+    pairs = zip(binding.as_given(frame, callee, arguments), parameters.generic(session, callee), strict=True)
+    return any(
+        any(_has_array(session, each) for each in leaves(value)) and not outlines.covers(session, expected, value)
+        for value, expected in pairs
+    )
+
+
+def _has_array(session: Session, value: Value) -> bool:
+    if type(value) is Instance:
+        return outlines.holds_unusual_array(session, value)
+    return is_gpu_array(value) or origins.is_cut(value)
 
 
 def is_told_by_annotations(frame: Frame, callee: Function, values: tuple[Value, ...], node: tree.Spanned) -> bool:

@@ -62,6 +62,9 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
         # That call is run late, so the fields take a run of their own.
         with frame.scoped(for_value=True):
             return outlines.of(frame.session, instantiate(frame, cls, arguments, node))
+    if frame.policy.passes_details and call_policy.is_distant(frame):
+        # Its constructor's own calls may have been left out. What those set is as usual.
+        built = outlines.of(frame.session, built)
     return join(aged(built), others) if classes.defines(cls, "__new__") else built
 
 

@@ -209,7 +209,8 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     if call_policy.is_of_huge_class(frame.session, function):
         frame.limit(node, "class_methods")
         return origins.cut("class_methods")
-    if call_policy.is_out_of_reach(frame) or call_policy.is_distant_delegation(frame, function, arguments):
+    is_too_far = call_policy.is_out_of_reach(frame) and not call_policy.may_hide_array(frame, function, arguments, node)
+    if is_too_far or call_policy.is_distant_delegation(frame, function, arguments):
         return unrun_calls.leave_out(frame, function, arguments, origins.DISTANT)
     result, summary = enter(frame, function, arguments, node)
     if gate.is_gate(frame, function.definition.name):
@@ -253,12 +254,13 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         value_depth = call_policy.far_depth_of_call(frame, function)
         if value_depth > frame.session.limits.value_calls:
             return Outcome(unrun_calls.give_up(frame, function, arguments))
-    if is_distant and not call_policy.may_run_distant(frame, function, arguments, node):
+    may_be_left_out = is_distant and not call_policy.may_hide_array(frame, function, arguments, node)
+    if may_be_left_out and not call_policy.may_run_distant(frame, function, arguments, node):
         return Outcome(unrun_calls.leave_out(frame, function, arguments, origins.DISTANT))
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)
     if is_distant and frame.policy.passes_details and origins.is_cut(*values):
         unrun_calls.cut_contents(frame, function, arguments, origins.strongest(*values).source)
-    if is_distant and call_policy.is_told_by_annotations(frame, function, values, node):
+    if may_be_left_out and call_policy.is_told_by_annotations(frame, function, values, node):
         return Outcome(unrun_calls.leave_out(frame, function, arguments, origins.DISTANT))
     if not frame.policy.passes_details and call_policy.is_surveyed_elsewhere(frame, function, values):
         purpose, value_depth = Purpose.VALUE, max(value_depth, 1)

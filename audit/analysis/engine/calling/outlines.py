@@ -158,11 +158,18 @@ def _is_worth_keeping(session: Session, value: Value) -> bool:
         return is_hazard(value) and any(
             type(each) is not Instance or _is_worth_keeping(session, each) for each in leaves(value)
         )
-    outline = of_instance(session, value)
+    return holds_unusual_array(session, value)
+
+
+def holds_unusual_array(session: Session, instance: Instance) -> bool:
+    """One that an instance which is built from unknown arguments does not show, at any depth."""
+    outline = of_instance(session, instance)
     inside = [
         leaf for each in (*(outline.born or {}).values(), *outline.fields.values()) for leaf in leaves(surely(each))
     ]
-    return any(type(each) is Array or (type(each) is Instance and _is_worth_keeping(session, each)) for each in inside)
+    return any(
+        type(each) is Array or (type(each) is Instance and holds_unusual_array(session, each)) for each in inside
+    )
 
 
 def decides_kind(value: Value) -> bool:

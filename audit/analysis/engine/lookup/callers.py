@@ -96,7 +96,7 @@ def _calls_of(survey: Session, definition: Definition, depth: int) -> list[_Invo
     paths = [definition.module.path] if definition.is_private and not definition.node.nested else sorted(set(paths))
     if budget := "caller_files" if len(paths) > limits.caller_files else "caller_depth" * (depth > limits.caller_depth):
         declared = parameters.generic(survey, bare)
-        return [(bare, tuple(origins.cut(budget) if type(each) is Unknown else each for each in declared))]
+        return [(bare, tuple(origins.for_unknown(each, origins.cut(budget)) for each in declared))]
     modules = filter(None, map(survey.project.module, paths))
     codes = dict.fromkeys(code for module in modules for name in names for code in find(module, name))
     found = [list(_calls_in(survey, caller, definition, depth)) for caller in codes]

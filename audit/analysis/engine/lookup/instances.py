@@ -158,7 +158,7 @@ def _in_place_of(
     session: Session, instance: Instance, name: str, member: Property, follows_writes: bool
 ) -> Value | None:
     """A cached property can be assigned."""
-    if type(member.inner) is not Cached or not follows_writes or not writes.to_object(session, instance.cls, name):
+    if type(member.inner) is not Cached or not follows_writes or not writes.to_attribute(session, name):
         return None
     stored_there = patches.of_field(session, instance.cls, name, UNKNOWN)
     return None if stored_there is NOTHING else stored_there

@@ -52,7 +52,7 @@ _NO_STORES: list[Store] = []
 def of_field(session: Session, cls: Class, name: str, own: Value) -> Value:
     """What is written to a field from outside the class. `own` is what the class itself puts there."""
     named = NOTHING
-    if writes.to_object(session, cls, name):
+    if writes.to_attribute(session, name):
         named = session.memo.ask(("field writes", cls, name), NOTHING, _of_field, session, cls, name)
     computed = _computed(session, cls)
     return join(named, keep(computed, lambda each: each if _is_like(session, each, own) else NOTHING))
@@ -60,7 +60,7 @@ def of_field(session: Session, cls: Class, name: str, own: Value) -> Value:
 
 def _of_field(session: Session, cls: Class, name: str) -> Value:
     found = []
-    for store, writer in writes.to_object(session, cls, name):
+    for store, writer in writes.to_attribute(session, name):
         for holder in store.holders:
             if type(holder) is Instance and _may_be(holder, cls):
                 found.append(store.value)
@@ -84,9 +84,9 @@ def _is_like(session: Session, value: Value, own: Value) -> bool:
     """A store under a computed name is taken to replace like by like: an array, a mask, a function or a layer."""
     if type(value) is Array:
         return any(type(each) is Array and (value.dtype != "bool" or each.dtype == "bool") for each in options(own))
-    if is_function(value):
-        return any(map(is_function, options(own)))
-    is_layer = type(value) is Instance and submodules.is_layer(session, value)
+    if (is_function(value) or origins.is_cut(value)) and any(map(is_function, options(own))):
+        return True
+    is_layer = origins.is_cut(value) or (type(value) is Instance and submodules.is_layer(session, value))
     return is_layer and any(submodules.is_layer(session, each) for each in options(own))
 
 
@@ -110,7 +110,7 @@ def _find_computed(session: Session, cls: Class) -> Value:
         could_be = type(holder) is Unknown or (holder == Object(MODULE) and classes.is_module(session, cls))
         return could_be and _is_near(writer, cls)
 
-    stores = writes.to_object(session, cls, usage.COMPUTED)
+    stores = writes.to_attribute(session, usage.COMPUTED)
     found = [known(store.value) for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
     # The index does not cover installed files.
     methods = [method for each in lineage if is_installed(each.module.path) for method in each.methods]
@@ -124,7 +124,7 @@ def has_computed_globals(session: Session, module: Module) -> bool:
         store.holder is module
         or any(map(origins.is_cut, store.holders))
         or (writer is module and type(store.holder) in (Unknown, Generic) and "sys" in module.bindings)
-        for store, writer in writes.by_computed_name(session, module)
+        for store, writer in writes.to_attribute(session, usage.COMPUTED)
     )
 
 
@@ -146,7 +146,7 @@ def _may_be(holder: Instance, cls: Class) -> bool:
 
 def of_class(session: Session, cls: Class, name: str) -> Value:
     """What replaces or adds an attribute of the class: a patch, a decorator, a metaclass or `__init_subclass__`."""
-    if not writes.to_object(session, cls, name) and not _made(session, cls):
+    if not writes.to_attribute(session, name) and not _made(session, cls):
         return NOTHING
     return session.memo.ask(("class writes", cls, name), NOTHING, _of_class, session, cls, name)
 
@@ -156,7 +156,7 @@ def _of_class(session: Session, cls: Class, name: str) -> Value:
     # A patch on a base does not show through an override.
     visible = lineage[: lineage.index(definer.definition) + 1] if definer else lineage
     found = []
-    for store in [*(each.store for each in writes.to_object(session, cls, name)), *_made(session, cls)]:
+    for store in [*(each.store for each in writes.to_attribute(session, name)), *_made(session, cls)]:
         for definition in (each.definition for each in store.holders if type(each) is Class):
             is_wrapper = not store.name and any(each.short_name == name for each in definition.methods)
             if definition in visible and (store.name == name or (is_wrapper and is_callable(store.value))):
@@ -247,7 +247,7 @@ def of_library_value(session: Session, value: Array | Object, name: str) -> Valu
     def is_alike(holder: Value) -> bool:
         return type(holder) is Array if type(value) is Array else holder == value != Object(MODULE)
 
-    stores = [each.store for each in writes.to_library_value(session, name)]
+    stores = [each.store for each in writes.to_attribute(session, name)]
     found = [each.value for each in stores if any(map(is_alike, each.holders))]
     found += tags.named(session, name) if type(value) is Array else []
     return _joined(session, list(filter(is_hazard, found)))
@@ -256,7 +256,7 @@ def of_library_value(session: Session, value: Array | Object, name: str) -> Valu
 def later_classes(session: Session, layer: Object) -> list[Class]:
     """Those that are assigned to the `__class__` of such a layer of a library's."""
     found = []
-    for store, _ in writes.to_library_value(session, "__class__") if layer.type != MODULE else ():
+    for store, _ in writes.to_attribute(session, "__class__") if layer.type != MODULE else ():
         for cls in options(transplanting.transplanted(session, store.value)):
             if type(cls) is Class and classes.defines(cls, "forward"):
                 bases = {each.name for each in cls.ancestors if type(each) is External}

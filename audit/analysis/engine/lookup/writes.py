@@ -11,15 +11,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from audit.analysis.domain import origins
-from audit.analysis.domain.lattice import mapping
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     BACKWARD_HOOKS,
     HOOKS,
-    UNKNOWN,
-    Class,
     Function,
-    Mapping,
     Object,
     Origin,
     Unknown,
@@ -27,7 +23,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import functions
 from audit.analysis.engine.lookup import callers, registries, transplanting
-from audit.analysis.inference import classes, parameters, usage
+from audit.analysis.inference import parameters, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition, Module
@@ -36,7 +32,7 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
-from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, ONLY_MEMBERS, PATCHED, STORED
+from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORED
 
 
 class Write(NamedTuple):
@@ -47,39 +43,20 @@ class Write(NamedTuple):
 _NONE: list[Write] = []
 
 
-def to_object(session: Session, cls: Class, name: str) -> list[Write]:
-    """To an attribute that may be this class's or an instance's, from outside its methods. The name may be COMPUTED."""
+def to_attribute(session: Session, name: str) -> list[Write]:
+    """Of any object, from outside its methods. The name may be COMPUTED."""
     if not session.project.mentioning(STORED + name):
         return _NONE
-    return session.memo.ask(("object writes", cls, name), _NONE, _to_object, session, cls, name)
+    return session.memo.ask(("attribute writes", name), _NONE, _to_attribute, session, name)
 
 
-def _to_object(session: Session, cls: Class, name: str) -> list[Write]:
-    lineage = [each.definition for each in classes.lineage(cls)]
-    paths = _paths(session, STORED + name)
-    if len(paths) > session.limits.writer_files:
-        words = [word for each in lineage for word in (each.short_name, _stem(each.module))]
-        knowing = {path for word in words for path in _paths(session, IMPORTED + word)}
-        paths = [path for path in paths if path in knowing or any(is_near(path, each.module) for each in lineage)]
-    return _in_files(session, paths, name)
+def _to_attribute(session: Session, name: str) -> list[Write]:
+    return _in_files(session, _paths(session, STORED + name), name)
 
 
 def to_import(session: Session, name: str) -> list[Write]:
     """To an attribute of something that the writer imports."""
     return _in_files(session, _paths(session, PATCHED + name), name)
-
-
-def by_computed_name(session: Session, module: Module) -> list[Write]:
-    """Those that may be to a global of this module."""
-    imports = session.project.mentioning(IMPORTED + _stem(module))
-    paths, knowing = _paths(session, STORED), {module.path, *(path for path, how in imports if how != ONLY_MEMBERS)}
-    is_few = len(paths) <= session.limits.writer_files
-    return _in_files(session, [path for path in paths if is_few or path in knowing], usage.COMPUTED)
-
-
-def to_library_value(session: Session, name: str) -> list[Write]:
-    """Those that may be to an attribute that a program sets on an array or on a library's object."""
-    return _in_files(session, _paths(session, STORED + name), name)
 
 
 def importers(session: Session, module: Module) -> set[str]:
@@ -130,7 +107,7 @@ def escapes(session: Session, module: Module, name: str, *, in_part: bool = Fals
     if usage.lets_escape(module, name, in_part=in_part):
         return True
     paths = {*_paths(session, IMPORTED + name), *_paths(session, IMPORTED + _stem(module))}
-    if len(paths) > session.limits.writer_files:
+    if len(paths) > session.limits.importing_files:
         return True
     modules = filter(None, map(session.project.module, sorted(paths)))
     return any(usage.lets_escape(each, name, in_part=in_part) for each in modules)
@@ -175,18 +152,12 @@ def _of_code(survey: Session, code: Code, name: str) -> list[Write]:
         calls = callers.calls_of(survey, code)
         return [each for call in calls for each in _stores(survey, *call, name) if each.store.holder != call[1][0]]
     # Marking the parameters shows whether a store depends on them.
-    marked = tuple(map(_marked, parameters.generic(survey, Function(code))))
+    marked = tuple(origins.for_unknown(each, origins.HANDED) for each in parameters.generic(survey, Function(code)))
     own = _stores(survey, Function(code), marked, name)
     parts = [part for each in own for part in (each.store.holder, each.store.value) if not isinstance(part, Module)]
     if code.node.nested or any(_is_from_a_parameter(leaf) for part in parts for leaf in leaves(part)):
         return _through_callers(survey, code, name) or own
     return own
-
-
-def _marked(declared: Value) -> Value:
-    if type(declared) is Mapping and declared.rest == UNKNOWN:
-        return mapping(declared.entries, declared.key, origins.HANDED)
-    return origins.HANDED if type(declared) is Unknown else declared
 
 
 def _is_from_a_parameter(value: Value) -> bool:
