@@ -241,6 +241,8 @@ def report_edits(case: Case, files: list[Path], cold: Cost, folder: Path) -> Non
     for label, template in BODY_EDITS.items():
         layer.write_text(with_statement(text, case.method, template))
         report_share(f"{label} in the layer", [measure(CHECK, folder).cpu], cold)
+    layer.write_text(with_statement(text, case.method, BODY_EDITS["a host read"]))
+    report_share("the read again, with check PATH", [measure([*CHECK, case.layer], folder).cpu], cold)
     layer.write_text(text)
     if measure(CHECK, folder).output != cold.output:
         sys.exit("with the edits undone, the output differs from the cold run's")

@@ -105,7 +105,7 @@ class LibraryIndex:
 
     def traits(self, name: str) -> frozenset[str]:
         traits = self._catalogue.traits
-        return traits.get(name) or traits.get(f"{name.rpartition('.')[0]}.*") or frozenset()
+        return traits.get(name, frozenset()) | traits.get(f"{name.rpartition('.')[0]}.*", frozenset())
 
     def can_fault_replay(self, name: str) -> bool:
         """Whether a call can be a replay fault in itself, with no replay in sight."""
