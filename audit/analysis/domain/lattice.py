@@ -193,7 +193,7 @@ def sequence(kind: str, items: Sequence[Value], names: tuple[str, ...] = ()) -> 
 def are_alike(items: Sequence[Value]) -> bool:
     """Whether any one of them says as much as each does. An array among other things would become a mere chance."""
     found = [option for item in items for option in options(plain(item)) if option != NONE]
-    kinds = {each.library if type(each) is Array else type(each) for each in found}
+    kinds = {(each.library, each.place == HOST) if type(each) is Array else type(each) for each in found}
     return len(kinds) <= 1 or not any(map(is_hazard, items)) or kinds <= {Instance, Object, Function, Partial, Class}
 
 

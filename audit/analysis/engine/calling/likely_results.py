@@ -53,7 +53,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import binding, construction, functions, outlines
-from audit.analysis.engine.lookup import fields
+from audit.analysis.engine.lookup import fields, transplanting
 from audit.analysis.inference import classes, parameters
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
@@ -171,6 +171,10 @@ def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, se
             )
         if type(option) is Unknown:
             return keep(_unannotated(lost, found), lambda each: origins.as_cut(each, lost) if doubt else each)
+        if type(option) is Instance and lost.source != LATE:
+            made = [transplanting.transplanted(session, each) for each in found if _has_fields(each)]
+            unusual = [each for each in made if type(each) is Instance and outlines.holds_unusual_array(session, each)]
+            return join_all([option, *(outlines.of(session, each) for each in unusual)])
         if type(option) is Instance or option in (NONE, STR, NOTHING):
             return option
         return lost if doubt is Doubt.ALL or not allows(session, declared, seen) else option
@@ -178,6 +182,10 @@ def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, se
     # A tensor may stand for a number, or for a list of them.
     is_plain = lost.source != LATE and all(type(each) is Seq or each in (NONE, *NUMBERS) for each in options(declared))
     return join_all([keep(declared, informed), *filter(is_gpu_array, found if is_plain else ())])
+
+
+def _has_fields(value: Value) -> bool:
+    return type(value) is Instance and bool(value.born or value.fields)
 
 
 def _unannotated(lost: Value, seen: tuple[Value, ...]) -> Value:

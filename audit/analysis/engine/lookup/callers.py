@@ -95,14 +95,18 @@ def _calls_of(survey: Session, definition: Definition, depth: int) -> list[_Invo
     paths = [path for name in names for kind in kinds for path, _ in survey.project.mentioning(kind + name)]
     paths = [definition.module.path] if definition.is_private and not definition.node.nested else sorted(set(paths))
     if budget := "caller_files" if len(paths) > limits.caller_files else "caller_depth" * (depth > limits.caller_depth):
-        declared = parameters.generic(survey, bare)
-        return [(bare, tuple(origins.for_unknown(each, origins.cut(budget)) for each in declared))]
+        return [_given_anything(survey, definition, origins.cut(budget))]
     modules = filter(None, map(survey.project.module, paths))
     codes = dict.fromkeys(code for module in modules for name in names for code in find(module, name))
     found = [list(_calls_in(survey, caller, definition, depth)) for caller in codes]
     is_open = not found or not all(found) or any(writes.escapes(survey, definition.module, name) for name in names)
     unseen = [(bare, parameters.generic(survey, bare))] if is_open or _is_registered(survey, definition) else []
     return list(dict.fromkeys([*(each for some in found for each in some), *unseen]))
+
+
+def _given_anything(survey: Session, definition: Definition, lost: Unknown) -> _Invocation:
+    declared = parameters.generic(survey, Function(definition))
+    return Function(definition), tuple(origins.for_unknown(each, lost) for each in declared)
 
 
 def _is_registered(survey: Session, definition: Definition) -> bool:
@@ -142,7 +146,11 @@ def _calls_in(survey: Session, caller: Code, callee: Definition, depth: int) -> 
         return
     passed = calls_of(survey, caller, depth + 1) if caller is not callee and _passes_on(survey, caller, callee) else []
     for invocation in passed or [(Function(caller), parameters.generic(survey, Function(caller)))]:
-        yield from _invoked(survey, writes.run_for(survey, *invocation, words), callee)
+        found = list(_invoked(survey, writes.run_for(survey, *invocation, words), callee))
+        yield from found
+        if not found and origins.is_cut(*invocation[1]):
+            # The receiver may be what was cut.
+            yield _given_anything(survey, callee, origins.strongest(*invocation[1]))
 
 
 def _passes_on(survey: Session, caller: Definition, callee: Definition) -> bool:
