@@ -47,9 +47,9 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value], 
     usable = [(option, when) for option, when in cases(value) if option != NONE]
     if len(usable) == 1 and not value.conditions:
         return known(run(usable[0][0]))
-    is_for_both = not mixes and any(map(_is_hosts, value.options)) and any(map(_is_gpus, value.options))
+    is_for_both = any(map(_is_hosts, value.options)) and any(map(_is_gpus, value.options))
 
-    is_anything = is_for_both and not frame.policy.presumes_gpu and _is_anything(value)
+    is_anything = is_for_both and not mixes and not frame.policy.presumes_gpu and _is_anything(value)
 
     def run_one(option: Value) -> Value:
         if is_anything and type(option) is not Instance:
@@ -58,7 +58,7 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value], 
         # Code that is written once for the host and the GPU does not mix them: the other operands are where this is.
         if not is_for_both or (type(option) is Array and option.library == "torch" and not _is_hosts(option)):
             return run(option)
-        with frame.at_most(Certainty.POSSIBLE if _is_hosts(option) else Certainty.LIKELY):
+        with frame.at_most(Certainty.POSSIBLE if _is_hosts(option) and not mixes else Certainty.LIKELY):
             return run(option)
 
     return fork(frame, [(partial(run_one, option), when) for option, when in usable])

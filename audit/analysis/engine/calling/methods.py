@@ -108,11 +108,12 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         objects = sum(type(each) is Instance for each in receiver.options)
         if not frame.wants_sites and objects > frame.session.limits.call_targets:
             return calls.call(frame, attributes.attribute(frame, traced, name, node), arguments, node, name)
+        may_be_left_behind = frame.policy.presumes_gpu or default_device.place(frame) == default_device.EITHER
         return forks.for_each_option(
             frame,
             having(frame, _for_operands(frame, receiver, arguments), name),
             lambda each: call_method(frame, relabel(traced, each), name, arguments, node),
-            mixes=frame.session.index.is_word("moves", name) and default_device.place(frame) == default_device.EITHER,
+            mixes=frame.session.index.is_word("moves", name) and may_be_left_behind,
         )
     if type(receiver) is Unknown or (type(receiver) is Array and receiver.place == GUESSED):
         receiver = _guess_receiver(frame, receiver, name, arguments)
