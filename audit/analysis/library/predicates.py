@@ -347,16 +347,6 @@ def _host_index(call: LibraryCall, part: Value) -> Answer:
     return _host_data(call, part)
 
 
-def _has_host_index(call: LibraryCall, name: str) -> Answer:
-    """Below an owner a tensor is taken to be on the GPU, whichever path its index came by."""
-
-    def test(call: LibraryCall, index: Value) -> Answer:
-        return _any(_of_options(_host_index, call, part) for part in index_parts(index))
-
-    is_presumed = call.library == "torch" and call.guess >= LIKELY
-    return (_each if is_presumed else _on_every_path)(test)(call, name)
-
-
 def _array_index(call: LibraryCall, part: Value) -> Answer:
     if type(part) is Array:
         return NO if (part.dtype == "bool" and part.place != HOST) or part.rank == 0 else YES
@@ -424,7 +414,9 @@ _PREDICATES: dict[str, Callable[..., Answer]] = {
     "mask": _any_part(_mask),
     "only_mask": _each(_only_mask),
     "scalar_index": _any_part(_scalar_index),
-    "host_index": _has_host_index,
+    "host_index": _on_every_path(
+        lambda call, index: _any(_of_options(_host_index, call, part) for part in index_parts(index))
+    ),
     "array_index": _any_part(_array_index),
     "one_element": _one_element,
 }

@@ -108,7 +108,9 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         objects = sum(type(each) is Instance for each in receiver.options)
         if not frame.wants_sites and objects > frame.session.limits.call_targets:
             return calls.call(frame, attributes.attribute(frame, traced, name, node), arguments, node, name)
-        may_be_left_behind = frame.policy.presumes_gpu or default_device.place(frame) == default_device.EITHER
+        # A move to where another tensor is mostly changes the type alone.
+        names_device = frame.policy.presumes_gpu and not arrays_in(arguments.at(0))
+        may_be_left_behind = names_device or default_device.place(frame) == default_device.EITHER
         return forks.for_each_option(
             frame,
             having(frame, _for_operands(frame, receiver, arguments), name),
