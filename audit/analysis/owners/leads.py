@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 
 from audit.analysis.inference import advancing
 from audit.analysis.owners.call_graph import Node
@@ -30,6 +31,8 @@ def choose(
         for each in direct | callers
         if each.definition
     }
+    # One function has many summaries.
+    reads_before = cache(advancing.reads_before)
     for module, name in {(each.module, name) for each, name in advances}:
         setters = {each for each, other, moves in writes if (each.module, other, moves) == (module, name, False)}
         movers = [each for each, other in advances if (each.module, other) == (module, name)]
@@ -39,7 +42,7 @@ def choose(
             for each in lasting
             for caller, _ in graph.callers.get(each, ())
             if caller.definition and each.definition and caller.module is module
-            if advancing.reads_before(caller.definition, name, each.definition)
+            if reads_before(caller.definition, name, each.definition)
         ]
         leads.update(Lead(each.module.path, each.function, "state") for each in lasting)
     return tuple(sorted(leads))
