@@ -204,7 +204,7 @@ def many(kind: str, element: Value, filled: bool = False) -> Seq:
 
 def mapping(entries: dict[Value, Value], key: Value = NOTHING, rest: Value = NOTHING) -> Mapping:
     if len(entries) > IN_FORCE.get().exact_keys:
-        harmless = {name: value for name, value in entries.items() if not is_hazard(value) and not _is_mutable(value)}
+        harmless = {name: value for name, value in entries.items() if not is_hazard(value) and not is_mutable(value)}
         key, rest = join_all([key, *map(widen, harmless)]), join_all([rest, *map(widen, harmless.values())])
         entries = {name: value for name, value in entries.items() if name not in harmless}
     fields = Fields({name: bounded(value) for name, value in entries.items()}) if entries else NO_FIELDS
@@ -212,7 +212,7 @@ def mapping(entries: dict[Value, Value], key: Value = NOTHING, rest: Value = NOT
     return Mapping(fields, key, rest, deepest([key, rest, *fields.values()]) + 1)
 
 
-def _is_mutable(value: Value) -> bool:
+def is_mutable(value: Value) -> bool:
     return type(value) is Mapping or (type(value) is Seq and value.kind != "tuple")
 
 

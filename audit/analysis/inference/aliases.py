@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-from audit.analysis.domain.lattice import element_of, join, keep, many, mapping, values_of
+from audit.analysis.domain.lattice import element_of, is_mutable, join, keep, many, mapping, values_of
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import UNKNOWN, Array, Function, Mapping, Seq, Value, options
 from audit.analysis.inference import classes, usage
@@ -32,7 +32,7 @@ class _Flow(NamedTuple):
 
 
 def is_container(value: Value) -> bool:
-    return any(type(each) is Mapping or (type(each) is Seq and each.kind != "tuple") for each in options(value))
+    return any(map(is_mutable, options(value)))
 
 
 def holds_container(value: Value) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import join, join_all, many, mapping, outdated, sequence, widen
+from audit.analysis.domain.lattice import is_mutable, join, join_all, many, mapping, outdated, sequence, widen
 from audit.analysis.domain.placement import arrays_in, doubted
 from audit.analysis.domain.values import (
     FRESH,
@@ -73,7 +73,7 @@ def _evaluate_default(session: Session, definition: Definition, node: tree.Expr)
     frame.class_body = definition.owner if definition.node.kind == "method" else None
     value = outdated(session.logic, expressions.evaluate(frame, node))
     # A mutable default is shared between calls.
-    return widen(value) if type(value) is Mapping or (type(value) is Seq and value.kind != "tuple") else value
+    return widen(value) if is_mutable(value) else value
 
 
 def bind(

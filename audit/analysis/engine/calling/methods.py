@@ -108,14 +108,11 @@ def call_method(frame: Frame, traced: Value, name: str, arguments: Arguments, no
         objects = sum(type(each) is Instance for each in receiver.options)
         if not frame.wants_sites and objects > frame.session.limits.call_targets:
             return calls.call(frame, attributes.attribute(frame, traced, name, node), arguments, node, name)
-        # A move to where another tensor is mostly changes the type alone.
-        names_device = frame.policy.presumes_gpu and not arrays_in(arguments.at(0))
-        may_be_left_behind = names_device or default_device.place(frame) == default_device.EITHER
         return forks.for_each_option(
             frame,
             having(frame, _for_operands(frame, receiver, arguments), name),
             lambda each: call_method(frame, relabel(traced, each), name, arguments, node),
-            mixes=frame.session.index.is_word("moves", name) and may_be_left_behind,
+            mixes=frame.session.index.is_word("moves", name) and _may_move_from_host(frame, arguments),
         )
     if type(receiver) is Unknown or (type(receiver) is Array and receiver.place == GUESSED):
         receiver = _guess_receiver(frame, receiver, name, arguments)
@@ -382,6 +379,12 @@ def _guess_receiver(frame: Frame, receiver: Value, name: str, arguments: Argumen
     ):
         assignment.narrow(frame, arguments.receiver, guess)
     return guess or receiver
+
+
+def _may_move_from_host(frame: Frame, arguments: Arguments) -> bool:
+    """A move to where another tensor is mostly changes the type alone."""
+    names_device = frame.policy.presumes_gpu and not arrays_in(arguments.at(0))
+    return names_device or default_device.place(frame) == default_device.EITHER
 
 
 def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments: Arguments, node: tree.Spanned) -> None:
