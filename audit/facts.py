@@ -96,6 +96,8 @@ class LimitHit(msgspec.Struct, frozen=True, order=True, array_like=True):
     budget: str
     """The name of a field of `audit.limits.Limits`."""
     route: tuple[Place, ...] = ()
+    hides_object: bool = False
+    """The place is a class, and what was cut is the making of one of its objects."""
 
 
 class Lead(msgspec.Struct, frozen=True, order=True, array_like=True):
@@ -151,6 +153,8 @@ class Owner(msgspec.Struct, frozen=True, array_like=True):
     roots: tuple[str, ...] = ()
     """The patterns of the roots that make it an owner."""
     replay_leads: tuple[Lead, ...] = ()
+    has_skipped_leads: bool = False
+    """The routes of a large region go through every override, and most of its leads are never captured."""
     """Where a replay fault could be, in code that a trace may not get to."""
     is_large: bool = False
     """It reaches too many functions for one trace to get through them."""

@@ -185,8 +185,7 @@ class Analyser:
                 (unit.owners if is_called else unit.uncalled_regions).append(owner)
 
     def _with_leads_traced(self, region: Owner, mode: Mode, unit: Unit) -> Owner:
-        """The routes of a large region go through every override, and most of its leads are never captured."""
-        if region.is_large and region.replay_leads:
+        if region.has_skipped_leads:
             limits = [LimitHit(region.place, "trace_entry", (region.place,))]
         else:
             traced = self._trace_leads(region, mode)

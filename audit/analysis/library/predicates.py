@@ -347,6 +347,20 @@ def _host_index(call: LibraryCall, part: Value) -> Answer:
     return _host_data(call, part)
 
 
+def _has_host_index(call: LibraryCall, name: str) -> Answer:
+    """PyTorch takes a host's tensor as an index of a GPU's without complaint, so one path is enough for that."""
+
+    def test(call: LibraryCall, index: Value) -> Answer:
+        return _any(_of_options(_host_index, call, part) for part in index_parts(index))
+
+    parts = [each for index in options(call.value(name)) for part in index_parts(index) for each in options(part)]
+    is_left_on_host = call.may_mix_places and any(
+        type(each) is Array and each.library == "torch" and not each.by_default and _host_index(call, each) == YES
+        for each in parts
+    )
+    return (_each if is_left_on_host else _on_every_path)(test)(call, name)
+
+
 def _array_index(call: LibraryCall, part: Value) -> Answer:
     if type(part) is Array:
         return NO if (part.dtype == "bool" and part.place != HOST) or part.rank == 0 else YES
@@ -414,9 +428,7 @@ _PREDICATES: dict[str, Callable[..., Answer]] = {
     "mask": _any_part(_mask),
     "only_mask": _each(_only_mask),
     "scalar_index": _any_part(_scalar_index),
-    "host_index": _on_every_path(
-        lambda call, index: _any(_of_options(_host_index, call, part) for part in index_parts(index))
-    ),
+    "host_index": _has_host_index,
     "array_index": _any_part(_array_index),
     "one_element": _one_element,
 }

@@ -55,7 +55,7 @@ def _default(node: ast.expr) -> Value:
 class LibraryCall:
     """One call of a row. Arguments that the row does not name are kept in `arguments` only."""
 
-    __slots__ = ("arguments", "default_place", "guess", "library", "nodes", "signature", "values")
+    __slots__ = ("arguments", "default_place", "guess", "library", "may_mix_places", "nodes", "signature", "values")
 
     def __init__(self, params: str, arguments: Arguments, library: str, default_place: str, guess: int) -> None:
         self.signature = spec = signature(params)
@@ -64,6 +64,8 @@ class LibraryCall:
         self.default_place = default_place
         self.guess = guess
         """How certain it is here that a guessed array is on the GPU."""
+        self.may_mix_places = False
+        """Whether the receiver is on the GPU even on a path that leaves another operand on the host."""
         positional = [plain(value) for value in arguments.positional]
         self.values = values = dict(zip(spec.positional, positional, strict=False))
         self.nodes: dict[str, tree.Expr | None] = dict(zip(spec.positional, arguments.nodes, strict=False))

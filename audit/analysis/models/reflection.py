@@ -26,7 +26,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import closures, construction, unknown_calls
 from audit.analysis.engine.lookup import attributes, instances, namespaces
 from audit.analysis.engine.syntax import assignment, branching
-from audit.analysis.inference import classes, declared_types, subclasses, type_tests
+from audit.analysis.inference import classes, cut_objects, declared_types, subclasses, type_tests
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
@@ -135,7 +135,7 @@ def _type(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 
 
 def _cast(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
-    return declared_types.refine(arguments.traced(1), declared_types.instance_of(frame, arguments.at(0)))
+    return cut_objects.refine(frame.session, arguments.traced(1), declared_types.instance_of(frame, arguments.at(0)))
 
 
 def _import(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.proof import Prover
 from audit.analysis.owners.reach import Start, Walk
 from audit.analysis.program.modules import Module
-from audit.analysis.state.events import TOO_DEEP, FunctionSummary
+from audit.analysis.state.events import TOO_DEEP, CutObject, FunctionSummary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
 from audit.facts import Certainty, Lead, LimitHit, Owner, Place, Reach, UnresolvedCall
@@ -77,6 +77,8 @@ def build(
     gaps = _gaps(session, place, walk, theory, prover.undeclined if prover else ALWAYS)
     named = {each.site.place for each in reaches if each.site.certainty >= Certainty.LIKELY}
     tests = {each.place(test) for each in walk.summaries if session.modes for test in each.guards}
+    is_large = len({each.definition for each in walk.summaries}) * _STEPS_PER_FUNCTION > session.limits.trace_entry
+    leads, skips_leads = _leads(walk, kind, place), is_large and kind == "region"
     return Owner(
         name,
         kind,
@@ -88,8 +90,9 @@ def build(
         tuple(sorted(each for each in gaps if type(each) is UnresolvedCall)),
         limits=tuple(sorted(each for each in gaps if type(each) is LimitHit and each.place not in named)),
         configured_guards=tuple(sorted(tests)),
-        is_large=len({each.definition for each in walk.summaries}) * _STEPS_PER_FUNCTION > session.limits.trace_entry,
-        replay_leads=_leads(walk, kind, place),
+        is_large=is_large,
+        replay_leads=() if skips_leads else tuple(sorted(set(leads))),
+        has_skipped_leads=skips_leads and any(leads),
         has_gaps=any(not isinstance(gap, UnresolvedCall) or gap.kind == "unknown" for gap in walk.gaps),
     )
 
@@ -104,18 +107,24 @@ def _gaps(session: Session, owner: Place, walk: Walk, theory: Theory, undeclined
             used_up.add(gap.budget)
         elif live:
             gaps.append(replace(gap, route=walk.route(live, undeclined).places))
-    if TOO_DEEP in session.memo.noted() and not any(getattr(each, "budget", "") == "call_depth" for each in gaps):
+    noted = session.memo.noted()
+    gaps += [
+        LimitHit(each.cls.place, each.budget, (owner, each.cls.place), True)
+        for each in noted
+        if type(each) is CutObject
+    ]
+    if TOO_DEEP in noted and not any(getattr(each, "budget", "") == "call_depth" for each in gaps):
         used_up.add("call_depth")
     return [*gaps, *(LimitHit(owner, budget, (owner,)) for budget in used_up)]
 
 
-def _leads(walk: Walk, kind: str, place: Place) -> tuple[Lead, ...]:
-    leads = walk.replay_leads() if kind != "tracked" else ()
+def _leads(walk: Walk, kind: str, place: Place) -> Iterator[Lead]:
+    leads = walk.replay_leads() if kind != "tracked" else iter(())
     if kind != "region":
         return leads
     # Only a part of a region's own function is captured. What a package does depends too much on how it is set up.
     own = place.path, place.function
-    return tuple(each for each in leads if (each.path, each.function) != own and not is_installed(each.path))
+    return (each for each in leads if (each.path, each.function) != own and not is_installed(each.path))
 
 
 def of_starts(

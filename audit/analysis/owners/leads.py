@@ -19,18 +19,15 @@ StateWrite = tuple[FunctionSummary, str, bool]
 
 def choose(
     starts: list[Part], others: Iterable[Part], direct: set[FunctionSummary], writes: set[StateWrite]
-) -> tuple[Lead, ...]:
-    """`direct` have a clock, a host generator, a wait between streams or a guard."""
+) -> Iterator[Lead]:
+    """The cheap ones come first. `direct` have a clock, a host generator, a wait between streams or a guard."""
     advances = {(each, name) for each, name, moves in writes if moves and not is_installed(each.module.path)}
     if not direct and not advances:
-        return ()
+        return
     graph = _Calls([*starts, *others])
     callers = {caller for each in direct for caller, _ in graph.callers.get(each, ())}
-    leads = {
-        Lead(each.module.path, each.function, "caller" if each in callers else "own")
-        for each in direct | callers
-        if each.definition
-    }
+    for each in (each for each in direct | callers if each.definition):
+        yield Lead(each.module.path, each.function, "caller" if each in callers else "own")
     # One function has many summaries.
     reads_before = cache(advancing.reads_before)
     for module, name in {(each.module, name) for each, name in advances}:
@@ -44,8 +41,7 @@ def choose(
             if caller.definition and each.definition and caller.module is module
             if reads_before(caller.definition, name, each.definition)
         ]
-        leads.update(Lead(each.module.path, each.function, "state") for each in lasting)
-    return tuple(sorted(leads))
+        yield from (Lead(each.module.path, each.function, "state") for each in lasting)
 
 
 class _Calls:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from heapq import heappop, heappush
 from itertools import chain, count
@@ -157,7 +157,7 @@ class Walk:
         self.sites = {place: found for place, hits in self.sites.items() if (found := kept(hits))}
         self.unconfigured_sites = {place: kept(hits) for place, hits in self.unconfigured_sites.items()}
 
-    def replay_leads(self) -> tuple[Lead, ...]:
+    def replay_leads(self) -> Iterator[Lead]:
         starts = [(start.summary, nodes) for start, nodes in self._entries]
         return leads.choose(starts, self._nodes.items(), self._replay_leads, self._state)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import msgspec
 
 from audit.analysis.domain.conditions import ALWAYS
 from audit.analysis.domain.values import UNKNOWN, Function, Value, options
-from audit.analysis.program.modules import Definition, Module
+from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.facts import Kind, Place, UnresolvedKind
 from audit.source import tree
 
@@ -15,6 +17,13 @@ TOO_DEEP = "too deep"
 NO_ROOT = -1
 COMPILED = -2
 """In place of a root: a compiler records this region, and breaks the graph where it must."""
+
+
+class CutObject(NamedTuple):
+    """Noted with every answer that took an object for what its class declares, because a budget had cut it."""
+
+    cls: ClassDefinition
+    budget: str
 
 
 class Region(msgspec.Struct, frozen=True, gc=False):

@@ -41,8 +41,10 @@ class Scope(msgspec.Struct, frozen=True, gc=False):
     """What a `with` block has set to be called as operators run: a mode, or hooks on saved tensors."""
     polymorphic: bool = False
     """The call being made is one of several that the same expression may mean."""
+    is_for_both: bool = False
+    """One of them is for the host, and one for a GPU."""
     outlining: bool = False
-    """There are enough of them that each is given its arrays in outline."""
+    """There are enough such calls that each is given its arrays in outline."""
     megamorphic: bool = False
     """It is one of too many to run each on its own arguments."""
     guessing: bool = False

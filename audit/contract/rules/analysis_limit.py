@@ -11,6 +11,7 @@ from audit.limits import consequences
 
 _ROOT = 'version = 1\n\n[[root]]\nfunction = "model.py::forward"\n'
 _NESTED = "import torch\n\ndef forward(x: torch.Tensor):\n    sizes = {}\n    return x[: sizes{}]\n"
+_OBJECT = Note("object", "Its fields may not be what the class declares: a tensor may stand for a number.")
 
 RULE = Rule(
     name="analysis-limit",
@@ -21,25 +22,31 @@ RULE = Rule(
     details="""\
 The finding names the budget, and [the limits](limits.md) list them all. It is reported for every owner, since a site
 past the cut would need an entry even in a kernel that declines. It can be dismissed or baselined, with the budget's
-name as its `api`.""",
+name as its `api`. Where an object was cut and only its declaration is left, the finding is on its class. Check that
+its constructor is given what it declares.""",
     failing={"model.py": _NESTED.format("[" * 13 + "x.max()" + "]" * 13, "[0]" * 13), "allowlist.toml": _ROOT},
     repair={"model.py": _NESTED.format("[len(x)]", "[0]")},
 )
 
 
 def check(review: Review) -> Iterator[Finding]:
-    hits: dict[tuple[Place, str], list[tuple[Owner, tuple[Place, ...]]]] = defaultdict(list)
+    hits: dict[tuple[Place, str, bool], list[tuple[Owner, tuple[Place, ...]]]] = defaultdict(list)
     for owner in review.facts.owners:
         for hit in owner.limits:
-            hits[hit.place, hit.budget].append((owner, hit.route))
+            hits[hit.place, hit.budget, hit.hides_object].append((owner, hit.route))
     described = consequences() if hits else {}
-    for (place, budget), routes in hits.items():
+    for (place, budget, hides_object), routes in hits.items():
         size = getattr(review.project.settings.limits, budget)
+        what = (
+            "the analysis did not see how an object of this class is built"
+            if hides_object
+            else "the analysis stopped here"
+        )
         yield RULE.for_routes(
             place,
             routes,
-            f"the analysis stopped here, at its budget `{budget}` of {size:,}",
+            f"{what}, at its budget `{budget}` of {size:,}",
             label="is not fully analysed",
             api=budget,
-            notes=(Note("budget", described[budget]),),
+            notes=(Note("budget", described[budget]), *([_OBJECT] if hides_object else [])),
         )

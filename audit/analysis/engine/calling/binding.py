@@ -8,8 +8,18 @@ import msgspec
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments
-from audit.analysis.domain.lattice import is_mutable, join, join_all, many, mapping, outdated, sequence, widen
-from audit.analysis.domain.placement import arrays_in, doubted
+from audit.analysis.domain.lattice import (
+    is_hazard,
+    is_mutable,
+    join,
+    join_all,
+    many,
+    mapping,
+    outdated,
+    sequence,
+    widen,
+)
+from audit.analysis.domain.placement import arrays_in, doubted, leaves
 from audit.analysis.domain.values import (
     FRESH,
     NOTHING,
@@ -31,7 +41,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import abstraction
 from audit.analysis.engine.lookup import callers
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import declared_types, parameters, usage
+from audit.analysis.inference import cut_objects, declared_types, parameters, usage
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
@@ -136,8 +146,11 @@ def _is_pack(frame: Frame, value: Value, node: tree.Expr | None) -> bool:
 
 def _as_told(session: Session, passing: _Passing) -> Value:
     declared, is_receiver = passing.declared, passing.is_receiver
+    cut_objects.note(session, passing.value, declared)
     value = abstraction.trimmed(session, passing.value, declared, is_receiver=is_receiver)
     if passing.is_recursive:
+        # A function that rebuilds a tree of containers would be run on ever deeper ones.
+        value = origins.strongest(*leaves(value)) if passing.is_distant and _holds_only_cuts(value) else value
         return declared_types.refine(widen(value), declared)
     if passing.is_distant and not (is_receiver and type(value) is Instance and value.age == FRESH):
         return abstraction.least(session, value, declared)
@@ -148,6 +161,11 @@ def _as_told(session: Session, passing: _Passing) -> Value:
     value = declared_types.refine(abstraction.crossing(value, keeps_constants=passing.keeps_constants), declared)
     is_for_value = passing.purpose is Purpose.VALUE and not passing.keeps_constants
     return abstraction.for_value(session, value, declared) if is_for_value else value
+
+
+def _holds_only_cuts(value: Value) -> bool:
+    hazards = list(filter(is_hazard, leaves(value)))
+    return bool(hazards) and all(type(each) is Unknown for each in hazards)
 
 
 def as_given(frame: Frame, function: Function, arguments: Arguments) -> tuple[Value, ...]:

@@ -142,11 +142,19 @@ def value_depth_of_call(frame: Frame, callee: Function, arguments: Arguments) ->
 
 def far_depth_of_call(frame: Frame, callee: Function) -> int:
     """On the way to a far result, it counts files. Calls that give arrays would go round a framework's cycles."""
-    if likely_results.is_number(frame.session, callee.definition):
+    if likely_results.is_number(frame.session, callee.definition) or _may_supply_number(frame, callee):
         return 0
     if frame.scope.megamorphic:
         return frame.session.limits.value_calls + 1
     return frame.value_depth + (callee.definition.module is not frame.module)
+
+
+def _may_supply_number(frame: Frame, callee: Function) -> bool:
+    """A factory, from whose object a far function may take the number that it declares."""
+    session, caller = frame.session, frame.definition
+    if caller is None or frame.value_depth or not likely_results.is_object(session, callee.definition):
+        return False
+    return likely_results.is_number(session, caller) or likely_results.is_object(session, caller)
 
 
 def _is_inside_package(frame: Frame, callee: Function) -> bool:
@@ -168,6 +176,7 @@ def _is_new(arguments: Arguments) -> bool:
 def is_needless(frame: Frame, callee: Function, arguments: Arguments, node: tree.Spanned, purpose: Purpose) -> bool:
     """Whether a call that is made only for a value can add nothing to it."""
     is_told = purpose is Purpose.FAR_RESULT and not likely_results.may_be_array(frame.session, callee.definition)
+    is_told = is_told and not _may_supply_number(frame, callee)
     is_dropped = purpose in (Purpose.VALUE, Purpose.FAR_RESULT) and node is frame.discarded
     return (is_told or is_dropped) and not _may_change_something(callee, arguments)
 
@@ -226,14 +235,20 @@ def is_out_of_reach(frame: Frame) -> bool:
     return frame.value_depth > limits.value_calls + limits.distant_calls and not frame.wants_sites
 
 
-def may_hide_array(frame: Frame, callee: Function, arguments: Arguments, node: tree.Spanned) -> bool:
-    """Whether it could put one in an object, where no declaration expects it. An object can't be marked as cut."""
+def may_make_object(frame: Frame, callee: Function, arguments: Arguments, node: tree.Spanned) -> bool:
+    """A factory, or a call that could put an array in an object where no declaration expects one.
+
+    These are run however far off they are, since an object's fields can't be marked as cut.
+    """
     session = frame.session
     if not frame.policy.passes_details:
         return False
+    is_used = node is not frame.discarded
+    if is_used and likely_results.is_object(session, callee.definition):
+        return True
     is_building = any(type(each) is Instance and each.age == FRESH for each in arguments.values())
-    declared = set(map(type, leaves(functions.declared_result(session, callee.definition))))
-    if not is_building and (node is frame.discarded or declared.isdisjoint((Instance, Unknown))):
+    is_open = is_used and Unknown in map(type, leaves(functions.declared_result(session, callee.definition)))
+    if not is_building and not is_open:
         return False
     pairs = zip(binding.as_given(frame, callee, arguments), parameters.generic(session, callee), strict=True)
     return any(
@@ -245,7 +260,8 @@ def may_hide_array(frame: Frame, callee: Function, arguments: Arguments, node: t
 def _has_array(session: Session, value: Value) -> bool:
     if type(value) is Instance:
         return outlines.holds_unusual_array(session, value)
-    return is_gpu_array(value) or origins.is_cut(value)
+    is_hosts_tensor = type(value) is Array and (value.library, value.place) == ("torch", HOST)
+    return is_gpu_array(value) or is_hosts_tensor or origins.is_cut(value)
 
 
 def is_told_by_annotations(frame: Frame, callee: Function, values: tuple[Value, ...], node: tree.Spanned) -> bool:
@@ -256,8 +272,6 @@ def is_told_by_annotations(frame: Frame, callee: Function, values: tuple[Value, 
     result = functions.declared_result(session, callee.definition)
     if any(type(each) in (Unknown, Class) or each == Object(MODULE) for each in leaves(result)):
         return False
-    if any(type(each) is Instance for each in leaves(result)):
-        return values == parameters.generic(session, callee) and not callee.closure
     return not likely_results.has_undeclared_arrays(session, callee, values)
 
 

@@ -31,7 +31,7 @@ from audit.analysis.engine.lookup import (
     transplanting,
 )
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import classes, declared_types, guessing, parameters, subclasses
+from audit.analysis.inference import classes, cut_objects, declared_types, guessing, parameters, subclasses
 from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
@@ -165,7 +165,7 @@ def _fill(frame: Frame, instance: Instance, arguments: Arguments, node: tree.Spa
         declared = session.memo.ask(
             ("declared", owner, name), UNKNOWN, declared_types.annotated, session, owner.module, annotation
         )
-        value = declared_types.refine(stored(value or UNKNOWN), declared)
+        value = cut_objects.refine(session, stored(value or UNKNOWN), declared)
         values[name] = guessing.named(hint, value) if (hint := session.hint(name)) else value
         if not frame.policy.passes_details:
             values[name] = loosen(values[name])

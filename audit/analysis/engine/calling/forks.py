@@ -61,7 +61,11 @@ def for_each_option(frame: Frame, value: Either, run: Callable[[Value], Value], 
         with frame.at_most(Certainty.POSSIBLE if _is_hosts(option) and not mixes else Certainty.LIKELY):
             return run(option)
 
-    return fork(frame, [(partial(run_one, option), when) for option, when in usable])
+    alternatives = [(partial(run_one, option), when) for option, when in usable]
+    if not is_for_both:
+        return fork(frame, alternatives)
+    with frame.scoped(is_for_both=True):
+        return fork(frame, alternatives)
 
 
 def _is_anything(value: Either) -> bool:

@@ -17,6 +17,7 @@ from audit.analysis.domain.lattice import (
     many,
     widen,
 )
+from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     HOST,
     NONE,
@@ -44,7 +45,7 @@ from audit.analysis.engine.calling import (
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.lookup import global_variables
 from audit.analysis.engine.syntax import assignment, statements
-from audit.analysis.inference import declared_types, guessing, parameters, slicing
+from audit.analysis.inference import cut_objects, declared_types, guessing, parameters, slicing
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.events import (
     CLOSED,
@@ -185,9 +186,11 @@ def _finish(frame: Frame, definition: Definition) -> None:
         result = known(statements.returned_value(frame))
     # `-> bool` must not turn what can't be resolved into a possible refusal.
     is_declaration = definition.short_name in frame.session.declaration_names
-    summary.result = (
-        result if is_declaration else declared_types.refine(result, declared_result(frame.session, definition))
-    )
+    declared = declared_result(frame.session, definition)
+    # On the way to a far number, an object that is cut stays so, for a thorough run to look into.
+    is_far_object = frame.policy.follows_results and not frame.value_depth and Instance in map(type, leaves(declared))
+    stays_cut = is_far_object and origins.is_cut(*leaves(result))
+    summary.result = result if is_declaration or stays_cut else cut_objects.refine(frame.session, result, declared)
     summary.only_queries_capture = frame.counts.capture_queries > 0 and frame.counts.fallible == 0
     configured_calls.call_unused(frame)
 
@@ -209,7 +212,9 @@ def invoke(frame: Frame, function: Function, arguments: Arguments, node: tree.Sp
     if call_policy.is_of_huge_class(frame.session, function):
         frame.limit(node, "class_methods")
         return origins.cut("class_methods")
-    is_too_far = call_policy.is_out_of_reach(frame) and not call_policy.may_hide_array(frame, function, arguments, node)
+    is_too_far = call_policy.is_out_of_reach(frame) and not call_policy.may_make_object(
+        frame, function, arguments, node
+    )
     if is_too_far or call_policy.is_distant_delegation(frame, function, arguments):
         return unrun_calls.leave_out(frame, function, arguments, origins.DISTANT)
     result, summary = enter(frame, function, arguments, node)
@@ -254,7 +259,7 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         value_depth = call_policy.far_depth_of_call(frame, function)
         if value_depth > frame.session.limits.value_calls:
             return Outcome(unrun_calls.give_up(frame, function, arguments))
-    may_be_left_out = is_distant and not call_policy.may_hide_array(frame, function, arguments, node)
+    may_be_left_out = is_distant and not call_policy.may_make_object(frame, function, arguments, node)
     if may_be_left_out and not call_policy.may_run_distant(frame, function, arguments, node):
         return Outcome(unrun_calls.leave_out(frame, function, arguments, origins.DISTANT))
     values, nodes = binding.bind(frame, function, arguments, purpose, in_outline=is_distant)

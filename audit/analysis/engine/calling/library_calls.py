@@ -80,6 +80,7 @@ def apply(
     is_either = place == default_device.EITHER
     call = LibraryCall(row.params, arguments, library, UNPLACED if is_either else place, guess_certainty(frame))
     if frame.wants_sites:
+        call.may_mix_places = frame.policy.presumes_gpu and not frame.scope.is_for_both
         if frame.session.index.can_fault_replay(api) or row.returns == TRUE_UNDER_CAPTURE:
             frame.note_for_replay(node)
         operands = arguments.positional if library == "torch" and not row.role else ()
@@ -111,7 +112,8 @@ def apply(
     result = compile_returns(row.returns)(call)
     if is_either:
         call.default_place = HOST
-        result = join(result, compile_returns(row.returns)(call))
+        if (on_host := compile_returns(row.returns)(call)) != result:
+            result = join(result, replace(on_host, by_default=True) if type(on_host) is Array else on_host)
     if library in ("torch", "cupy") and call.signature.positional:
         _learn_operand(frame, call)
     return result

@@ -54,7 +54,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import binding, construction, functions, outlines
 from audit.analysis.engine.lookup import fields, transplanting
-from audit.analysis.inference import classes, parameters
+from audit.analysis.inference import classes, cut_objects, parameters
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
@@ -110,6 +110,11 @@ def is_number(session: Session, callee: Definition) -> bool:
     """Such functions call few others, so they can be followed to the end. Doubting them all would be noise."""
     declared = leaves(functions.declared_result(session, callee))
     return may_be_array(session, callee) and not any(type(each) in (Array, Unknown) for each in declared)
+
+
+def is_object(session: Session, callee: Definition) -> bool:
+    """Whether it declares that its result is one, or holds one."""
+    return Instance in map(type, leaves(functions.declared_result(session, callee)))
 
 
 def of_unseen_call(frame: Frame, callee: Value) -> Value:
@@ -169,9 +174,12 @@ def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, se
             return join_all(
                 [option, *(each for each in found if is_gpu_array(each) and not outlines.covers(session, option, each))]
             )
+        if type(option) is Unknown and lost.source != LATE and not doubt and _are_made_in_sight(found):
+            return outlines.of(session, transplanting.transplanted(session, seen))
         if type(option) is Unknown:
             return keep(_unannotated(lost, found), lambda each: origins.as_cut(each, lost) if doubt else each)
         if type(option) is Instance and lost.source != LATE:
+            cut_objects.note(session, lost, option)
             made = [transplanting.transplanted(session, each) for each in found if _has_fields(each)]
             unusual = [each for each in made if type(each) is Instance and outlines.holds_unusual_array(session, each)]
             return join_all([option, *(outlines.of(session, each) for each in unusual)])
@@ -182,6 +190,12 @@ def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, se
     # A tensor may stand for a number, or for a list of them.
     is_plain = lost.source != LATE and all(type(each) is Seq or each in (NONE, *NUMBERS) for each in options(declared))
     return join_all([keep(declared, informed), *filter(is_gpu_array, found if is_plain else ())])
+
+
+def _are_made_in_sight(found: tuple[Value, ...]) -> bool:
+    return Instance in map(type, found) and all(
+        each == NONE or (type(each) is Instance and each.exact) for each in found
+    )
 
 
 def _has_fields(value: Value) -> bool:

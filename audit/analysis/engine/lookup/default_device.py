@@ -37,10 +37,6 @@ def _in_file(session: Session, module: Module) -> str:
     return HOST
 
 
-def is_set_somewhere(session: Session) -> bool:
-    return any(session.project.mentioning(CALLED + name) for name in session.index.with_role("default-device"))
-
-
 def _sets_gpu(body: list[tree.Stmt], name: str) -> bool:
     return any(_may_be_gpu(call) for call in usage.calls_to(body, name))
 

@@ -51,7 +51,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import construction, outlines
 from audit.analysis.engine.lookup import field_writes, patches, submodules, writes
-from audit.analysis.inference import aliases, classes, declared_types, subclasses, usage
+from audit.analysis.inference import aliases, classes, cut_objects, declared_types, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.session import Session
@@ -132,7 +132,7 @@ def value_of(
     is_total = field.declared == FLOAT and any(
         getattr(each, "place", "") in (DEVICE, UNPLACED) for each in options(written)
     )
-    return value if is_total else declared_types.refine(value, field.declared), always_set, field.stable
+    return value if is_total else cut_objects.refine(session, value, field.declared), always_set, field.stable
 
 
 def _usual(session: Session, cls: Class, name: str, below_a_value: bool) -> Value | None:

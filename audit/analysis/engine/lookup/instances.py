@@ -49,7 +49,7 @@ from audit.analysis.domain.wrappers import (
 from audit.analysis.engine.calling import calls, library_calls, methods, unknown_calls
 from audit.analysis.engine.lookup import fields, inherited_containers, library_bases, overrides, patches, writes
 from audit.analysis.engine.syntax import assignment, containers, special_methods, with_blocks
-from audit.analysis.inference import classes, declared_types, guessing, subclasses
+from audit.analysis.inference import classes, cut_objects, guessing, subclasses
 from audit.analysis.library.index import MODULE
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
@@ -60,7 +60,7 @@ from audit.source.mentions import STORED
 def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.Spanned) -> Value:
     written = instance.fields.get(name)
     if type(written) is Unknown:
-        return declared_types.refine(written, fields.declared(frame.session, instance.cls, name))
+        return cut_objects.refine(frame.session, written, fields.declared(frame.session, instance.cls, name))
     if written is not None and surely(written) is written:
         return written
     if name.startswith(tree.POSITION):

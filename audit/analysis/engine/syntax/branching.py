@@ -43,7 +43,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import library_calls, methods
 from audit.analysis.engine.syntax import assignment, expressions, special_methods
-from audit.analysis.inference import classes, declared_types, type_tests
+from audit.analysis.inference import classes, cut_objects, declared_types, type_tests
 from audit.analysis.library.index import MODULE
 from audit.analysis.state import symbols
 from audit.analysis.state.flow import State
@@ -288,7 +288,7 @@ def _typed(frame: Frame, kind: Value) -> Narrowing:
             is_declared = type(option) is Array and type(declared) is Array and option.library == declared.library
             return Unknown() if is_declared and getattr(option, "place", "") == GUESSED else option
         if type(option) is Unknown:
-            return declared_types.refine(option, declared)
+            return cut_objects.refine(frame.session, option, declared)
         is_vague = option == HOST_OBJECT or (type(option) is Array and option.place == GUESSED)
         is_open = not option.exact if type(option) is Instance else option == Object(MODULE)
         is_subclass = is_open and type(declared) is Instance

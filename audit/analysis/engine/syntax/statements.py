@@ -23,7 +23,7 @@ from audit.analysis.engine.syntax import (
     subscripts,
     with_blocks,
 )
-from audit.analysis.inference import declared_types
+from audit.analysis.inference import cut_objects, declared_types
 from audit.analysis.state import symbols
 from audit.analysis.state.frame import Frame
 from audit.source import tree
@@ -65,8 +65,8 @@ def _assign(frame: Frame, node: tree.Assign) -> None:
     if tree.dotted(node.annotation).endswith("TypeAlias"):
         value = expressions.evaluate(frame, lower_snippet(text)) if (text := string_of(value)) else value
     elif node.annotation is not None:
-        value = declared_types.refine(
-            value, declared_types.instance_of(frame, expressions.peek(frame, node.annotation))
+        value = cut_objects.refine(
+            frame.session, value, declared_types.instance_of(frame, expressions.peek(frame, node.annotation))
         )
     for target in node.targets:
         assignment.assign(frame, target, value, node.value)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import element_of, gated, join, known, many, mapping, sequence, stored
-from audit.analysis.domain.placement import arrays_in, is_gpu_array
+from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import (
     GUESSED,
     HOST,
@@ -44,14 +42,13 @@ from audit.analysis.domain.values import (
 from audit.analysis.domain.wrappers import KERNEL, Descriptor, Factory, is_callable
 from audit.analysis.engine.calling import calls, forks, library_calls, methods, unknown_calls
 from audit.analysis.engine.capture import warm_up
-from audit.analysis.engine.lookup import attributes, default_device, inherited_containers, namespaces
+from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces
 from audit.analysis.engine.syntax import assignment, containers, iteration, special_methods, strings
 from audit.analysis.inference import classes, guessing
 from audit.analysis.library import arrays
 from audit.analysis.library.predicates import index_parts
 from audit.analysis.state import symbols
 from audit.analysis.state.frame import Frame
-from audit.facts import Certainty
 from audit.source import tree
 
 ANY_ITEM = "[]"
@@ -97,16 +94,6 @@ def _read_bounds(frame: Frame, index: Value, node: tree.Subscript) -> None:
                     )
 
 
-def _left_on_host(frame: Frame, base: Array, index: Value) -> list[Value]:
-    """Below an owner: what an index is on some paths, if the tensor is the GPU's on all of them."""
-    if type(index) is not Either or not frame.policy.presumes_gpu or frame.scope.polymorphic or not is_gpu_array(base):
-        return []
-    if default_device.is_set_somewhere(frame.session):
-        # Then a tensor that is made without a device may have both options, and be the GPU's all the same.
-        return []
-    return [each for each in index.options if type(each) is Array and (each.library, each.place) == ("torch", HOST)]
-
-
 def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Value:
     if type(base) is Unknown:
         if base.origin is Origin.CUT and arrays_in(index):
@@ -119,11 +106,8 @@ def _load(frame: Frame, base: Value, index: Value, node: tree.Subscript) -> Valu
         return UNKNOWN
     if type(base) is Array:
         index = _paired(frame, index)
-        call = partial(library_calls.call_array_method, frame, base, "__getitem__")
-        call(Arguments([index], [node.index], receiver=node.value), node)
-        for option in _left_on_host(frame, base, index):
-            with frame.at_most(Certainty.LIKELY):
-                call(Arguments([option], [node.index], receiver=node.value), node)
+        arguments = Arguments([index], [node.index], receiver=node.value)
+        library_calls.call_array_method(frame, base, "__getitem__", arguments, node)
         return arrays.indexed(base, next((each for each in options(index) if each != NONE), index))
     if type(base) is Seq:
         return _of_sequence(frame, base, index, node)
