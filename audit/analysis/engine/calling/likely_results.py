@@ -117,6 +117,13 @@ def is_object(session: Session, callee: Definition) -> bool:
     return Instance in map(type, leaves(functions.declared_result(session, callee)))
 
 
+def is_layer(session: Session, callee: Definition) -> bool:
+    """Whether calling a layer runs it. Followed however far, these would go round all of a framework's models."""
+    if callee.owner is None or callee.short_name not in ("forward", "__call__"):
+        return False
+    return classes.is_module(session, classes.class_of(session, callee.owner))
+
+
 def of_unseen_call(frame: Frame, callee: Value) -> Value:
     """On the way to a far result. A thorough run would have read an installed package, and the survey does not."""
     package = callee.name.partition(".")[0] if type(callee) is External else ""
@@ -142,7 +149,11 @@ def _likely(session: Session, callee: Definition, budget: str, doubt: Doubt) -> 
     seen = lost if is_installed(callee.module.path) else _result(session.survey, callee, purpose)
     if is_number(session, callee) and origins.is_cut(*leaves(seen)):
         seen = _result(session, callee, Purpose.VALUE)
-    return _informed(session, lost, doubt, declared, seen)
+    likely = _informed(session, lost, doubt, declared, seen)
+    if doubt and origins.is_cut(likely) and is_layer(session, callee):
+        # With an array among its options, it is never taken for the object that other arguments would give.
+        return join(likely, origins.as_cut(_ORDINARY, lost))
+    return likely
 
 
 def _result(session: Session, callee: Definition, purpose: Purpose) -> Value:
