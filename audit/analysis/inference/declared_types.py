@@ -169,7 +169,7 @@ def refine(value: Value, declared: Value) -> Value:
         return _keep_hint(value, declared)
     if type(value) is Either:
         if _rules_out_arrays(declared) and any(type(each) is not Array and each != NONE for each in value.options):
-            return keep(value, lambda option: NOTHING if type(option) is Array else refine(option, declared))
+            return keep(value, lambda option: NOTHING if _is_ruled_out(option, declared) else refine(option, declared))
         return keep(value, lambda option: refine(option, declared))
     if (inner := plain(value)) is not value:
         return relabel(value, refine(inner, declared))
@@ -214,6 +214,11 @@ def as_meant_for(value: Value, declared: Value, *, is_one_of_several: bool) -> V
 def _rules_out_arrays(declared: Value) -> bool:
     """A tensor is often passed for a number or a list, but not for one of these."""
     return all(type(each) in (Mapping, Instance) or each in (BOOL, STR, NONE) for each in options(declared))
+
+
+def _is_ruled_out(option: Value, declared: Value) -> bool:
+    """What `mask.any()` gives does pass for a flag."""
+    return type(option) is Array and not (option.dtype == "bool" and option.rank == 0 and BOOL in options(declared))
 
 
 def _only_arrays(declared: Value) -> list[Array]:

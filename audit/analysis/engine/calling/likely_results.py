@@ -185,8 +185,6 @@ def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, se
             return join_all(
                 [option, *(each for each in found if is_gpu_array(each) and not outlines.covers(session, option, each))]
             )
-        if type(option) is Unknown and lost.source != LATE and not doubt and _are_made_in_sight(found):
-            return outlines.of(session, transplanting.transplanted(session, seen))
         if type(option) is Unknown:
             return keep(_unannotated(lost, found), lambda each: origins.as_cut(each, lost) if doubt else each)
         if type(option) is Instance and lost.source != LATE:
@@ -201,12 +199,6 @@ def _informed(session: Session, lost: Unknown, doubt: Doubt, declared: Value, se
     # A tensor may stand for a number, or for a list of them.
     is_plain = lost.source != LATE and all(type(each) is Seq or each in (NONE, *NUMBERS) for each in options(declared))
     return join_all([keep(declared, informed), *filter(is_gpu_array, found if is_plain else ())])
-
-
-def _are_made_in_sight(found: tuple[Value, ...]) -> bool:
-    return Instance in map(type, found) and all(
-        each == NONE or (type(each) is Instance and each.exact) for each in found
-    )
 
 
 def _has_fields(value: Value) -> bool:

@@ -19,7 +19,7 @@ from audit.analysis.domain.lattice import (
     surely,
     widen,
 )
-from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.placement import is_gpu_array, leaves
 from audit.analysis.domain.values import (
     AGED,
     ANY_FIELD,
@@ -50,7 +50,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import construction, outlines
-from audit.analysis.engine.lookup import field_writes, patches, submodules, writes
+from audit.analysis.engine.lookup import field_writes, patches, shown_writes, submodules, writes
 from audit.analysis.inference import aliases, classes, cut_objects, declared_types, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
@@ -118,6 +118,10 @@ def value_of(
         foreign = patches.of_field(session, cls, name, own)
         if _says_more(session, foreign, declared_types.refine(own, field.declared)):
             value = join(own, foreign)
+    elif session.policy.trusts_constants and instance.age == AGED:
+        own, shown = plain(value or NOTHING), shown_writes.to_field(session, cls, name)
+        if shown is not NOTHING and _says_more(session, shown, declared_types.refine(own, field.declared)):
+            value = join(own, shown)
     if value is None:
         declared_only = field.declared is not UNKNOWN and not classes.defines(cls, name)
         return field.declared if declared_only else UNKNOWN if field.writers else None, False, field.stable
@@ -194,13 +198,15 @@ def _given(session: Session, methods: tuple[Definition, ...], name: str) -> tupl
 
 
 def _says_more(session: Session, foreign: Value, own: Value) -> bool:
-    """A new hazard, a device, or something unknown in place of a callee."""
+    """A new hazard, a device, a host's array in place of a GPU's, or something unknown in place of a callee."""
     if foreign is NOTHING:
         return False
     found = options(foreign)
     if any(type(each) is Device for each in found) or (
         is_function(own) and any(type(each) is Unknown for each in found)
     ):
+        return True
+    if any(map(is_gpu_array, options(own))) and any(type(each) is Array and each.place == HOST for each in found):
         return True
     return is_hazard(foreign) and not outlines.covers(session, own, foreign)
 

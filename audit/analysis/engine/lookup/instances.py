@@ -47,7 +47,15 @@ from audit.analysis.domain.wrappers import (
     is_function,
 )
 from audit.analysis.engine.calling import calls, library_calls, methods, unknown_calls
-from audit.analysis.engine.lookup import fields, inherited_containers, library_bases, overrides, patches, writes
+from audit.analysis.engine.lookup import (
+    fields,
+    inherited_containers,
+    library_bases,
+    overrides,
+    patches,
+    shown_writes,
+    writes,
+)
 from audit.analysis.engine.syntax import assignment, containers, special_methods, with_blocks
 from audit.analysis.inference import classes, cut_objects, guessing, subclasses
 from audit.analysis.library.index import MODULE
@@ -149,7 +157,8 @@ def _held(
     if type(member) is Property:
         return True, member, _in_place_of(session, instance, name, member, follows_writes), False, False
     value, always_set, stable = fields.value_of(session, instance, name, on_route=on_route, below_a_value=below_a_value)
-    if follows_writes and (patch := patches.of_class(session, instance.cls, name)) is not NOTHING:
+    find = patches.of_class if follows_writes else shown_writes.to_class
+    if session.policy.trusts_constants and (patch := find(session, instance.cls, name)) is not NOTHING:
         member = join(plain(member or NOTHING), patch)
     return False, member, value, always_set, stable and ANY_FIELD not in instance.fields
 

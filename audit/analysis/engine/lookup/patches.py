@@ -62,13 +62,23 @@ def _of_field(session: Session, cls: Class, name: str) -> Value:
     found = []
     for store, writer in writes.to_attribute(session, name):
         for holder in store.holders:
-            if type(holder) is Instance and _may_be(holder, cls):
+            if _is_of(holder, cls):
                 found.append(store.value)
             elif _is_anything(holder) and (_is_near(writer, cls) or _is_distinctive(session, name)):
                 found.append(
                     keep(store.value, lambda each: each if is_hazard(each) or type(each) is Device else NOTHING)
                 )
     return _joined(session, found)
+
+
+def on_its_instances(session: Session, cls: Class, name: str) -> Value:
+    """What is written to a field of an object that is seen to be of the class."""
+    stores = [each.store for each in writes.to_attribute(session, name)]
+    return _joined(session, [each.value for each in stores if any(_is_of(holder, cls) for holder in each.holders)])
+
+
+def _is_of(holder: Value, cls: Class) -> bool:
+    return type(holder) is Instance and _may_be(holder, cls)
 
 
 def _is_distinctive(session: Session, name: str) -> bool:

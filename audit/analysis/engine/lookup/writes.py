@@ -97,6 +97,16 @@ def to_global(session: Session, module: Module, name: str, *, is_mutable: bool) 
     return [transplanting.transplanted(session, each.value) for each in dict.fromkeys(found) if each.holder is module]
 
 
+def by_own_file(survey: Session, module: Module, name: str) -> list[Value]:
+    """What its functions leave in a global, when they are given what their callers give them."""
+    runs = [
+        run_for(survey, *call, (name,))
+        for writer in module.writers.get(name, ())
+        for call in callers.calls_of(survey, writer)
+    ]
+    return [each.effects[key] for each in runs if each and (key := f"{module.path}::{name}") in each.effects]
+
+
 def may_be_set_through_an_alias(session: Session, module: Module, name: str) -> bool:
     """Whether a file that imports the module sets some attribute of that name."""
     return not set(_paths(session, IMPORTED + _stem(module))).isdisjoint(_paths(session, STORED + name))
