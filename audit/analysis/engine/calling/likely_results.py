@@ -205,13 +205,15 @@ def _has_fields(value: Value) -> bool:
     return type(value) is Instance and bool(value.born or value.fields)
 
 
-def _unannotated(lost: Value, seen: tuple[Value, ...]) -> Value:
+def _unannotated(lost: Unknown, seen: tuple[Value, ...]) -> Value:
     if all(type(each) in (Const, Host, Device) for each in seen):
         # The survey follows no override, and one may give None.
         return join_all([*map(widen, seen), NONE])
     is_whole = all(type(each) in (Array, Const, Host) for each in seen)
     arrays = [each for each in seen if type(each) is Array]
-    return join_all([UNKNOWN if is_whole else lost, *([each for each in arrays if each.place != HOST] or arrays)])
+    # Beside a GPU's array, a host's tensor still matters as an index.
+    kept = [each for each in arrays if each.place != HOST or (each.library == "torch" and lost.source != LATE)]
+    return join_all([UNKNOWN if is_whole else lost, *(kept or arrays)])
 
 
 def _item_of(value: Value, position: int = 0, count: int = 0) -> Value:

@@ -120,6 +120,11 @@ def value_of(
             value = join(own, foreign)
     elif session.policy.trusts_constants and instance.age == AGED:
         own, shown = plain(value or NOTHING), shown_writes.to_field(session, cls, name)
+        if UNKNOWN in options(own) and (instance.born is None or (instance.is_outline and name not in instance.born)):
+            given = memo.ask(
+                ("given", field.constructors, name), (NOTHING, False), _given, session, field.constructors, name
+            )
+            shown = join(shown, keep(given[0], lambda each: each if is_gpu_array(each) else NOTHING))
         if shown is not NOTHING and _says_more(session, shown, declared_types.refine(own, field.declared)):
             value = join(own, shown)
     if value is None:
