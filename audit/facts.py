@@ -97,7 +97,7 @@ class LimitHit(msgspec.Struct, frozen=True, order=True, array_like=True):
     """The name of a field of `audit.limits.Limits`."""
     route: tuple[Place, ...] = ()
     hides_object: bool = False
-    """The place is a class, and what was cut is the making of one of its objects."""
+    """The place is a class, and what was cut is one of its objects, or a write to one."""
 
 
 class Lead(msgspec.Struct, frozen=True, order=True, array_like=True):

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import element_of, values_of
 from audit.analysis.domain.placement import leaves
-from audit.analysis.domain.values import UNKNOWN, Instance, Mapping, Seq, Unknown, Value, options, plain
+from audit.analysis.domain.values import UNKNOWN, Class, Instance, Mapping, Seq, Unknown, Value, options, plain
 from audit.analysis.inference import classes, declared_types
 from audit.analysis.state.events import CutObject
 from audit.analysis.state.session import Session
@@ -26,6 +26,12 @@ def note(session: Session, value: Value, believed: Value) -> None:
     if session.policy.passes_details and believed is not UNKNOWN and Instance in map(type, leaves(believed)):
         for each in _cut_objects(value, believed):
             session.memo.note(each, True)
+
+
+def note_field(session: Session, cls: Class, dropped: Value) -> None:
+    """Of what is stored in one, where a cut is not passed on."""
+    if origins.is_unchecked(lost := origins.strongest(dropped)):
+        session.memo.note(CutObject(cls.definition, lost.source), True)
 
 
 def _cut_objects(value: Value, believed: Value) -> Iterator[CutObject]:

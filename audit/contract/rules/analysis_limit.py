@@ -22,8 +22,8 @@ RULE = Rule(
     details="""\
 The finding names the budget, and [the limits](limits.md) list them all. It is reported for every owner, since a site
 past the cut would need an entry even in a kernel that declines. It can be dismissed or baselined, with the budget's
-name as its `api`. Where an object was cut and only its declaration is left, the finding is on its class. Check that
-its constructor is given what it declares.""",
+name as its `api`. Where an object, or a write to it, was cut and only its declaration is left, the finding is on its
+class. Check that its constructor and its setters are given what it declares.""",
     failing={"model.py": _NESTED.format("[" * 13 + "x.max()" + "]" * 13, "[0]" * 13), "allowlist.toml": _ROOT},
     repair={"model.py": _NESTED.format("[len(x)]", "[0]")},
 )
@@ -38,7 +38,7 @@ def check(review: Review) -> Iterator[Finding]:
     for (place, budget, hides_object), routes in hits.items():
         size = getattr(review.project.settings.limits, budget)
         what = (
-            "the analysis did not see how an object of this class is built"
+            "the analysis did not see all that an object of this class holds"
             if hides_object
             else "the analysis stopped here"
         )

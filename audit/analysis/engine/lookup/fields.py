@@ -120,11 +120,9 @@ def value_of(
             value = join(own, foreign)
     elif session.policy.trusts_constants and instance.age == AGED:
         own, shown = plain(value or NOTHING), shown_writes.to_field(session, cls, name)
-        if UNKNOWN in options(own) and (instance.born is None or (instance.is_outline and name not in instance.born)):
-            given = memo.ask(
-                ("given", field.constructors, name), (NOTHING, False), _given, session, field.constructors, name
-            )
-            shown = join(shown, keep(given[0], lambda each: each if is_gpu_array(each) else NOTHING))
+        if UNKNOWN in options(own) and _is_made_out_of_sight(instance, name):
+            passed, _ = _given(session, field.constructors, name)
+            shown = join(shown, shown_writes.of_arguments(session, cls, passed))
         if shown is not NOTHING and _says_more(session, shown, declared_types.refine(own, field.declared)):
             value = join(own, shown)
     if value is None:
@@ -183,10 +181,10 @@ def _as_given(session: Session, instance: Instance, name: str, field: _Field, ow
     """In place of what is unknown of it: what the class's own methods store there of what their callers give them."""
     if not any(type(each) is Unknown or each == Object(MODULE) for each in leaves(own)):
         return own
-    is_generic = instance.born is None or (instance.is_outline and name not in instance.born)
+    is_generic = _is_made_out_of_sight(instance, name)
     # One that another object's constructor built may have been given that one's own unknown argument.
     methods = (*field.writers, *(field.constructors if is_generic or own == UNKNOWN else ()))
-    found, is_whole = session.memo.ask(("given", methods, name), (NOTHING, False), _given, session, methods, name)
+    found, is_whole = _given(session, methods, name)
     if not is_hazard(found):
         return own
     is_replaced = is_whole and is_generic and (instance.exact or not subclasses.descendants(session, instance.cls))
@@ -194,8 +192,16 @@ def _as_given(session: Session, instance: Instance, name: str, field: _Field, ow
     return join(known if is_replaced else own, found)
 
 
+def _is_made_out_of_sight(instance: Instance, name: str) -> bool:
+    return instance.born is None or (instance.is_outline and name not in instance.born)
+
+
 def _given(session: Session, methods: tuple[Definition, ...], name: str) -> tuple[Value, bool]:
     """The values, and whether every one of the methods is accounted for."""
+    return session.memo.ask(("given", methods, name), (NOTHING, False), _find_given, session, methods, name)
+
+
+def _find_given(session: Session, methods: tuple[Definition, ...], name: str) -> tuple[Value, bool]:
     if not any(usage.stores_parameter(each, name) for each in methods):
         return NOTHING, False
     found = [writes.by_method(session, each, name) for each in methods]

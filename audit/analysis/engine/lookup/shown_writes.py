@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import join, join_all, keep
-from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.placement import is_gpu_array, leaves
 from audit.analysis.domain.values import (
     DEVICE,
     HOST,
@@ -22,6 +22,7 @@ from audit.analysis.domain.values import (
     Value,
 )
 from audit.analysis.engine.lookup import fields, namespaces, patches, writes
+from audit.analysis.inference import cut_objects
 from audit.analysis.program.modules import Module
 from audit.analysis.state.session import Session
 
@@ -36,29 +37,36 @@ def _to_field(session: Session, cls: Class, name: str) -> Value:
     own = [
         each for method in fields.later_writers(session, cls, name) for each in writes.by_method(session, method, name)
     ]
-    return _shown(join_all([*own, patches.on_its_instances(session, cls, name)]))
+    return _shown(session, cls, join_all([*own, patches.on_its_instances(session, cls, name)]))
+
+
+def of_arguments(session: Session, cls: Class, passed: Value) -> Value:
+    """Of what the callers of a constructor give it for a field, only the GPU's arrays."""
+    cut_objects.note_field(session, cls, passed)
+    return keep(passed, lambda each: each if is_gpu_array(each) else NOTHING)
 
 
 def to_class(session: Session, cls: Class, name: str) -> Value:
-    return _shown(patches.of_class(session, cls, name)) if writes.to_attribute(session, name) else NOTHING
+    return _shown(session, cls, patches.of_class(session, cls, name)) if writes.to_attribute(session, name) else NOTHING
 
 
 def to_member(survey: Session, holder: Value, name: str) -> Value:
     """On the way to a far result, where the survey would know only the first value."""
     if type(holder) is Instance:
-        return join(to_field(survey, holder.cls, name), _methods_left_out(to_class(survey, holder.cls, name)))
+        return join(to_field(survey, holder.cls, name), _with_functions_cut(to_class(survey, holder.cls, name)))
     if type(holder) is Class:
-        return _methods_left_out(to_class(survey, holder, name))
+        return _with_functions_cut(to_class(survey, holder, name))
     module = survey.project.module_at(holder.location) if type(holder) is Package else None
     return NOTHING if module is None else to_global(survey, module, name)
 
 
-def _methods_left_out(members: Value) -> Value:
+def _with_functions_cut(members: Value) -> Value:
+    """They are not bound to their holder."""
     return keep(members, lambda each: origins.cut(origins.DISTANT) if type(each) is Function else each)
 
 
 def to_global(survey: Session, module: Module, name: str) -> Value:
-    """The same. What a budget cut is kept, as a thorough run would keep it."""
+    """On the way to a far result. What a budget cut is kept, as a thorough run would keep it."""
     return survey.memo.ask(("shown writes", module, name), NOTHING, _to_global, survey, module, name)
 
 
@@ -70,7 +78,8 @@ def _to_global(survey: Session, module: Module, name: str) -> Value:
     return join_all([each for each in found if origins.is_cut(each) or any(map(_is_shown, leaves(each)))])
 
 
-def _shown(written: Value) -> Value:
+def _shown(session: Session, cls: Class, written: Value) -> Value:
+    cut_objects.note_field(session, cls, written)
     return keep(written, lambda each: each if _is_shown(each) else NOTHING)
 
 
