@@ -51,7 +51,7 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     # Set by the purpose of one run.
 
     follows_writes: bool = False
-    """A field or a method holds what any code writes to it. Off a route, it holds only the `shown_writes`."""
+    """A field or a method holds what any code writes to it. Off a route, the survey says what that is."""
     lists_sites: bool = False
     seeks_regions: bool = False
     outlines_arguments: bool = False

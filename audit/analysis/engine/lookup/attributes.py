@@ -76,7 +76,7 @@ from audit.analysis.domain.wrappers import (
     wrap,
 )
 from audit.analysis.engine.calling import forks, library_calls
-from audit.analysis.engine.lookup import fields, instances, namespaces, patches, shown_writes, submodules
+from audit.analysis.engine.lookup import fields, instances, namespaces, patches, submodules, value_writes
 from audit.analysis.inference import classes, guessing, subclasses
 from audit.analysis.program.modules import Module
 from audit.analysis.state.frame import Frame
@@ -94,7 +94,7 @@ def attribute(frame: Frame, traced: Value, name: str, node: tree.Spanned) -> Val
     else:
         value = _attribute(frame, base, name, node)
     if frame.policy.follows_results and type(base) in (Instance, Class, Package):
-        value = join(value, shown_writes.to_member(frame.session, base, name))
+        value = join(value, value_writes.to_member(frame.session, base, name))
     if traced is base:
         return value
     if type(traced) is Gated:
@@ -131,7 +131,7 @@ def _attribute(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Valu
         own = _of_class(frame, base, name)
         # A constructor may choose what it builds from a table that other code fills.
         is_table = frame.policy.trusts_constants and type(own) in (Mapping, Seq) and not is_hazard(own)
-        find = patches.of_class if frame.policy.follows_writes or is_table else shown_writes.to_class
+        find = patches.of_class if frame.policy.follows_writes or is_table else value_writes.to_class
         patched = find(session, base, name) if frame.policy.trusts_constants else NOTHING
         return join(own, keep(patched, lambda each: _bound_to_class(each, base)))
     if type(base) is Super:

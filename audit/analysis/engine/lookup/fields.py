@@ -50,7 +50,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import construction, outlines
-from audit.analysis.engine.lookup import field_writes, patches, shown_writes, submodules, writes
+from audit.analysis.engine.lookup import field_writes, patches, submodules, value_writes, writes
 from audit.analysis.inference import aliases, classes, cut_objects, declared_types, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
@@ -119,12 +119,12 @@ def value_of(
         if _says_more(session, foreign, declared_types.refine(own, field.declared)):
             value = join(own, foreign)
     elif session.policy.trusts_constants and instance.age == AGED:
-        own, shown = plain(value or NOTHING), shown_writes.to_field(session, cls, name)
+        own, later = plain(value or NOTHING), value_writes.to_field(session, cls, name)
         if UNKNOWN in options(own) and _is_made_out_of_sight(instance, name):
             passed, _ = _given(session, field.constructors, name)
-            shown = join(shown, shown_writes.of_arguments(session, cls, passed))
-        if shown is not NOTHING and _says_more(session, shown, declared_types.refine(own, field.declared)):
-            value = join(own, shown)
+            later = join(later, value_writes.uncut(session, cls, passed))
+        if later is not NOTHING and _says_more(session, later, declared_types.refine(own, field.declared)):
+            value = join(own, later)
     if value is None:
         declared_only = field.declared is not UNKNOWN and not classes.defines(cls, name)
         return field.declared if declared_only else UNKNOWN if field.writers else None, False, field.stable

@@ -53,7 +53,7 @@ from audit.analysis.engine.lookup import (
     library_bases,
     overrides,
     patches,
-    shown_writes,
+    value_writes,
     writes,
 )
 from audit.analysis.engine.syntax import assignment, containers, special_methods, with_blocks
@@ -157,7 +157,7 @@ def _held(
     if type(member) is Property:
         return True, member, _in_place_of(session, instance, name, member, follows_writes), False, False
     value, always_set, stable = fields.value_of(session, instance, name, on_route=on_route, below_a_value=below_a_value)
-    find = patches.of_class if follows_writes else shown_writes.to_class
+    find = patches.of_class if follows_writes else value_writes.to_class
     if session.policy.trusts_constants and (patch := find(session, instance.cls, name)) is not NOTHING:
         member = join(plain(member or NOTHING), patch)
     return False, member, value, always_set, stable and ANY_FIELD not in instance.fields

@@ -51,34 +51,27 @@ _NO_STORES: list[Store] = []
 
 def of_field(session: Session, cls: Class, name: str, own: Value) -> Value:
     """What is written to a field from outside the class. `own` is what the class itself puts there."""
-    named = NOTHING
-    if writes.to_attribute(session, name):
-        named = session.memo.ask(("field writes", cls, name), NOTHING, _of_field, session, cls, name)
-    computed = _computed(session, cls)
+    named, computed = by_name(session, cls, name), _computed(session, cls)
     return join(named, keep(computed, lambda each: each if _is_like(session, each, own) else NOTHING))
+
+
+def by_name(session: Session, cls: Class, name: str) -> Value:
+    if not writes.to_attribute(session, name):
+        return NOTHING
+    return session.memo.ask(("field writes", cls, name), NOTHING, _of_field, session, cls, name)
 
 
 def _of_field(session: Session, cls: Class, name: str) -> Value:
     found = []
     for store, writer in writes.to_attribute(session, name):
         for holder in store.holders:
-            if _is_of(holder, cls):
+            if type(holder) is Instance and _may_be(holder, cls):
                 found.append(store.value)
             elif _is_anything(holder) and (_is_near(writer, cls) or _is_distinctive(session, name)):
                 found.append(
                     keep(store.value, lambda each: each if is_hazard(each) or type(each) is Device else NOTHING)
                 )
     return _joined(session, found)
-
-
-def on_its_instances(session: Session, cls: Class, name: str) -> Value:
-    """What is written to a field of an object that is seen to be of the class."""
-    stores = [each.store for each in writes.to_attribute(session, name)]
-    return _joined(session, [each.value for each in stores if any(_is_of(holder, cls) for holder in each.holders)])
-
-
-def _is_of(holder: Value, cls: Class) -> bool:
-    return type(holder) is Instance and _may_be(holder, cls)
 
 
 def _is_distinctive(session: Session, name: str) -> bool:

@@ -49,7 +49,7 @@ from audit.analysis.domain.values import (
     string_of,
 )
 from audit.analysis.engine.calling import calls, closures, escapes, methods
-from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces, shown_writes
+from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces, value_writes
 from audit.analysis.engine.syntax import (
     assignment,
     branching,
@@ -100,7 +100,7 @@ def _name(frame: Frame, node: tree.Name) -> Value:
     if value is None:
         value = namespaces.lookup(frame, node.id)
         if frame.policy.follows_results:
-            value = join(value, shown_writes.to_global(frame.session, frame.module, node.id))
+            value = join(value, value_writes.to_global(frame.session, frame.module, node.id))
     elif type(value) is Function and value.definition in frame.summary.closures:
         value = closures.refresh(frame, value)
     if node.id in frame.session.subject_prefixes and not (type(value) is Symbol and value.owner):
