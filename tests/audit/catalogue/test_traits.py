@@ -190,6 +190,20 @@ def test_only_a_draw_on_the_gpu_is_made_again_by_a_replay(device):
     assert len(seen) == (3 if device == "cuda" else 1)
 
 
+@pytest.mark.parametrize("upper", [1, 2])
+def test_a_draw_between_equal_bounds_is_the_same_at_each_replay(upper):
+    import torch
+
+    assert "torch.Tensor.uniform_" in having("draws-between")
+    value, graph, seen = torch.zeros((), device="cuda"), torch.cuda.CUDAGraph(), set()
+    with torch.cuda.graph(graph):
+        value.uniform_(1, upper)
+    for _ in range(3):
+        graph.replay()
+        seen.add(value.item())
+    assert len(seen) == (1 if upper == 1 else 3)
+
+
 @pytest.mark.parametrize("is_tensor", [False, True])
 def test_a_scheduler_reaches_a_graph_only_through_a_rate_on_the_gpu(is_tensor):
     import torch
