@@ -460,8 +460,8 @@ def merge_arrays(a: Array, b: Array) -> Array:
     rank = None if None in ranks else PROBABLY_SCALAR if ranks & {0, PROBABLY_SCALAR} else SOME_RANK
     rank = a.rank if a.rank == b.rank else rank
     dtype, reads = a.dtype if a.dtype == b.dtype else "", a.reads_in_backward or b.reads_in_backward
-    pinned, by_default = a.pinned and b.pinned, a.by_default and b.by_default
-    return Array(a.library, a.place, dtype, rank, pinned, reads, max(a.cut, b.cut), by_default)
+    pinned = a.pinned and b.pinned
+    return Array(a.library, a.place, dtype, rank, pinned, reads, max(a.cut, b.cut))
 
 
 def _merge_fields(a: Fields, b: Fields, one_sided: Callable[[Value], Value]) -> Fields:

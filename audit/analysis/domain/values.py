@@ -128,8 +128,6 @@ class Array(Value, frozen=True):
     """Differentiating the way in which it was computed reads a value."""
     cut: str = ""
     """The budget that left only a declaration of it. It may be a scalar, a mask or on the host."""
-    by_default: bool = False
-    """It is on the host only if the default device, which some code may have set, is not a GPU."""
 
 
 class Device(Value, frozen=True):

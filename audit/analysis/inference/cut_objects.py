@@ -28,9 +28,9 @@ def note(session: Session, value: Value, believed: Value) -> None:
             session.memo.note(each, True)
 
 
-def note_field(session: Session, cls: Class, dropped: Value) -> None:
+def note_field(session: Session, cls: Class, dropped: list[Value]) -> None:
     """Of what is stored in one, where a cut is not passed on."""
-    if origins.is_unchecked(lost := origins.strongest(dropped)):
+    if origins.is_unchecked(lost := origins.strongest(*dropped)):
         session.memo.note(CutObject(cls.definition, lost.source), True)
 
 

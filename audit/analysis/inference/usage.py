@@ -95,7 +95,7 @@ ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "set
 def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether it passes on, returns or renames a variable of that name, so that any code may change its value."""
     for code in spelling(module, name):
-        for node in tree.walk(_body(code)):
+        for node in tree.walk(body_of(code)):
             if type(node) is tree.Call and not in_part and tree.dotted(node.callee) in ONLY_READ:
                 continue
             if type(node) is tree.Call:
@@ -120,7 +120,7 @@ def is_filled_by(module: Module, name: str, fillers: list[str]) -> bool:
         name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()])
         for code in spelling(module, *fillers)
         for filler in code.from_body(_called).intersection(fillers)
-        for call in calls_to(_body(code), filler)
+        for call in calls_to(body_of(code), filler)
     )
 
 
@@ -264,7 +264,7 @@ def spelling(module: Module, *words: str) -> Iterator[Code]:
     yield from module.spelling(*words)
 
 
-def _body(code: Code) -> list[tree.Stmt]:
+def body_of(code: Code) -> list[tree.Stmt]:
     return code.summary.body if isinstance(code, Module) else code.body
 
 

@@ -96,7 +96,7 @@ def elementwise(operands: Sequence[Value], dtype: str) -> Array:
     found = [each for each in operands if type(each) is Array]
     lead = leading(found)
     reads = has_gradient(dtype) and any(each.reads_in_backward for each in found)
-    return Array(lead.library, lead.place, dtype, broadcast(operands), False, reads, cut_of(found), lead.by_default)
+    return Array(lead.library, lead.place, dtype, broadcast(operands), False, reads, cut_of(found))
 
 
 def cut_of(operands: Sequence[Array]) -> str:

@@ -355,8 +355,7 @@ def _has_host_index(call: LibraryCall, name: str) -> Answer:
 
     parts = [each for index in options(call.value(name)) for part in index_parts(index) for each in options(part)]
     is_left_on_host = call.may_mix_places and any(
-        type(each) is Array and each.library == "torch" and not each.by_default and _host_index(call, each) == YES
-        for each in parts
+        type(each) is Array and each.library == "torch" and _host_index(call, each) == YES for each in parts
     )
     return (_each if is_left_on_host else _on_every_path)(test)(call, name)
 

@@ -138,10 +138,8 @@ def _array(spec: _ArraySpec, call: LibraryCall) -> Value:
     dtype = _dtype(spec, call, source, model)
     reads = any(each.reads_in_backward for each in found) if spec.reads_in_backward is None else spec.reads_in_backward
     reads = reads and place != HOST and arrays.has_gradient(dtype)
-    stays = place == HOST and spec.place != HOST and not call.option("device") and call.arguments.at(1) != const("cpu")
-    by_default = stays and any(each.by_default for each in found)
     rank = _rank(spec, call, source, model)
-    return Array(library, place, dtype, rank, pinned, reads, arrays.cut_of(found), by_default)
+    return Array(library, place, dtype, rank, pinned, reads, arrays.cut_of(found))
 
 
 def _place(spec: _ArraySpec, call: LibraryCall, library: str, found: list[Array], first: Value) -> str:

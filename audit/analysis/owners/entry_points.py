@@ -10,6 +10,7 @@ from audit.analysis.domain.lattice import join_all
 from audit.analysis.domain.values import Class, Function, Value, Wrapped
 from audit.analysis.domain.wrappers import KERNEL, Descriptor, Property
 from audit.analysis.engine.calling import calls, closures, functions
+from audit.analysis.engine.lookup import default_device
 from audit.analysis.engine.syntax import statements
 from audit.analysis.inference import parameters, subclasses
 from audit.analysis.program.modules import ClassDefinition, Definition
@@ -53,6 +54,7 @@ def decorated(session: Session, function: Function) -> Value:
 
 def call_from_outside(session: Session, function: Function, callee: Value, purpose: Purpose) -> FunctionSummary:
     frame, node = caller_frame(session, function.definition, purpose)
+    frame.scoped(default_place=default_device.on_entry(session, function.definition))
     hand = from_outside if frame.policy.presumes_gpu and frame.policy.lists_sites else anything
     receiver = parameters.generic(session, function)[: int(function.definition.node.kind == "method")]
     if receiver and type(cls := receiver[0]) is Class and frame.policy.follows_overrides:
@@ -79,7 +81,7 @@ def of_function(session: Session, function: Function, purpose: Purpose) -> Itera
         outside = call_from_outside(session, function, callee, purpose)
         is_wrapped = any(each.definition is definition for each in reachable(session, outside))
         yield Entry(outside)
-    summary = functions.summarise_generic(session, function, purpose)
+    summary = functions.summarise_generic(session, function, purpose, default_device.on_entry(session, definition))
     if summary is not None:
         yield Entry(summary, is_wrapped)
         yield from nested_in(session, summary, purpose)

@@ -51,7 +51,7 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     # Set by the purpose of one run.
 
     follows_writes: bool = False
-    """A field or a method holds what any code writes to it. Off a route, the survey says what that is."""
+    """Hooks, replaced methods of a library's types and custom gradients are run, for their sites."""
     lists_sites: bool = False
     seeks_regions: bool = False
     outlines_arguments: bool = False
@@ -63,6 +63,11 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True):
     def is_on_route(self) -> bool:
         """The run is a step from an owner towards its sites, and no detour for a value."""
         return self.lists_sites or self.seeks_regions
+
+    @property
+    def sees_patches(self) -> bool:
+        """What other code has put on a class, an object or a library is looked up."""
+        return self.trusts_constants or self.follows_results
 
     def for_purpose(self, purpose: Purpose) -> Policy:
         return replace(

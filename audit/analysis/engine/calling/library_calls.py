@@ -112,8 +112,7 @@ def apply(
     result = compile_returns(row.returns)(call)
     if is_either:
         call.default_place = HOST
-        if (on_host := compile_returns(row.returns)(call)) != result:
-            result = join(result, replace(on_host, by_default=True) if type(on_host) is Array else on_host)
+        result = join(result, compile_returns(row.returns)(call))
     if library in ("torch", "cupy") and call.signature.positional:
         _learn_operand(frame, call)
     return result

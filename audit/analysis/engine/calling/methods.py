@@ -23,6 +23,7 @@ from audit.analysis.domain.placement import arrays_in, is_gpu_array, leaves
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
     GUESSED,
+    HOST,
     HOST_OBJECT,
     NAMED_HOST,
     NONE,
@@ -382,9 +383,9 @@ def _guess_receiver(frame: Frame, receiver: Value, name: str, arguments: Argumen
 
 
 def _may_move_from_host(frame: Frame, arguments: Arguments) -> bool:
-    """A move to where another tensor is mostly changes the type alone."""
-    names_device = frame.policy.presumes_gpu and not arrays_in(arguments.at(0))
-    return names_device or default_device.place(frame) == default_device.EITHER
+    """A tensor that may be on the host too is taken to be where the one that moves to it is."""
+    is_in_step = any(each.place == HOST for each in arrays_in(arguments.at(0)))
+    return (frame.policy.presumes_gpu and not is_in_step) or default_device.place(frame) == default_device.EITHER
 
 
 def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments: Arguments, node: tree.Spanned) -> None:

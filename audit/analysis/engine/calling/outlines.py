@@ -87,7 +87,7 @@ def _sort_key(value: Value) -> tuple[str, str]:
 
 def of_array(array: Array, place: str) -> Array:
     dtype, rank = "bool" * (array.dtype == "bool"), 0 if array.rank == 0 else None
-    return Array(array.library, place, dtype, rank, array.pinned, cut=array.cut, by_default=array.by_default)
+    return Array(array.library, place, dtype, rank, array.pinned, cut=array.cut)
 
 
 def _of_option(session: Session, value: Value) -> Value:

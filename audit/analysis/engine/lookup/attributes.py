@@ -94,7 +94,7 @@ def attribute(frame: Frame, traced: Value, name: str, node: tree.Spanned) -> Val
     else:
         value = _attribute(frame, base, name, node)
     if frame.policy.follows_results and type(base) in (Instance, Class, Package):
-        value = join(value, value_writes.to_member(frame.session, base, name))
+        value = join(value, value_writes.to_member(frame.session, base, name, plain(value)))
     if traced is base:
         return value
     if type(traced) is Gated:
@@ -114,7 +114,7 @@ def _attribute(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Valu
     session = frame.session
     if type(base) is External:
         own = namespaces.external(session, f"{base.name}.{name}")
-        return join(own, patches.of_library(session, base.name, name)) if frame.policy.follows_writes else own
+        return join(own, patches.of_library(session, base.name, name)) if frame.policy.sees_patches else own
     if type(base) is Unknown:
         guess = guessing.from_member(session, frame.module, base, name)
         member = type(guess) is Array and session.index.member(ARRAY_TYPES[guess.library], name)
@@ -129,10 +129,11 @@ def _attribute(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Valu
         return namespaces.package_member(session, base.location, name)
     if type(base) is Class:
         own = _of_class(frame, base, name)
+        if not frame.policy.trusts_constants:
+            return own
         # A constructor may choose what it builds from a table that other code fills.
-        is_table = frame.policy.trusts_constants and type(own) in (Mapping, Seq) and not is_hazard(own)
-        find = patches.of_class if frame.policy.follows_writes or is_table else value_writes.to_class
-        patched = find(session, base, name) if frame.policy.trusts_constants else NOTHING
+        is_table = type(own) in (Mapping, Seq) and not is_hazard(own)
+        patched = value_writes.to_class(session, base, name, keeps_cuts=frame.policy.is_on_route or is_table)
         return join(own, keep(patched, lambda each: _bound_to_class(each, base)))
     if type(base) is Super:
         return instances.inherited(frame, base, name, node)
@@ -172,7 +173,7 @@ def _of_library_type(frame: Frame, base: Array | Object, name: str, node: tree.S
     if member is None:
         unknown = guessing.unknown_attribute(frame.session, base, name)
         is_holder = base.place != GUESSED if isinstance(base, Array) else index.is_word("plain_holder", base.type)
-        is_sought = frame.policy.follows_writes and is_holder
+        is_sought = frame.policy.sees_patches and is_holder
         return join(unknown, patches.of_library_value(frame.session, base, name)) if is_sought else unknown
     if not member[1].attribute:
         return UNKNOWN if type(base) is Array and base.place == GUESSED else Method(base, name)

@@ -89,7 +89,7 @@ def _calls_nearby(survey: Session, callee: Definition) -> list[_Invocation]:
 
 
 def _calls_of(survey: Session, definition: Definition, depth: int) -> list[_Invocation]:
-    names, limits, bare = _called_as(survey, definition), survey.limits, Function(definition)
+    names, limits, bare = called_as(survey, definition), survey.limits, Function(definition)
     is_setter = "setter" in classes.decorator_names(definition.node.decorators)
     kinds, find = ((STORED,), usage.storing) if is_setter else ((CALLED, DECORATOR), usage.calling)
     paths = [path for name in names for kind in kinds for path, _ in survey.project.mentioning(kind + name)]
@@ -127,7 +127,7 @@ def _is_decorator(survey: Session, nested: Definition) -> bool:
     return bool(uses) and all(each in returned for each in uses)
 
 
-def _called_as(survey: Session, definition: Definition) -> list[str]:
+def called_as(survey: Session, definition: Definition) -> list[str]:
     owner = definition.owner
     if definition.short_name == "__init__" and owner is not None:
         heirs = subclasses.descendants(survey, classes.class_of(survey, owner))
@@ -140,7 +140,7 @@ def _called_as(survey: Session, definition: Definition) -> list[str]:
 
 
 def _calls_in(survey: Session, caller: Code, callee: Definition, depth: int) -> Iterator[_Invocation]:
-    words = tuple(_called_as(survey, callee))
+    words = tuple(called_as(survey, callee))
     if isinstance(caller, Module):
         yield from _invoked(survey, registries.run_module(survey, caller, Purpose.STORES, words), callee)
         return
@@ -160,7 +160,7 @@ def _passes_on(survey: Session, caller: Definition, callee: Definition) -> bool:
     for loop in (each for each in (tree.walk(caller.body) if vague else ()) if type(each) is tree.Loop):
         if loop.target is not None and any(getattr(each, "id", "") in vague for each in tree.walk(loop.source)):
             vague.update(tree.bound_names(loop.target))
-    calls = [call for name in _called_as(survey, callee) for call in usage.calls_to(caller.body, name)] if vague else []
+    calls = [call for name in called_as(survey, callee) for call in usage.calls_to(caller.body, name)] if vague else []
     written = [
         each
         for call in calls

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from audit.analysis.domain.values import HOST, UNPLACED, External, const
-from audit.analysis.engine.lookup import writes
-from audit.analysis.inference import usage
+from collections.abc import Iterator
+
+from audit.analysis.domain.values import DEVICE, HOST, UNPLACED, External, const
+from audit.analysis.engine.lookup import callers, writes
+from audit.analysis.inference import classes, usage
 from audit.analysis.library.predicates import destination
 from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.frame import Frame
@@ -19,7 +21,19 @@ EITHER = "either"
 def place(frame: Frame) -> str:
     """A `with` block or a call in sight decides. Otherwise any file of the project may."""
     session, module = frame.session, frame.module
-    return frame.scope.default_place or session.memo.ask(("default device", module), HOST, _in_file, session, module)
+    return frame.scope.default_place or on_entry(session, frame.definition) or _of_file(session, module)
+
+
+def on_entry(session: Session, definition: Definition | None) -> str:
+    """Where the default is, if every call of the function comes after the project has made that a GPU."""
+    if definition is None or _of_file(session, definition.module) != EITHER:
+        return ""
+    is_set = session.memo.ask(("default on entry", definition), False, _is_set_by_callers, session, definition)
+    return UNPLACED if is_set else ""
+
+
+def _of_file(session: Session, module: Module) -> str:
+    return session.memo.ask(("default device", module), HOST, _in_file, session, module)
 
 
 def _in_file(session: Session, module: Module) -> str:
@@ -37,16 +51,76 @@ def _in_file(session: Session, module: Module) -> str:
     return HOST
 
 
+def _is_set_by_callers(session: Session, start: Definition) -> bool:
+    """By syntax. Of a caller that sets nothing itself, the same is asked."""
+    setters = session.index.with_role("default-device")
+    pending, setting = [start], set()
+    for definition in pending:
+        names = callers.called_as(session.survey, definition)
+        found = _calling(session, names)
+        if not found or _may_run_unseen(session, definition, names):
+            return False
+        for caller in found:
+            states = set(_at_calls(usage.body_of(caller), names, setters, None))
+            if False in states or (None in states and isinstance(caller, Module)):
+                return False
+            setting.update([caller] if True in states else [])
+            if None in states and isinstance(caller, Definition) and caller not in pending:
+                pending.append(caller)
+    # Any other code that sets the default could be called in between.
+    everyone = _calling(session, setters)
+    others = [usage.body_of(each) for each in everyone if {each} != setting]
+    places = [_destination(call) for body in others for name in setters for call in usage.calls_to(body, name)]
+    return bool(setting and everyone) and set(places) <= {DEVICE}
+
+
+def _calling(session: Session, names: list[str]) -> list[usage.Code]:
+    """Nothing, if too many files do."""
+    paths = sorted({path for name in names for path, _ in session.project.mentioning(CALLED + name)})
+    modules = filter(None, map(session.project.module, paths if len(paths) <= session.limits.caller_files else ()))
+    return list(dict.fromkeys(code for module in modules for name in names for code in usage.calling(module, name)))
+
+
+def _may_run_unseen(session: Session, definition: Definition, names: list[str]) -> bool:
+    name = definition.short_name
+    is_implicit = name == "forward" or (name.startswith("__") and name not in classes.CONSTRUCTORS)
+    is_put_off = definition.node.nested or definition.node.is_generator
+    return is_implicit or is_put_off or any(writes.escapes(session, definition.module, each) for each in names)
+
+
+def _at_calls(
+    block: list[tree.Stmt], names: list[str], setters: list[str], is_set: bool | None
+) -> Iterator[bool | None]:
+    """For each call of one of the names, whether a GPU is surely the default. None if it is as it was on entry."""
+    for statement in block:
+        calls = [call for name in names for call in usage.calls_to([statement], name)]
+        changes = [call for name in setters for call in usage.calls_to([statement], name)]
+        inner = tree.blocks(statement)
+        is_unsure = (changes and type(statement) in (tree.Loop, tree.Try)) or (
+            type(statement) is tree.With and "device" in tree.sketch(statement.manager)
+        )
+        inside = [state for each in inner for state in _at_calls(each, names, setters, False if is_unsure else is_set)]
+        yield from [*inside, *[is_set] * (len(calls) - len(inside))]
+        if changes:
+            # A second call with a computed argument mostly restores the first default.
+            is_gpu = _destination(changes[0]) == DEVICE or (is_set is None and _may_be_gpu(changes[0]))
+            is_set = is_gpu and not inner
+
+
 def _sets_gpu(body: list[tree.Stmt], name: str) -> bool:
     return any(_may_be_gpu(call) for call in usage.calls_to(body, name))
 
 
 def _may_be_gpu(call: tree.Call) -> bool:
+    return _destination(call) not in (HOST, None)
+
+
+def _destination(call: tree.Call) -> str | None:
     first = next(iter([*call.arguments, *dict(call.keywords).values()]), None)
     if type(first) is tree.Call and tree.dotted(first.callee).endswith("device"):
-        return _may_be_gpu(first)
+        return _destination(first)
     written = const(first.value) if type(first) is tree.Literal else External(tree.dotted(first))
-    return destination(written, is_device=True) not in (HOST, None)
+    return destination(written, is_device=True)
 
 
 def may_surround(session: Session, module: Module) -> bool:

@@ -109,22 +109,20 @@ def value_of(
             written = join(written, keep(plain(value), submodules.moved_with_its_layer))
         if written is not NOTHING:
             value = join(plain(value or NOTHING), written)
-    if on_route and session.policy.trusts_constants and instance.age == AGED:
+    if session.policy.trusts_constants and instance.age == AGED:
         own = plain(value or NOTHING)
         if aliases.is_container(own) and (filled := field_writes.with_aliased(session, cls, name, own)) is not own:
             value = own = loosen(filled)
-        if (given := _as_given(session, instance, name, field, own)) is not own:
+        if on_route and (given := _as_given(session, instance, name, field, own)) is not own:
             value = own = given
         foreign = patches.of_field(session, cls, name, own)
-        if _says_more(session, foreign, declared_types.refine(own, field.declared)):
+        if not on_route:
+            is_open = UNKNOWN in options(own) and _is_made_out_of_sight(instance, name)
+            passed = _given(session, field.constructors, name)[0] if is_open else NOTHING
+            later = join_all([foreign, passed, value_writes.by_methods(session, cls, name)])
+            foreign = value_writes.uncut(session, cls, later)
+        if foreign is not NOTHING and _says_more(session, foreign, declared_types.refine(own, field.declared)):
             value = join(own, foreign)
-    elif session.policy.trusts_constants and instance.age == AGED:
-        own, later = plain(value or NOTHING), value_writes.to_field(session, cls, name)
-        if UNKNOWN in options(own) and _is_made_out_of_sight(instance, name):
-            passed, _ = _given(session, field.constructors, name)
-            later = join(later, value_writes.uncut(session, cls, passed))
-        if later is not NOTHING and _says_more(session, later, declared_types.refine(own, field.declared)):
-            value = join(own, later)
     if value is None:
         declared_only = field.declared is not UNKNOWN and not classes.defines(cls, name)
         return field.declared if declared_only else UNKNOWN if field.writers else None, False, field.stable

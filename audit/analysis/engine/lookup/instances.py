@@ -83,7 +83,7 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
         value = overrides.attribute(frame, traced, instance, name, node)
     else:
         value = own(frame, traced, instance, name, node)
-    if frame.policy.follows_writes and instance.age == AGED:
+    if frame.policy.sees_patches and instance.age == AGED:
         for cls in frame.session.memo.repeat(instance.cls, _later_classes, frame.session, instance.cls):
             if name in cls.definition.bindings:
                 other = Instance(cls, True)
@@ -111,12 +111,12 @@ class Manner(NamedTuple):
     """All that a field's value depends on of the code that reads it."""
 
     on_route: bool
-    follows_writes: bool
+    sees_patches: bool
     below_a_value: bool
 
 
 def manner_of(frame: Frame) -> Manner:
-    return Manner(frame.policy.is_on_route, frame.policy.follows_writes, frame.is_below_a_value)
+    return Manner(frame.policy.is_on_route, frame.policy.sees_patches, frame.is_below_a_value)
 
 
 def plain_method(session: Session, instance: Instance, name: str, manner: Manner) -> Value | None:
@@ -150,24 +150,22 @@ def own(frame: Frame, traced: Value, instance: Instance, name: str, node: tree.S
 
 
 def _held(
-    session: Session, instance: Instance, name: str, on_route: bool, follows_writes: bool, below_a_value: bool
+    session: Session, instance: Instance, name: str, on_route: bool, sees_patches: bool, below_a_value: bool
 ) -> tuple[bool, Value | None, Value | None, bool, bool]:
     """Whether it is a property, the class's member, and what `fields.value_of` says."""
     member = classes.member(session, instance.cls, name)
     if type(member) is Property:
-        return True, member, _in_place_of(session, instance, name, member, follows_writes), False, False
+        return True, member, _in_place_of(session, instance, name, member) if sees_patches else None, False, False
     value, always_set, stable = fields.value_of(session, instance, name, on_route=on_route, below_a_value=below_a_value)
-    find = patches.of_class if follows_writes else value_writes.to_class
-    if session.policy.trusts_constants and (patch := find(session, instance.cls, name)) is not NOTHING:
+    is_sought = session.policy.trusts_constants
+    if is_sought and (patch := value_writes.to_class(session, instance.cls, name, keeps_cuts=on_route)) is not NOTHING:
         member = join(plain(member or NOTHING), patch)
     return False, member, value, always_set, stable and ANY_FIELD not in instance.fields
 
 
-def _in_place_of(
-    session: Session, instance: Instance, name: str, member: Property, follows_writes: bool
-) -> Value | None:
+def _in_place_of(session: Session, instance: Instance, name: str, member: Property) -> Value | None:
     """A cached property can be assigned."""
-    if type(member.inner) is not Cached or not follows_writes or not writes.to_attribute(session, name):
+    if type(member.inner) is not Cached or not writes.to_attribute(session, name):
         return None
     stored_there = patches.of_field(session, instance.cls, name, UNKNOWN)
     return None if stored_there is NOTHING else stored_there

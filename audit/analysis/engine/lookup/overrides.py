@@ -24,7 +24,7 @@ def attribute(frame: Frame, traced: Value, instance: Instance, name: str, node: 
     session, cls = frame.session, instance.cls
     member = classes.member(session, cls, name)
     others = subclasses.defining(session, cls, name)
-    if frame.policy.follows_writes and member is not None:
+    if frame.policy.sees_patches and member is not None:
         others = others + session.memo.ask(("patched subclasses", cls, name), _NONE, _patched, session, cls, name)
     own = [(traced, instance)] if not others or not classes.is_abstract(member) else []
     is_method = member is not None and is_function(member)

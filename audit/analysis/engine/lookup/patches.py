@@ -51,14 +51,10 @@ _NO_STORES: list[Store] = []
 
 def of_field(session: Session, cls: Class, name: str, own: Value) -> Value:
     """What is written to a field from outside the class. `own` is what the class itself puts there."""
-    named, computed = by_name(session, cls, name), _computed(session, cls)
+    named, computed = NOTHING, _computed(session, cls)
+    if writes.to_attribute(session, name):
+        named = session.memo.ask(("field writes", cls, name), NOTHING, _of_field, session, cls, name)
     return join(named, keep(computed, lambda each: each if _is_like(session, each, own) else NOTHING))
-
-
-def by_name(session: Session, cls: Class, name: str) -> Value:
-    if not writes.to_attribute(session, name):
-        return NOTHING
-    return session.memo.ask(("field writes", cls, name), NOTHING, _of_field, session, cls, name)
 
 
 def _of_field(session: Session, cls: Class, name: str) -> Value:

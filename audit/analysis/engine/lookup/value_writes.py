@@ -9,36 +9,39 @@ from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import is_hazard, join, join_all, keep
 from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import NOTHING, Class, Device, Function, Instance, Package, Value
-from audit.analysis.engine.lookup import fields, namespaces, patches, writes
-from audit.analysis.inference import cut_objects
-from audit.analysis.program.modules import Module
+from audit.analysis.engine.lookup import field_writes, fields, namespaces, patches, writes
+from audit.analysis.inference import aliases, cut_objects
+from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.session import Session
 
 _LOST = origins.cut(origins.DISTANT)
 
 
-def to_field(session: Session, cls: Class, name: str) -> Value:
-    if not fields.later_writers(session, cls, name) and not writes.to_attribute(session, name):
-        return NOTHING
-    return session.memo.ask(("value writes", cls, name), NOTHING, _to_field, session, cls, name)
-
-
-def _to_field(session: Session, cls: Class, name: str) -> Value:
+def by_methods(session: Session, cls: Class, name: str) -> Value:
+    """What the class's own methods store in a field after it is built."""
     methods = fields.later_writers(session, cls, name)
-    own = [each for method in methods for each in writes.by_method(session, method, name)]
-    return uncut(session, cls, join_all([*own, patches.by_name(session, cls, name)]))
+    return (
+        session.memo.ask(("value writes", methods, name), NOTHING, _by, session, methods, name) if methods else NOTHING
+    )
 
 
-def to_class(session: Session, cls: Class, name: str) -> Value:
-    return uncut(session, cls, patches.of_class(session, cls, name)) if writes.to_attribute(session, name) else NOTHING
+def _by(session: Session, methods: tuple[Definition, ...], name: str) -> Value:
+    return join_all([each for method in methods for each in writes.by_method(session, method, name)])
+
+
+def to_class(session: Session, cls: Class, name: str, *, keeps_cuts: bool = False) -> Value:
+    patched = patches.of_class(session, cls, name)
+    return patched if keeps_cuts else uncut(session, cls, patched)
 
 
 def uncut(session: Session, cls: Class, written: Value) -> Value:
-    cut_objects.note_field(session, cls, origins.strongest(*leaves(written)))
+    if written is NOTHING:
+        return NOTHING
+    cut_objects.note_field(session, cls, leaves(written))
     return keep(written, lambda each: NOTHING if origins.is_cut(*leaves(each)) else each)
 
 
-def to_member(survey: Session, holder: Value, name: str) -> Value:
+def to_member(survey: Session, holder: Value, name: str, first: Value) -> Value:
     """On the way to a far result, where the survey would know only the first value."""
     if type(holder) is Package:
         module = survey.project.module_at(holder.location)
@@ -47,8 +50,12 @@ def to_member(survey: Session, holder: Value, name: str) -> Value:
     if type(cls) is not Class:
         return NOTHING
     # A method would have to be bound.
-    members = keep(to_class(survey, cls, name), lambda each: _LOST if type(each) is Function else each)
-    return keep(join(members, NOTHING if holder is cls else to_field(survey, cls, name)), _if_telling)
+    found = [keep(to_class(survey, cls, name), lambda each: _LOST if type(each) is Function else each)]
+    if holder is not cls:
+        later = join(by_methods(survey, cls, name), patches.of_field(survey, cls, name, first))
+        filled = field_writes.with_aliased(survey, cls, name, first) if aliases.is_container(first) else first
+        found += [uncut(survey, cls, later), NOTHING if filled is first else filled]
+    return keep(join_all(found), _if_telling)
 
 
 def to_global(survey: Session, module: Module, name: str) -> Value:
