@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import re
 
+from audit.source.tree import MUTATORS
+
 STORED = "stored:"
 """An attribute that is set or changed from outside its own object. With no name: one whose name is computed."""
 PATCHED = "patched:"
 """The same, on something that the file imports."""
 CHANGED = "changed:"
 """An imported name that is itself changed in place."""
+USED = "used:"
+"""An attribute that is named outside its own object, and not called."""
 HOOK = "hook:"
 IMPORTED = "imported:"
 """A module or one of its members. A star is a name too."""
@@ -33,9 +37,11 @@ ENTERED = "entered:"
 IMPORTED_FROM = "imported-from:"
 """The last name of a module."""
 
-_CHANGES = "update|append|extend|insert|add|add_module|setdefault|put|put_nowait|set|pop|popitem|clear|remove|discard"
+_CHANGES = "|".join(sorted({*MUTATORS, "add_module", r"register_\w*hook"}))
 _ASSIGNMENT = r"[ \t]*(?:[-+|&*/^%@]|//)?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |: [\w.\[\]| ]+ = "
-_ASSIGNED = rf"(?:\[[^\]\n]*\])*(?:{_ASSIGNMENT}|\.(?:{_CHANGES})\()"
+_IN_BRACKETS = r"(?:[^][()\n]++|[\[(](?:[^][()\n]++|[\[(][^][()\n]*+[\])])*+[\])])*+"
+_ITEM = rf"\[{_IN_BRACKETS}\]|\.(?:get|setdefault)\({_IN_BRACKETS}\)|\.data\b"
+_ASSIGNED = rf"(?:{_ITEM})*(?:{_ASSIGNMENT}|\.(?:{_CHANGES})\()"
 _STORED_ATTRIBUTE = re.compile(rf"\.(?<!\bself\.)(\w++)(?={_ASSIGNED})")
 _SETTERS = [re.compile("setattr"), re.compile(r"patch\.object")]
 _SETATTR = re.compile(r"""(?:setattr_*|patch\.object)\((?:[^,\n]*|\s*[\w.]+),\s*(?:["'](\w+)["']\s*,)?""")
@@ -54,7 +60,9 @@ _BY_COMPUTED_NAME = [
 HOOK_METHOD = re.compile(r"register_\w*(?:hook|parametrization|autograd)")
 _IMPORT = re.compile(r"import +(\([^)]*|(?:.*\\\n)*.*)")
 _FROM = re.compile(r"from [\w.]*?(\w+) import")
-_CHANGED = re.compile(rf"\n[ \t]*+(?!self\b)(\w++)(?=[.\[])(?:\.\w++)*?(?:\.(\w++))?(?={_ASSIGNED})")
+_CHANGED = re.compile(rf"[\s(\[;:,=](?!self\b)(\w++)(?=[.\[])(?:\.\w++)*?(?:\.(\w++))?(?={_ASSIGNED})")
+_BEFORE_ANNOTATION = re.compile(r"(?:(?:^|(?:def |lambda ).*[(,])\s*(?!else|try|finally|except)[\w.*]+:|\|)\s*$")
+_USED = re.compile(r"\.(?<!\bself\.)([^\W\d]\w*+)(?!\()")
 _PATCH_BY_CALL = re.compile(r"""(?:setattr|patch\.object)\(\s*(\w+)[\w.]*,\s*["'](\w+)""")
 _IMPORT_BY_NAME = re.compile(r"""import(?:_module|__)\(\s*["'][\w.]*?(\w+)["']""")
 _LOADED_MODULE = re.compile(r"""modules\[["'][\w.]*?(\w+)["']""")
@@ -98,9 +106,18 @@ def registered_names(text: str) -> set[str]:
 
 def changed_imports(text: str) -> set[str]:
     """The imported names that it changes in place, and the attributes that it sets on what it imports."""
-    changes = _CHANGED.findall(text)
+    changes = _changes(f"\n{text}")
     imported = _imported_names(text) if changes else set()
     return {name or root for root, name in changes if {root, "*"} & imported}
+
+
+def _changes(text: str) -> list[tuple[str, str]]:
+    """Each variable that is changed in place, with the attribute that is. An annotation reads like one, and is not."""
+    return [
+        (found[1], found[2] or "")
+        for found in _CHANGED.finditer(text)
+        if not _BEFORE_ANNOTATION.search(text[text.rfind("\n", 0, found.start(1)) + 1 : found.start(1)][-200:])
+    ]
 
 
 def _imported_names(text: str) -> set[str]:
@@ -121,12 +138,13 @@ def find_mentions(text: str) -> list[tuple[str, str]]:
     keys.update(IMPORTED + name for name in imported)
     for module in (*_IMPORT_BY_NAME.findall(text), *_LOADED_MODULE.findall(text)):
         keys.add(IMPORTED + module)
+    keys.update(USED + name for name in set(_USED.findall(text)))
     keys.update(key for module, name in _PATCH_BY_NAME.findall(text) for key in (IMPORTED + module, STORED + name))
     keys.update(PATCHED + name for found in _PATCH_OF_LOADED.findall(text) for name in found if name)
     keys.update(STORED + name for body in _FUNCTION_OF_SELF.findall(text) for name in _OWN_ATTRIBUTE.findall(body))
     for found in (each for pattern in _OTHER_TARGETS for each in pattern.finditer(text)):
         keys.update([STORED + found[1]] if "." in found[0] else [CHANGED + found[1]] if found[1] in imported else ())
-    changes = [*_CHANGED.findall(text), *_PATCH_BY_CALL.findall(by_call)]
+    changes = [*_changes(text), *_PATCH_BY_CALL.findall(by_call)]
     imported.update(name[::-1] for name in _MODULE_VARIABLE.findall(backwards))
     keys.update(PATCHED + name if name else CHANGED + root for root, name in changes if {root, "*"} & imported)
     keys.update(CALLED + name[::-1] for name in set(_CALLED.findall(backwards)))

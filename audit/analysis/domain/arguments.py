@@ -49,6 +49,11 @@ class Arguments(msgspec.Struct, gc=False):
     def _with(self, positional: list[Value], nodes: list[tree.Expr | None]) -> Arguments:
         return msgspec.structs.replace(self, positional=positional, nodes=nodes, receiver=None)
 
+    def replacing(self, old: Value, new: Value) -> Arguments:
+        positional = [new if each is old else each for each in self.positional]
+        keywords = {name: new if each is old else each for name, each in self.keywords.items()}
+        return msgspec.structs.replace(self, positional=positional, keywords=keywords)
+
     def keyword_node(self, name: str) -> tree.Expr | None:
         return self.keyword_nodes.get(name) or self.spread_nodes.get(name)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from audit.analysis.domain.lattice import element_of, is_mutable, join, keep, many, mapping, values_of
 from audit.analysis.domain.placement import leaves
-from audit.analysis.domain.values import UNKNOWN, Array, Function, Mapping, Seq, Value, options
+from audit.analysis.domain.values import UNKNOWN, Array, Function, Mapping, Seq, Value, options, plain
 from audit.analysis.inference import classes, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.program.modules import Definition, Module
@@ -67,10 +67,38 @@ def changing(session: Session, codes: Iterable[AnyCode], name: str) -> tuple[Any
     )
 
 
+def fills_one_named(session: Session, code: Code, name: str) -> bool:
+    """Whether it fills a variable or another object's attribute of that name, in any way."""
+    flow = code.from_body(_flow)
+    targets = [each.value for each in code.from_body(usage.changed_in_place) if type(each) is tree.Attribute]
+    changed = {*flow.changed, *map(_whole, targets)}
+    spelt = {each for each in (*changed, *(each[0] for each in flow.passed)) if each.rpartition(".")[2] == name}
+    return any(each in changed or _is_changed_by_callee(session, code, each) for each in spelt - {f"self.{name}"})
+
+
+def is_bound_to_filler(session: Session, module: Module, name: str) -> bool:
+    """Whether a function that fills its parameter is given a global for good: as a default, or by `partial`."""
+    for function in module.functions:
+        defaults = [each.name for each in function.node.parameters if tree.dotted(each.default) == name]
+        if any(is_seen_to_fill(session, function, each) for each in defaults):
+            return True
+    for code in usage.spelling(module, name):
+        for call in usage.calls_to(usage.body_of(code), "partial"):
+            given: list[tuple[int | str, tree.Expr]] = [*enumerate(call.arguments[1:]), *call.keywords]
+            slots = [slot for slot, each in given if tree.dotted(each) == name and call.arguments]
+            if any(_fills_argument(session, code, call.arguments[0], slot) for slot in slots):
+                return True
+    return False
+
+
 def may_fill(function: Definition, parameter: str) -> bool:
     """Itself, or by passing it on."""
     flow = function.from_body(_flow)
     return parameter in flow.changed or parameter in flow.handed_on
+
+
+def is_filled_as(session: Session, argument: Value, function: Definition, parameter: str) -> bool:
+    return is_container(plain(argument)) and is_seen_to_fill(session, function, parameter)
 
 
 def is_seen_to_fill(session: Session, function: Definition, parameter: str) -> bool:
@@ -104,23 +132,27 @@ def _is_result_changed(session: Session, function: Definition) -> bool:
 
 
 def _is_changed_by_callee(session: Session, code: Code, name: str) -> bool:
-    for passed, callee, slot in code.from_body(_flow).passed:
-        for function, is_bound in _callees(session, code, callee) if passed == name else ():
-            names = [each.name for each in function.node.parameters[is_bound:]]
-            parameter = slot if isinstance(slot, str) else names[slot] if slot < len(names) else ""
-            if is_seen_to_fill(session, function, parameter):
-                return True
+    passed = code.from_body(_flow).passed
+    return any(_fills_argument(session, code, callee, slot) for each, callee, slot in passed if each == name)
+
+
+def _fills_argument(session: Session, caller: Code, callee: tree.Expr, slot: int | str) -> bool:
+    for function, is_bound in _callees(session, caller, callee):
+        names = [each.name for each in function.node.parameters[is_bound:]]
+        parameter = slot if isinstance(slot, str) else names[slot] if slot < len(names) else ""
+        if is_seen_to_fill(session, function, parameter):
+            return True
     return False
 
 
 def _callees(session: Session, code: Code, callee: tree.Expr) -> Iterator[tuple[Definition, bool]]:
     """A plain function, or a method of the caller's own class."""
-    if type(callee) is tree.Name:
+    if tree.root_name(callee) != "self":
         module = code if isinstance(code, Module) else code.module
         found = session.plugins.evaluate(Frame(session, module, "<module>"), callee)
         yield from ((each.definition, False) for each in options(found) if type(each) is Function)
-    elif type(callee) is tree.Attribute and isinstance(code, Definition) and code.owner is not None:
-        method = classes.member(session, classes.class_of(session, code.owner), callee.name)
+    elif isinstance(code, Definition) and code.owner is not None:
+        method = classes.member(session, classes.class_of(session, code.owner), tree.dotted(callee)[len("self.") :])
         if type(method) is Function:
             yield method.definition, True
 
@@ -148,10 +180,10 @@ def _flow(body: list[tree.Stmt]) -> _Flow:
 
 def _note_call(flow: _Flow, call: tree.Call) -> None:
     given: list[tuple[int | str, tree.Expr]] = [*enumerate(call.arguments), *call.keywords]
-    if tree.dotted(call.callee) not in usage.ONLY_READ:
+    if not usage.only_reads(call):
         parts = [part for _, each in given for part in getattr(each, "items", [each])]
         flow.handed_on.update(_whole(each.value if type(each) is tree.Starred else each) for each in parts)
-    if "." not in tree.dotted(call.callee).removeprefix("self."):
+    if tree.dotted(call.callee) and not usage.only_reads(call):
         flow.passed.extend((tree.dotted(each), call.callee, slot) for slot, each in given if tree.dotted(each))
 
 

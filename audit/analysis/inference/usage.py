@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from audit.analysis.inference import classes
@@ -57,17 +58,25 @@ def _targets(body: list[tree.Stmt]) -> Iterator[tree.Expr]:
             yield node.target
         elif type(node) is tree.Call:
             called = _last_name(node.callee)
-            if type(node.callee) is tree.Attribute and called in _CHANGES:
+            if type(node.callee) is tree.Attribute and (called in _CHANGES or HOOK_METHOD.fullmatch(called)):
                 yield tree.Subscript(node.start, node.end, node.callee.value, node.callee)
             if type(node.callee) is tree.Attribute and called in NAMED_SETTERS and node.arguments:
                 if tree.dotted(node.callee.value) != "self":
                     yield _named_attribute(node.callee.value, node.arguments[0])
-            elif called in ("setattr", "__setattr__") and len(node.arguments) == 3:
+            elif _is_like_setattr(node):
                 yield _named_attribute(*node.arguments[:2])
+            elif called == "patch" and type(path := next(iter(node.arguments), None)) is tree.Literal:
+                yield tree.Attribute(0, 0, path, str(path.value).rpartition(".")[2])
             elif called.startswith("parse_") and (filled := dict(node.keywords).get("namespace")):
                 yield _named_attribute(filled, node)
             elif tree.dotted(node.callee) == "exec":
                 yield node
+
+
+def _is_like_setattr(call: tree.Call) -> bool:
+    if tree.dotted(call.callee).endswith("patch.object"):
+        return len(call.arguments) >= 2
+    return _last_name(call.callee) in ("setattr", "__setattr__") and len(call.arguments) == 3
 
 
 def is_all_globals(node: tree.Expr | None) -> bool:
@@ -88,18 +97,30 @@ def changing(module: Module, name: str) -> list[Code]:
     return [code for code in spelling(module, name) if name in map(tree.root_name, code.from_body(changed_in_place))]
 
 
-ONLY_READ = frozenset({"dict", "frozenset", "len", "list", "print", "repr", "set", "sorted", "str", "tuple"})
-"""Built-ins that neither change nor keep the container that they are given."""
+_READERS = re.compile(
+    r"dict|frozenset|isinstance|len|list|print|repr|set|sorted|str|tuple|(copy\.)?deepcopy|(pprint\.)?p(print|format)"
+    r"|(json|yaml|pickle)\.(safe_)?dumps?|(.*\.)?_?(log|logger|logging)\.(debug|info|warning|error)",
+    re.IGNORECASE,
+)
+
+
+def only_reads(call: tree.Call) -> bool:
+    """It neither changes nor keeps a container that it is given."""
+    return _READERS.fullmatch(tree.dotted(call.callee)) is not None
 
 
 def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether it passes on, returns or renames a variable of that name, so that any code may change its value."""
     for code in spelling(module, name):
         for node in tree.walk(body_of(code)):
-            if type(node) is tree.Call and not in_part and tree.dotted(node.callee) in ONLY_READ:
+            if type(node) is tree.Call and not in_part and only_reads(node):
                 continue
             if type(node) is tree.Call:
                 passed = [*node.arguments, *(value for keyword, value in node.keywords if keyword)]
+            elif type(node) is tree.DictDisplay:
+                passed = [value for key, value in node.entries if key is not None]
+            elif type(node) is tree.Display:
+                passed = node.items
             else:
                 passed = [node.value] if type(node) is tree.Return or type(node) is tree.Assign else []  # type: ignore[list-item]
             if any(tree.dotted(_whole(each) if in_part else each).rpartition(".")[2] == name for each in passed):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from audit.analysis.domain.arguments import Arguments
+import re
+
+from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import aged, bound, join, join_all, mapping, sequence, widen
 from audit.analysis.domain.values import (
     BOOL,
@@ -15,6 +17,7 @@ from audit.analysis.domain.values import (
     External,
     Instance,
     Mapping,
+    Seq,
     Super,
     Symbol,
     Value,
@@ -32,6 +35,8 @@ from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.plugins import Model
 from audit.source import tree
+
+_TEST_FILE = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py")
 
 
 def _isinstance(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -83,10 +88,29 @@ def _setattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
         assignment.set_field(frame, base, target, arguments.traced(2))
         if frame.policy.lists_stores and type(arguments.node(1)) is not tree.Literal:
             # The text does not spell the name, so this is looked for as a computed store.
-            assignment.note_store(frame, plain(base), "", arguments.at(2))
+            assignment.note_store(frame, plain(base), "", arguments.at(2), (name,))
     else:
-        assignment.set_any_field(frame, base, holder, arguments.traced(2), node)
+        names = [string_of(each) or "" for each in options(arguments.at(1))]
+        assignment.set_any_field(frame, base, holder, arguments.traced(2), node, tuple(names) if all(names) else ())
     return NONE
+
+
+def _mock_attribute(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    """What a test puts in a function's place is no part of the program."""
+    name, new = string_of(arguments.get(1, "attribute")), arguments.get(2, "new")
+    if frame.policy.lists_stores and new is not None and not _TEST_FILE.search(frame.module.path):
+        assignment.note_store(frame, arguments.at(0, "target"), name or "", new)
+    return UNKNOWN
+
+
+def _mock_by_name(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
+    package, *path = (string_of(arguments.get(0, "target")) or "").split(".")
+    if not path or not frame.policy.lists_stores or (new := arguments.get(1, "new")) is None:
+        return UNKNOWN
+    holder = namespaces.imported(frame.session, frame.module, package, 0)
+    for name in path[:-1]:
+        holder = attributes.attribute(frame, holder, name, node)
+    return _mock_attribute(frame, given(holder, const(path[-1]), new), node)
 
 
 def _exec(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -131,6 +155,8 @@ def _type(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
             return closures.create_class(frame, made)
     if type(value) is Instance and len(arguments.positional) == 1:
         return subclasses.class_of_instance(frame.session, value)
+    if type(value) is Seq and value.kind in ("tuple", "list") and not value.names:
+        return External(f"builtins.{value.kind}")
     return UNKNOWN
 
 
@@ -148,6 +174,8 @@ MODELS: dict[str, Model] = {
     "getattr": _getattr,
     "hasattr": _hasattr,
     "setattr builtins.object.__setattr__": _setattr,
+    "unittest.mock.patch": _mock_by_name,
+    "unittest.mock.patch.object": _mock_attribute,
     "exec": _exec,
     "globals": lambda *_: mapping({}, STR, UNKNOWN),
     "dataclasses.asdict": _as_dictionary,

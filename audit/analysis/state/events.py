@@ -139,6 +139,8 @@ class Store(msgspec.Struct, frozen=True):
     """Empty if it is computed."""
     value: Value
     """What it holds afterwards."""
+    names: tuple[str, ...] = ()
+    """What a computed name may be, if that is known."""
 
     @property
     def holders(self) -> tuple[Value, ...]:

@@ -206,9 +206,9 @@ class Frame:
         if self.records_gaps:
             self.summary.events.append(UnresolvedEvent(node, *self.when(), kind, package))
 
-    def store(self, holder: Value | Module, name: str, value: Value) -> None:
+    def store(self, holder: Value | Module, name: str, value: Value, names: tuple[str, ...] = ()) -> None:
         if self.policy.lists_stores and self.state.path:
-            self.summary.stores.append(Store(holder, name, plain(surely(value))))
+            self.summary.stores.append(Store(holder, name, plain(surely(value)), names))
 
     def limit(self, node: tree.Spanned, budget: str) -> None:
         """The code here uses a value that a budget cut."""

@@ -41,7 +41,7 @@ from audit.analysis.domain.values import (
 from audit.analysis.engine.calling import abstraction
 from audit.analysis.engine.lookup import callers
 from audit.analysis.engine.syntax import expressions
-from audit.analysis.inference import cut_objects, declared_types, parameters, usage
+from audit.analysis.inference import aliases, cut_objects, declared_types, parameters, usage
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
@@ -119,6 +119,8 @@ def bind(
             if with_scalars and (type(value) is Const or type(value) is Host):
                 chooses = value.type in ("bool", "none") or (type(value) is Const and abstraction.is_word(value))
                 value = value if chooses else widen(value)
+            elif frame.policy.lists_stores and aliases.is_filled_as(session, value, definition, parameter.name):
+                value = widen(plain(value))
             else:
                 value = abstraction.for_survey(session, definition, value, declared, is_receiver=not values)
             values.append(value)

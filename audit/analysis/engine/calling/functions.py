@@ -45,7 +45,7 @@ from audit.analysis.engine.calling import (
 from audit.analysis.engine.capture import gate
 from audit.analysis.engine.lookup import global_variables
 from audit.analysis.engine.syntax import assignment, statements
-from audit.analysis.inference import cut_objects, declared_types, guessing, parameters, slicing
+from audit.analysis.inference import aliases, cut_objects, declared_types, guessing, parameters, slicing
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.events import (
     CLOSED,
@@ -295,8 +295,10 @@ def enter(frame: Frame, function: Function, arguments: Arguments, node: tree.Spa
         for key, value in summary.effects.items():
             assignment.note_effect(frame, key, value)
             assignment.note_global(frame, key, value)
-    if outputs := _outputs_seen(frame, summary):
+    outputs = _outputs_seen(frame, summary)
+    if outputs or frame.policy.lists_stores:
         passed = dict(zip([each.name for each in definition.node.parameters], values, strict=True))
+        outputs = (_filled_unseen(frame.session, definition, passed) if frame.policy.lists_stores else {}) | outputs
         for name in (each for each in outputs if each in nodes):
             write_back.apply(frame, nodes[name], passed[name], outputs[name])
         write_back.to_closure(frame, function, arguments.receiver, outputs)
@@ -308,6 +310,13 @@ def _outputs_seen(frame: Frame, summary: FunctionSummary) -> dict[str, Value]:
         return summary.outputs
     failed = summary.outputs_on_failure.items()
     return summary.outputs | {name: join(summary.outputs.get(name, NOTHING), each) for name, each in failed}
+
+
+def _filled_unseen(session: Session, callee: Definition, passed: dict[str, Value]) -> dict[str, Value]:
+    """The survey does not follow a container into a second function."""
+    return {
+        name: aliases.opened(each) for name, each in passed.items() if aliases.is_filled_as(session, each, callee, name)
+    }
 
 
 def _is_ambiguous(result: Value) -> bool:

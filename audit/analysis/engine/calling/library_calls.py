@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -41,7 +42,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.domain.wrappers import Reference
-from audit.analysis.engine.calling import calls, forks, methods, unknown_calls
+from audit.analysis.engine.calling import calls, choices, forks, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, default_device, default_options
 from audit.analysis.engine.syntax import assignment, special_methods
 from audit.analysis.inference import classes, guessing
@@ -74,6 +75,11 @@ def apply(
     library = library_of(api)
     if library == "numpy" and (redirected := _numpy_on_gpu(frame, api, row, arguments, node)) is not None:
         return redirected
+    if frame.policy.presumes_gpu and (choice := choices.among(frame, row, arguments)) is not None:
+        each_way = [arguments.replacing(choice, each) for each in options(plain(choice))]
+        return forks.fork(
+            frame, [(functools.partial(apply, frame, api, row, each, node, ceiling), ALWAYS) for each in each_way]
+        )
     follows_default = library == "torch" and ("'target'" in row.returns or "by_default" in row.returns)
     place = default_device.place(frame) if follows_default else HOST
     arguments = default_options.filled_in(frame, row.params, arguments) if row.sites else arguments

@@ -72,7 +72,7 @@ from audit.analysis.engine.calling import (
 from audit.analysis.engine.capture import gate, verdicts
 from audit.analysis.engine.lookup import attributes, default_device, instances, patches
 from audit.analysis.engine.syntax import assignment, containers, special_methods, strings, with_blocks
-from audit.analysis.inference import classes, guessing, receiver_guessing, subclasses, usage
+from audit.analysis.inference import classes, derivation, guessing, receiver_guessing, subclasses, usage
 from audit.analysis.library.index import MODULE, is_standard
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.frame import Frame
@@ -383,8 +383,11 @@ def _guess_receiver(frame: Frame, receiver: Value, name: str, arguments: Argumen
 
 
 def _may_move_from_host(frame: Frame, arguments: Arguments) -> bool:
-    """A tensor that may be on the host too is taken to be where the one that moves to it is."""
-    is_in_step = any(each.place == HOST for each in arrays_in(arguments.at(0)))
+    """A tensor is where the one that moves to it is, if it is computed from that, or may be on the host too."""
+    targets, variables = arrays_in(arguments.at(0)), map(tree.dotted, (arguments.node(0), arguments.receiver))
+    is_in_step = any(each.place == HOST for each in targets) or (
+        bool(targets) and frame.definition is not None and derivation.is_computed_from(frame.definition, *variables)
+    )
     return (frame.policy.presumes_gpu and not is_in_step) or default_device.place(frame) == default_device.EITHER
 
 

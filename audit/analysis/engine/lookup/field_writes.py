@@ -19,7 +19,7 @@ from audit.analysis.domain.values import (
     plain,
 )
 from audit.analysis.engine.calling import functions
-from audit.analysis.engine.lookup import fields
+from audit.analysis.engine.lookup import fields, value_writes
 from audit.analysis.inference import aliases, classes, parameters, usage
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.policy import Purpose
@@ -34,9 +34,9 @@ def by(session: Session, writers: tuple[Definition, ...], name: str) -> Value:
 
 def with_aliased(session: Session, cls: Class, name: str, container: Value) -> Value:
     fillers, is_handed_out = session.memo.ask(("aliased", cls, name), _UNALIASED, _aliasing, session, cls, name)
-    if fillers:
-        written = by(session, fillers, name)
-        container = join(container, written)
+    container = join(container, by(session, fillers, name)) if fillers else container
+    elsewhere = value_writes.in_container(session, cls, name)
+    container = join(container, elsewhere)
     return aliases.opened(container) if is_handed_out else container
 
 

@@ -55,7 +55,7 @@ from audit.analysis.inference import aliases, classes, cut_objects, declared_typ
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.session import Session
-from audit.source.mentions import DECORATOR, STORED
+from audit.source.mentions import DECORATOR
 
 
 class _Field(NamedTuple):
@@ -296,5 +296,8 @@ def _entries(session: Session, name: str, writers: tuple[Definition, ...]) -> Va
 
 
 def _may_be_set_elsewhere(session: Session, cls: Class, name: str) -> bool:
-    is_named = bool(session.project.mentioning(STORED + name))
-    return is_named or classes.is_open(session, cls) or patches.has_computed_writes(session, cls)
+    return (
+        patches.may_set(session, cls, name)
+        or classes.is_open(session, cls)
+        or patches.has_computed_writes(session, cls)
+    )

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from audit.analysis.domain.conditions import ALWAYS
 from audit.analysis.domain.lattice import join, join_all, keep, loosen, stored, widen, with_fields
+from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import (
     ANY_FIELD,
+    NOTHING,
     UNKNOWN,
     Const,
     External,
@@ -16,6 +18,7 @@ from audit.analysis.domain.values import (
     Seq,
     Value,
     plain,
+    string_of,
 )
 from audit.analysis.engine.calling import abstraction, calls, functions
 from audit.analysis.engine.lookup import callers, capture_flags, namespaces, patches, registries, transplanting, writes
@@ -43,6 +46,7 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
         value = keep(value, lambda each: widen(each) if type(each) is Const and each.type in ("bool", "int") else each)
     if value is not None and session.policy.trusts_constants and type(value) is not Package:
         written = writes.to_global(session, module, name, is_mutable=is_variable)
+        written += [each for each in unspelt_writes(session, module, name, value) if each is not NOTHING]
         if written or (is_variable and _has_unlisted_writes(session, module, name, value)):
             value = loosen(join_all([value, *written]))
         elif is_variable and capture_flags.is_true_while_capturing(session, module, name):
@@ -56,11 +60,27 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
     return None if value is None else configured_guards.designate(session, f"{module.name}::{name}", value)
 
 
+def unspelt_writes(session: Session, module: Module, name: str, value: Value) -> list[Value]:
+    """Those that other files make under another name, or under a computed one."""
+    filled = patches.in_container(session, module, name) if aliases.holds_container(value) else NOTHING
+    return [filled, patches.by_computed_name(session, module, name, value)]
+
+
 def _with_aliased_writes(session: Session, module: Module, name: str, container: Value) -> Value:
     codes = list(usage.spelling(module, name))
     for code in aliases.changing(session, codes, name):
         container = loosen(join(container, stored(_left_by(session, code, name) or container)))
-    return aliases.opened(container) if aliases.is_changed_by_callers(session, codes, name) else container
+    is_open = aliases.is_changed_by_callers(session, codes, name) or aliases.is_bound_to_filler(session, module, name)
+    return aliases.opened(container) if is_open or _comes_with_filler(session, module, name) else container
+
+
+def _comes_with_filler(session: Session, module: Module, name: str) -> bool:
+    """As in `table, register = make_registry()`."""
+    bindings = [each for each in module.bindings.get(name, ()) if type(each) is tree.Assign]
+    targets = [target for each in bindings if type(each.value) is tree.Call for target in each.targets]
+    others = [namespaces.initial(session, module, each) for target in targets for each in tree.bound_names(target)]
+    closures = [each for each in others if type(each) is Function]
+    return any(aliases.may_fill(each.definition, variable) for each in closures for variable in each.closure)
 
 
 def _left_by(session: Session, code: Code, name: str) -> Value | None:
@@ -117,8 +137,16 @@ def _runs_of_writers(session: Session, module: Module, name: str) -> tuple[funct
     for writer in module.writers[name] if _is_variable(module, name) else ():
         declared, given = parameters.generic(session, Function(writer)), []
         for _, arguments in callers.calls_of(session.survey, writer) if session.policy.trusts_constants else ():
-            passed = zip((transplanting.transplanted(session, each) for each in arguments), declared, strict=True)
-            given.append(tuple([abstraction.least(session, *each) for each in passed]))
+            # A string beside an array may be the key that it is stored under.
+            has_array = any(map(arrays_in, arguments))
+            given.append(
+                tuple(
+                    each
+                    if has_array and string_of(each)
+                    else abstraction.least(session, transplanting.transplanted(session, each), expected)
+                    for each, expected in zip(arguments, declared, strict=True)
+                )
+            )
         if len(set(given)) > session.limits.argument_options:
             # What it calls may read the global again, so each of its runs would wait on all the others.
             given = [tuple([join_all(column) for column in zip(*given, strict=True)])]

@@ -70,6 +70,22 @@ def _of_field(session: Session, cls: Class, name: str) -> Value:
     return _joined(session, found)
 
 
+def may_set(session: Session, cls: Class, name: str) -> bool:
+    """Whether some file sets an attribute of that name, and not plainly on an object of another class."""
+    paths = {path for path, _ in session.project.mentioning(STORED + name)}
+    if not paths or len(paths) > _FEW_FILES:
+        return bool(paths)
+    found = writes.to_attribute(session, name)
+    is_other = [
+        type(store.holder) is Instance and store.holder.exact and not _may_be(store.holder, cls) for store, _ in found
+    ]
+    return (
+        not all(is_other)
+        or len(found) < writes.count_in_source(session, name)
+        or paths != {each.writer.path for each in found}
+    )
+
+
 def _is_distinctive(session: Session, name: str) -> bool:
     """A name of several words that few files set is taken to mean one thing throughout the project."""
     return "_" in name.strip("_") and len(session.project.mentioning(STORED + name)) <= _FEW_FILES
@@ -102,12 +118,8 @@ def _find_computed(session: Session, cls: Class) -> Value:
     lineage = [each.definition for each in classes.lineage(cls)]
 
     def may_hold(holder: Value, writer: Module) -> bool:
-        if type(holder) is Instance:
-            return _may_be(holder, cls)
-        if type(holder) is Class:
-            return holder.definition in lineage
         could_be = type(holder) is Unknown or (holder == Object(MODULE) and classes.is_module(session, cls))
-        return could_be and _is_near(writer, cls)
+        return _is_of(holder, cls) or (could_be and _is_near(writer, cls))
 
     stores = writes.to_attribute(session, usage.COMPUTED)
     found = [known(store.value) for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
@@ -116,6 +128,46 @@ def _find_computed(session: Session, cls: Class) -> Value:
     if any(method.spells("setattr") or method.spells("__dict__") for method in methods):
         found.append(UNKNOWN)
     return _joined(session, found)
+
+
+def by_computed_name(session: Session, holder: Module | External, name: str, own: Value) -> Value:
+    """What `setattr` and its like put in a module, the project's or a library's."""
+    found = []
+    for store, writer in session.memo.ask(("computed in", holder), writes.NONE, _computed_in, session, holder):
+        if store.names:
+            found += [store.value] if name in store.names else []
+        else:
+            # A module that sets its own globals in this way mostly adds new ones.
+            is_replaced = writer is not holder and is_function(own)
+            found += [
+                each
+                for each in options(store.value)
+                if _is_like(session, each, own) or (is_replaced and type(each) is Unknown)
+            ]
+    return _joined(session, found)
+
+
+def _computed_in(session: Session, holder: Module | External) -> list[writes.Write]:
+    found = writes.to_attribute(session, usage.COMPUTED)
+    return [each for each in found if each.store.holder is holder or holder in each.store.holders]
+
+
+def in_container(session: Session, holder: Class | Module, name: str) -> Value:
+    """What other files leave in a global, a field or a class's attribute that is a list or a dictionary."""
+    if isinstance(holder, Module):
+        found = [each.store for each in writes.to_container(session, name, [writes.stem(holder)])]
+        return _joined(session, [each.value for each in found if each.holder is holder])
+    lineage = [each.definition for each in classes.lineage(holder)]
+    imported = [word for each in lineage for word in (each.short_name, writes.stem(each.module))]
+    stores = [each.store for each in writes.to_container(session, name, imported)]
+    return _joined(session, [each.value for each in stores if any(_is_of(one, holder) for one in each.holders)])
+
+
+def _is_of(holder: Value, cls: Class) -> bool:
+    """It may be an instance of the class, or it is the class or one of its bases."""
+    if type(holder) is Class:
+        return any(each.definition is holder.definition for each in classes.lineage(cls))
+    return type(holder) is Instance and _may_be(holder, cls)
 
 
 def has_computed_globals(session: Session, module: Module) -> bool:
@@ -145,7 +197,7 @@ def _may_be(holder: Instance, cls: Class) -> bool:
 
 def of_class(session: Session, cls: Class, name: str) -> Value:
     """What replaces or adds an attribute of the class: a patch, a decorator, a metaclass or `__init_subclass__`."""
-    if not writes.to_attribute(session, name) and not _made(session, cls):
+    if not writes.to_attribute(session, name) and not _unspelt(session, cls):
         return NOTHING
     return session.memo.ask(("class writes", cls, name), NOTHING, _of_class, session, cls, name)
 
@@ -155,25 +207,34 @@ def _of_class(session: Session, cls: Class, name: str) -> Value:
     # A patch on a base does not show through an override.
     visible = lineage[: lineage.index(definer.definition) + 1] if definer else lineage
     found = []
-    for store in [*(each.store for each in writes.to_attribute(session, name)), *_made(session, cls)]:
+    for store in [*(each.store for each in writes.to_attribute(session, name)), *_unspelt(session, cls)]:
         for definition in (each.definition for each in store.holders if type(each) is Class):
             is_wrapper = not store.name and any(each.short_name == name for each in definition.methods)
-            if definition in visible and (store.name == name or (is_wrapper and is_callable(store.value))):
+            is_named = name in (store.name, *store.names)
+            if definition in visible and (is_named or (is_wrapper and not store.names and is_callable(store.value))):
                 found.append(store.value)
     return _joined(session, found)
 
 
-def _made(session: Session, cls: Class) -> list[Store]:
-    return session.memo.ask(("made", cls), _NO_STORES, _made_in_lineage, session, cls)
+def _unspelt(session: Session, cls: Class) -> list[Store]:
+    """The stores on it or its bases that no index of names leads to: as it is made, or under a computed name."""
+    return session.memo.ask(("unspelt", cls), _NO_STORES, _find_unspelt, session, cls)
 
 
-def _made_in_lineage(session: Session, cls: Class) -> list[Store]:
-    survey = session.survey
-    return [
-        store
-        for each in classes.lineage(cls)
-        for store in survey.memo.ask(("made", each.definition), _NO_STORES, _as_it_is_made, survey, each.definition)
+def _find_unspelt(session: Session, cls: Class) -> list[Store]:
+    survey, lineage = session.survey, [each.definition for each in classes.lineage(cls)]
+    made = [
+        store for each in lineage for store in survey.memo.ask(("made", each), _NO_STORES, _as_it_is_made, survey, each)
     ]
+    later = session.memo.ask(("computed in classes",), _NO_STORES, _computed_in_classes, session)
+    return [
+        *made,
+        *(store for store in later if any(type(each) is Class and _is_of(each, cls) for each in store.holders)),
+    ]
+
+
+def _computed_in_classes(session: Session) -> list[Store]:
+    return [store for store, _ in writes.to_attribute(session, usage.COMPUTED) if Class in map(type, store.holders)]
 
 
 def _as_it_is_made(survey: Session, definition: ClassDefinition) -> list[Store]:
@@ -236,8 +297,10 @@ def metaclass(session: Session, cls: Class) -> Class | None:
 
 def of_library(session: Session, owner: str, name: str) -> Value:
     """The project's functions that are put in place of one of a library's module or type."""
-    found = [each.store.value for each in writes.to_import(session, name) if each.store.holder == External(owner)]
-    return _joined(session, [each for each in found if is_function(each)])
+    stores = [each.store for each in (*writes.to_import(session, name), *writes.to_attribute(session, name))]
+    found = [each.value for each in stores if External(owner) in each.holders]
+    found.append(by_computed_name(session, External(owner), name, NOTHING))
+    return _joined(session, [each for value in found for each in options(value) if is_function(each)])
 
 
 def of_library_value(session: Session, value: Array | Object, name: str) -> Value:

@@ -9,8 +9,8 @@ from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import is_hazard, join, join_all, keep
 from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import NOTHING, Class, Device, Function, Instance, Package, Value
-from audit.analysis.engine.lookup import field_writes, fields, namespaces, patches, writes
-from audit.analysis.inference import aliases, cut_objects
+from audit.analysis.engine.lookup import field_writes, fields, global_variables, namespaces, patches, writes
+from audit.analysis.inference import aliases, classes, cut_objects
 from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.session import Session
 
@@ -31,7 +31,15 @@ def _by(session: Session, methods: tuple[Definition, ...], name: str) -> Value:
 
 def to_class(session: Session, cls: Class, name: str, *, keeps_cuts: bool = False) -> Value:
     patched = patches.of_class(session, cls, name)
+    if aliases.is_container(classes.member(session, cls, name) or NOTHING):
+        patched = join(patched, in_container(session, cls, name))
     return patched if keeps_cuts else uncut(session, cls, patched)
+
+
+def in_container(session: Session, cls: Class, name: str) -> Value:
+    return uncut(
+        session, cls, session.memo.ask(("filled", cls, name), NOTHING, patches.in_container, session, cls, name)
+    )
 
 
 def uncut(session: Session, cls: Class, written: Value) -> Value:
@@ -68,7 +76,8 @@ def _to_global(survey: Session, module: Module, name: str) -> Value:
     if name not in module.bindings and name not in module.writers:
         return NOTHING
     found = [*writes.to_global(survey, module, name, is_mutable=True), *writes.by_own_file(survey, module, name)]
-    return keep(join_all(found), _if_telling)
+    first = namespaces.initial(survey, module, name) or NOTHING
+    return keep(join_all([*found, *global_variables.unspelt_writes(survey, module, name, first)]), _if_telling)
 
 
 def _if_telling(written: Value) -> Value:

@@ -23,7 +23,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import functions
 from audit.analysis.engine.lookup import callers, registries, transplanting
-from audit.analysis.inference import parameters, usage
+from audit.analysis.inference import aliases, parameters, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition, Module
@@ -32,7 +32,7 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
-from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORED
+from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORED, USED
 
 
 class Write(NamedTuple):
@@ -40,18 +40,25 @@ class Write(NamedTuple):
     writer: Module
 
 
-_NONE: list[Write] = []
+NONE: list[Write] = []
 
 
 def to_attribute(session: Session, name: str) -> list[Write]:
     """Of any object, from outside its methods. The name may be COMPUTED."""
     if not session.project.mentioning(STORED + name):
-        return _NONE
-    return session.memo.ask(("attribute writes", name), _NONE, _to_attribute, session, name)
+        return NONE
+    return session.memo.ask(("attribute writes", name), NONE, _to_attribute, session, name)
 
 
 def _to_attribute(session: Session, name: str) -> list[Write]:
     return _in_files(session, _paths(session, STORED + name), name)
+
+
+def count_in_source(session: Session, name: str) -> int:
+    """The stores to such an attribute that are written out. The survey may not get to each."""
+    codes = [code for module in _modules(session, STORED + name) for code in usage.storing(module, name)]
+    targets = tree.walk([code.from_body(usage.changed_in_place) for code in codes])
+    return sum(type(each) is tree.Attribute and each.name == name for each in targets)
 
 
 def to_import(session: Session, name: str) -> list[Write]:
@@ -59,20 +66,36 @@ def to_import(session: Session, name: str) -> list[Write]:
     return _in_files(session, _paths(session, PATCHED + name), name)
 
 
+def to_container(session: Session, name: str, imported: Sequence[str]) -> list[Write]:
+    """To one that is kept under that name, also through a variable or a callee, by files with one of those imports."""
+    users = set(_paths(session, USED + name))
+    seeing = {path for each in imported for path in _paths(session, IMPORTED + each)} if users else set()
+    survey, paths = session.survey, sorted({*_paths(session, IMPORTED + name), *(users & seeing)})
+    return [each for path in paths for each in survey.memo.ask(("fills", path, name), NONE, _fills, survey, path, name)]
+
+
+def _fills(survey: Session, path: str, name: str) -> list[Write]:
+    module = survey.project.module(path)
+    codes = (
+        [each for each in usage.spelling(module, name) if aliases.fills_one_named(survey, each, name)] if module else []
+    )
+    return [each for code in codes for each in _listed(run_alone(survey, code, ()), name)]
+
+
 def importers(session: Session, module: Module) -> set[str]:
     """The file, and those that may import it."""
-    return {module.path, *_paths(session, IMPORTED + _stem(module))}
+    return {module.path, *_paths(session, IMPORTED + stem(module))}
 
 
 def of_hooks(session: Session, kind: str) -> list[Write]:
     """`kind` is HOOKS or BACKWARD_HOOKS."""
-    return session.memo.ask(("hook writes", kind), _NONE, _in_files, session, tuple(_paths(session, HOOK)), kind)
+    return session.memo.ask(("hook writes", kind), NONE, _in_files, session, tuple(_paths(session, HOOK)), kind)
 
 
 def _in_files(session: Session, paths: Sequence[str], name: str) -> list[Write]:
     survey = session.survey
     return [
-        each for path in paths for each in survey.memo.ask(("writes", path, name), _NONE, _in_file, survey, path, name)
+        each for path in paths for each in survey.memo.ask(("writes", path, name), NONE, _in_file, survey, path, name)
     ]
 
 
@@ -86,9 +109,9 @@ def _in_file(survey: Session, path: str, name: str) -> list[Write]:
 
 def to_global(session: Session, module: Module, name: str, *, is_mutable: bool) -> list[Value]:
     """From other files, as `module.name = value` or through an import."""
-    aliases = [name, *(alias for _, alias in session.project.mentioning(ALIAS + name))]
-    found = [each.store for each in to_import(session, name)]
-    for alias in dict.fromkeys(aliases):
+    spellings = [name, *(alias for _, alias in session.project.mentioning(ALIAS + name))]
+    found = [each.store for each in (*to_import(session, name), *to_attribute(session, name))]
+    for alias in dict.fromkeys(spellings):
         changers = [*_modules(session, CHANGED + alias), *_modules(session, PATCHED + alias)] if is_mutable else []
         for other in dict.fromkeys(changers):
             found += [
@@ -109,21 +132,21 @@ def by_own_file(survey: Session, module: Module, name: str) -> list[Value]:
 
 def may_be_set_through_an_alias(session: Session, module: Module, name: str) -> bool:
     """Whether a file that imports the module sets some attribute of that name."""
-    return not set(_paths(session, IMPORTED + _stem(module))).isdisjoint(_paths(session, STORED + name))
+    return not set(_paths(session, IMPORTED + stem(module))).isdisjoint(_paths(session, STORED + name))
 
 
 def escapes(session: Session, module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether a global, or with `in_part` an item of it, may be passed on or renamed by a file that can see it."""
     if usage.lets_escape(module, name, in_part=in_part):
         return True
-    paths = {*_paths(session, IMPORTED + name), *_paths(session, IMPORTED + _stem(module))}
+    paths = {*_paths(session, IMPORTED + name), *_paths(session, IMPORTED + stem(module))}
     if len(paths) > session.limits.importing_files:
         return True
     modules = filter(None, map(session.project.module, sorted(paths)))
     return any(usage.lets_escape(each, name, in_part=in_part) for each in modules)
 
 
-def _stem(module: Module) -> str:
+def stem(module: Module) -> str:
     return module.name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
@@ -175,7 +198,7 @@ def _is_from_a_parameter(value: Value) -> bool:
 
 
 def _through_callers(survey: Session, definition: Definition, name: str) -> list[Write]:
-    return survey.memo.ask(("through callers", definition, name), _NONE, _run_as_called, survey, definition, name)
+    return survey.memo.ask(("through callers", definition, name), NONE, _run_as_called, survey, definition, name)
 
 
 def _run_as_called(survey: Session, definition: Definition, name: str) -> list[Write]:

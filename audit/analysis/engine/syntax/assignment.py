@@ -49,6 +49,7 @@ from audit.analysis.domain.values import (
     const,
     options,
     plain,
+    string_of,
 )
 from audit.analysis.domain.wrappers import Composite, Property, is_function, wrap
 from audit.analysis.engine.calling import calls, closures, methods, unknown_calls
@@ -280,9 +281,13 @@ def _is_new_attribute(frame: Frame, base: Value, name: str) -> bool:
     return type(base) is Array and frame.session.index.member(ARRAY_TYPES[base.library], name) is None
 
 
-def note_store(frame: Frame, holder: Value, name: str, value: Value) -> None:
+def note_store(frame: Frame, holder: Value, name: str, value: Value, names: tuple[str, ...] = ()) -> None:
+    if type(holder) is Either and Package in map(type, holder.options):
+        for each in holder.options:
+            note_store(frame, each, name, value, names)
+        return
     module = frame.session.project.module_at(holder.location) if type(holder) is Package else None
-    frame.store(module or holder, name, value)
+    frame.store(module or holder, name, value, names)
     if module is not None and name and (home := namespaces.home(frame.session, module, name))[0] is not module:
         frame.store(*home, value)
 
@@ -296,11 +301,13 @@ def note_write(frame: Frame, base: Value, name: str, node: tree.Spanned) -> bool
     return True
 
 
-def set_any_field(frame: Frame, base: Value, holder: tree.Expr | None, value: Value, node: tree.Spanned) -> None:
-    """Under a name that is computed."""
+def set_any_field(
+    frame: Frame, base: Value, holder: tree.Expr | None, value: Value, node: tree.Spanned, names: tuple[str, ...] = ()
+) -> None:
+    """Under a name that is computed: one of `names`, if there are any."""
     instance, value = plain(base), stored(plain(value))
     if frame.policy.lists_stores:
-        note_store(frame, instance, "", value)
+        note_store(frame, instance, "", value, names)
     if holder is not None and type(instance) is Instance:
         note_write(frame, base, "", node)
         callees = keep(value, lambda each: each if is_function(each) else NOTHING)
@@ -378,7 +385,9 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
         base = expressions.peek_traced(frame, owner)
         set_any_field(frame, base, owner, values_of(value) if type(value) is Mapping else UNKNOWN, node)
     elif usage.is_all_globals(node):
-        frame.store(frame.module, "", UNKNOWN)
+        frame.store(frame.module, "", value.rest if type(value) is Mapping else UNKNOWN)
+        for key, each in value.entries.items() if type(value) is Mapping else ():
+            frame.store(frame.module, "", each, (string_of(key) or "",))
     elif type(node) is tree.Attribute and tree.root_name(node):
         base = expressions.peek_traced(frame, node.value)
         if type(plain(value)) is Instance or type(value) is Gated:

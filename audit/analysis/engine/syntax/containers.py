@@ -28,6 +28,7 @@ from audit.analysis.domain.values import (
     UNKNOWN,
     Array,
     Const,
+    Either,
     Mapping,
     Member,
     Seq,
@@ -71,6 +72,9 @@ def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = Fal
         if type(target) is Mapping:
             if _is_key(index):
                 return mapping({**target.entries, index: value}, target.key, target.rest)
+            if type(index) is Either and all(map(_is_key, index.options)):
+                either = {key: join(target.entries.get(key, target.rest), value) for key in index.options}
+                return mapping(target.entries | either, join(target.key, widen(index)), target.rest)
             entries = {
                 key: join(each, value) if arrays_in(each) else doubted(join(each, value))
                 for key, each in target.entries.items()
@@ -124,6 +128,7 @@ def call_sequence_method(frame: Frame, items: Seq, name: str, arguments: Argumen
     if name in ("index", "count", "remove"):
         if items.kind != "set":
             library_calls.read(frame, arguments.at(0), "bool", node, arguments.node(0))
+            operators.compare_objects(frame, "==", arguments.at(0), element_of(items), node)
         if name != "remove":
             return INT
     if name == "sort":
@@ -192,6 +197,6 @@ def order(frame: Frame, item: Value, arguments: Arguments, node: tree.Spanned) -
     """Sorting asks for the truth of comparisons."""
     key = arguments.keyword("key")
     compared = item if key in (None, NONE) else calls.call(frame, key or NONE, given(item), node)
-    special_methods.call_aside(frame, compared, operators.ORDERING_METHODS, node, compared)
+    operators.compare_objects(frame, "<", compared, compared, node)
     first = iteration.items(frame, compared)
     library_calls.read(frame, first[0] if first else compared, "bool", node, arguments.node(0))

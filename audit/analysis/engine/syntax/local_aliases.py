@@ -119,7 +119,7 @@ def note_loop(frame: Frame, target: tree.Expr, iterable: tree.Expr) -> None:
 
 def note_unpacked(frame: Frame, target: tree.Expr, source: tree.Expr) -> None:
     """What is stored in an object is found on demand, so only containers are tied to where they came from."""
-    for name, part in unpacked(target, source) if frame.policy.passes_details else ():
+    for name, part in unpacked(target, source) if frame.policy.passes_details or frame.policy.lists_stores else ():
         if is_container(frame.state.locals.get(name, UNKNOWN)):
             _note_same(frame, name, part)
 

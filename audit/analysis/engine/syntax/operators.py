@@ -23,7 +23,7 @@ from audit.analysis.domain.lattice import (
     sequence,
     values_of,
 )
-from audit.analysis.domain.placement import arrays_in
+from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
     BOOL,
@@ -73,13 +73,14 @@ from audit.analysis.engine.syntax import assignment, branching, expressions, ite
 from audit.analysis.inference import classes, guessing
 from audit.analysis.library import arrays
 from audit.analysis.state import symbols
+from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
 from audit.source import tree
 
 _FOLDED: dict[str, Callable[[Any, Any], Any]] = {"+": python.add, "-": python.sub, "*": python.mul}
 _ORDERINGS = {"<": python.lt, "<=": python.le, ">": python.gt, ">=": python.ge}
-ORDERING_METHODS = ("__lt__", "__gt__", "__le__", "__ge__")
-_COMPARISONS = {"==": ("__eq__",), "!=": ("__ne__", "__eq__"), **dict.fromkeys(_ORDERINGS, ORDERING_METHODS)}
+_ORDERING_METHODS = ("__lt__", "__gt__", "__le__", "__ge__")
+_COMPARISONS = {"==": ("__eq__",), "!=": ("__ne__", "__eq__"), **dict.fromkeys(_ORDERINGS, _ORDERING_METHODS)}
 _UNARY_METHODS = {"~": "__invert__", "-": "__neg__", "+": "__pos__", "await": "__await__"}
 _BITWISE = ("&", "|", "^")
 _TYPES = (External, Class, Generic)
@@ -254,13 +255,24 @@ def comparisons(frame: Frame, node: tree.Compare) -> Value:
         left = right
     if len(results) == 1:
         return results[0]
-    unnamed = tree.Opaque(node.start, node.end, "bool")
-    conditions = [branching.truth(frame, each, unnamed) for each in results]
+    conditions = [branching.truth(frame, each, tree.Opaque(node.start, node.end, "bool")) for each in results]
     return symbols.as_value(frame, frame.logic.all_of(conditions))
 
 
+def compare_objects(frame: Frame, operator: str, ones: Value, others: Value, node: tree.Spanned) -> None:
+    """As a search or a sort does, for the sites alone. It needs the truth of each answer."""
+    objects = [each for each in dict.fromkeys(leaves(ones)) if type(each) is Instance] if frame.wants_sites else []
+    for one in objects:
+        other = next((each for each in leaves(others) if type(each) is Instance and each.cls == one.cls), one)
+        state, raised = frame.state.copy(), frame.exits.raised
+        answer = _compare(frame, operator, one, other, node, [unnamed(node)] * 2)
+        library_calls.read(frame, answer, "bool", node, None)
+        frame.restore(state)
+        frame.exits.raised = raised
+
+
 def _compare(
-    frame: Frame, operator: str, left: Value, right: Value, node: tree.Compare, nodes: list[tree.Expr]
+    frame: Frame, operator: str, left: Value, right: Value, node: tree.Spanned, nodes: list[tree.Expr]
 ) -> Value:
     a, b = plain(left), plain(right)
     if operator in ("in", "not in"):
@@ -384,6 +396,7 @@ def contains(frame: Frame, item: Value, container: Value, node: tree.Spanned, no
         elif (type(option) is Seq and option.kind != "set" and option.items != ()) or option == HOST_OBJECT:
             # A list compares the item with each of its own.
             library_calls.read(frame, item if type(item) is not Seq else NOTHING, "bool", node, nodes[0])
+            compare_objects(frame, "==", item, element_of(option) if type(option) is Seq else UNKNOWN, node)
             if type(option) is Seq and item != NONE and not strings.is_string(item) and arrays_in(element_of(option)):
                 library_calls.read(frame, option, "bool", node, nodes[1])
     if type(container) is not Seq or container.items is None:
