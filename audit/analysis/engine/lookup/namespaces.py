@@ -28,6 +28,7 @@ from audit.analysis.library.signatures import LibraryCall
 from audit.analysis.program.modules import Module
 from audit.analysis.state import configured_guards
 from audit.analysis.state.frame import Frame
+from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
@@ -62,11 +63,11 @@ def global_value(session: Session, module: Module, name: str) -> Value | None:
 
 
 def initial(session: Session, module: Module, name: str) -> Value | None:
-    return session.memo.ask(("initial", module, name), None, _evaluate_binding, session, module, name)
+    return session.memo.ask(("initial", module, name), None, evaluate_binding, session, module, name, Purpose.VALUE)
 
 
-def _evaluate_binding(session: Session, module: Module, name: str) -> Value | None:
-    frame = Frame(session, module, "<module>")
+def evaluate_binding(session: Session, module: Module, name: str, purpose: Purpose) -> Value | None:
+    frame = Frame(session, module, "<module>", purpose=purpose)
     frame.defining = name
     statements.run(frame, module.bindings.get(name, []))
     own = frame.state.locals.get(name)

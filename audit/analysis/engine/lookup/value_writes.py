@@ -12,6 +12,7 @@ from audit.analysis.domain.values import NOTHING, Class, Device, Function, Insta
 from audit.analysis.engine.lookup import field_writes, fields, global_variables, namespaces, patches, writes
 from audit.analysis.inference import aliases, classes, cut_objects
 from audit.analysis.program.modules import Definition, Module
+from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 
 _LOST = origins.cut(origins.DISTANT)
@@ -76,8 +77,8 @@ def _to_global(survey: Session, module: Module, name: str) -> Value:
     if name not in module.bindings and name not in module.writers:
         return NOTHING
     found = [*writes.to_global(survey, module, name, is_mutable=True), *writes.by_own_file(survey, module, name)]
-    first = namespaces.initial(survey, module, name) or NOTHING
-    return keep(join_all([*found, *global_variables.unspelt_writes(survey, module, name, first)]), _if_telling)
+    first = namespaces.evaluate_binding(survey, module, name, Purpose.FAR_RESULT) or NOTHING
+    return keep(join_all([first, *found, *global_variables.unspelt_writes(survey, module, name, first)]), _if_telling)
 
 
 def _if_telling(written: Value) -> Value:
