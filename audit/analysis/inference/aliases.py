@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from audit.analysis.domain.lattice import element_of, is_mutable, join, keep, many, mapping, values_of
 from audit.analysis.domain.placement import leaves
-from audit.analysis.domain.values import UNKNOWN, Array, Function, Mapping, Seq, Value, options, plain
+from audit.analysis.domain.values import UNKNOWN, Array, Class, Function, Mapping, Seq, Value, options, plain
 from audit.analysis.inference import classes, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.program.modules import Definition, Module
@@ -25,7 +25,12 @@ class _Flow(NamedTuple):
     changed: set[str]
     changed_by_alias: set[str]
     passed: list[tuple[str, tree.Expr, int | str]]
-    """To a plain function or a method of `self`: each with the callee, and the position or the keyword."""
+    """Each with the callee, and the position or the keyword."""
+    in_partials: list[tuple[str, tree.Expr, int | str]]
+    bound: set[str]
+    """A method that changes it is kept, and not called."""
+    kept: set[tuple[str, str]]
+    """Each field of `self` with the variable that is assigned to it."""
     handed_on: set[str]
     """To any call, whole or in part."""
     returned: set[str]
@@ -71,22 +76,44 @@ def fills_one_named(session: Session, code: Code, name: str) -> bool:
     """Whether it fills a variable or another object's attribute of that name, in any way."""
     flow = code.from_body(_flow)
     targets = [each.value for each in code.from_body(usage.changed_in_place) if type(each) is tree.Attribute]
-    changed = {*flow.changed, *map(_whole, targets)}
+    changed = {*flow.changed, *map(name_of, targets)}
     spelt = {each for each in (*changed, *(each[0] for each in flow.passed)) if each.rpartition(".")[2] == name}
     return any(each in changed or _is_changed_by_callee(session, code, each) for each in spelt - {f"self.{name}"})
 
 
-def is_bound_to_filler(session: Session, module: Module, name: str) -> bool:
-    """Whether a function that fills its parameter is given a global for good: as a default, or by `partial`."""
-    for function in module.functions:
-        defaults = [each.name for each in function.node.parameters if tree.dotted(each.default) == name]
-        if any(is_seen_to_fill(session, function, each) for each in defaults):
+def is_default_of_filler(session: Session, module: Module, name: str) -> bool:
+    return any(
+        tree.dotted(each.default) == name and is_seen_to_fill(session, function, each.name)
+        for function in module.functions
+        for each in function.node.parameters
+    )
+
+
+def gives_away(session: Session, codes: Iterable[Code], name: str) -> bool:
+    """Whether one of them leaves it with something that fills it later: its `append`, a `partial` or an object."""
+    for code in codes:
+        flow = code.from_body(_flow)
+        if _has(flow.bound, name):
             return True
-    for code in usage.spelling(module, name):
-        for call in usage.calls_to(usage.body_of(code), "partial"):
-            given: list[tuple[int | str, tree.Expr]] = [*enumerate(call.arguments[1:]), *call.keywords]
-            slots = [slot for slot, each in given if tree.dotted(each) == name and call.arguments]
-            if any(_fills_argument(session, code, call.arguments[0], slot) for slot in slots):
+        if any(
+            _has({each}, name) and _fills_argument(session, code, callee, slot)
+            for each, callee, slot in flow.in_partials
+        ):
+            return True
+        if any(
+            _has({each}, name) and _is_kept_to_fill(session, code, callee, slot) for each, callee, slot in flow.passed
+        ):
+            return True
+    return False
+
+
+def _is_kept_to_fill(session: Session, caller: Code, callee: tree.Expr, slot: int | str) -> bool:
+    for cls in (each for each in options(_meant_by(session, caller, callee)) if type(each) is Class):
+        if type(constructor := classes.member(session, cls, "__init__")) is Function:
+            parameter = _parameter_at(constructor.definition, slot, is_bound=True)
+            kept = {field for field, source in constructor.definition.from_body(_flow).kept if source == parameter}
+            methods = [each for owner in classes.lineage(cls) for each in owner.definition.methods] if kept else []
+            if any(kept & each.from_body(_flow).changed for each in methods):
                 return True
     return False
 
@@ -110,10 +137,14 @@ def _is_seen_to_fill(session: Session, function: Definition, parameter: str) -> 
     return parameter in function.from_body(_flow).changed or _is_changed_by_callee(session, function, parameter)
 
 
-def is_changed_by_callers(session: Session, codes: Iterable[Code], name: str) -> bool:
-    """Whether one of these returns it to code that fills it."""
-    getters = [code for code in codes if isinstance(code, Definition) and name in code.from_body(_flow).returned]
-    return any(is_result_changed(session, each) for each in getters)
+def handing_out(session: Session, codes: Iterable[Code], name: str) -> list[Definition]:
+    """Those that return it to code that fills it. A name that begins with a dot is of any object."""
+    getters = [code for code in codes if isinstance(code, Definition) and _has(code.from_body(_flow).returned, name)]
+    return [each for each in getters if is_result_changed(session, each)]
+
+
+def _has(spelt: set[str], name: str) -> bool:
+    return any(each.endswith(name) and each != f"self{name}" for each in spelt) if name[0] == "." else name in spelt
 
 
 def is_result_changed(session: Session, function: Definition) -> bool:
@@ -126,9 +157,14 @@ def _is_result_changed(session: Session, function: Definition) -> bool:
         return bool(session.project.mentioning(STORED + name)) or any(
             f"self.{name}" in each.from_body(_flow).changed for each in function.module.spelling(name)
         )
+    return bool(changing_result(session, function))
+
+
+def changing_result(session: Session, function: Definition) -> list[Code]:
+    name = function.short_name
     modules = [session.project.module(path) for path, _ in session.project.mentioning(CALLED + name)]
     codes = [code for module in (function.module, *filter(None, modules)) for code in usage.spelling(module, name)]
-    return any(f"{name}()" in code.from_body(_flow).changed for code in codes)
+    return [code for code in dict.fromkeys(codes) if f"{name}()" in code.from_body(_flow).changed]
 
 
 def _is_changed_by_callee(session: Session, code: Code, name: str) -> bool:
@@ -137,41 +173,47 @@ def _is_changed_by_callee(session: Session, code: Code, name: str) -> bool:
 
 
 def _fills_argument(session: Session, caller: Code, callee: tree.Expr, slot: int | str) -> bool:
-    for function, is_bound in _callees(session, caller, callee):
-        names = [each.name for each in function.node.parameters[is_bound:]]
-        parameter = slot if isinstance(slot, str) else names[slot] if slot < len(names) else ""
-        if is_seen_to_fill(session, function, parameter):
-            return True
-    return False
+    """Of a plain function, or of a method of the caller's own class."""
+    is_bound = tree.root_name(callee) == "self"
+    functions = [each.definition for each in options(_meant_by(session, caller, callee)) if type(each) is Function]
+    return any(is_seen_to_fill(session, each, _parameter_at(each, slot, is_bound=is_bound)) for each in functions)
 
 
-def _callees(session: Session, code: Code, callee: tree.Expr) -> Iterator[tuple[Definition, bool]]:
-    """A plain function, or a method of the caller's own class."""
+def _parameter_at(function: Definition, slot: int | str, *, is_bound: bool) -> str:
+    names = [each.name for each in function.node.parameters[is_bound:]]
+    return slot if isinstance(slot, str) else names[slot] if slot < len(names) else ""
+
+
+def _meant_by(session: Session, caller: Code, callee: tree.Expr) -> Value:
     if tree.root_name(callee) != "self":
-        module = code if isinstance(code, Module) else code.module
-        found = session.plugins.evaluate(Frame(session, module, "<module>"), callee)
-        yield from ((each.definition, False) for each in options(found) if type(each) is Function)
-    elif isinstance(code, Definition) and code.owner is not None:
-        method = classes.member(session, classes.class_of(session, code.owner), tree.dotted(callee)[len("self.") :])
-        if type(method) is Function:
-            yield method.definition, True
+        module = caller if isinstance(caller, Module) else caller.module
+        return session.plugins.evaluate(Frame(session, module, "<module>"), callee)
+    if isinstance(caller, Module) or caller.owner is None:
+        return UNKNOWN
+    name = tree.dotted(callee).removeprefix("self.")
+    return classes.member(session, classes.class_of(session, caller.owner), name) or UNKNOWN
 
 
 def _flow(body: list[tree.Stmt]) -> _Flow:
-    flow, sources = _Flow(set(), set(), [], set(), set()), []
+    flow, sources = _Flow(set(), set(), [], [], set(), set(), set(), set()), []
     for node in tree.walk(body):
         if type(node) is tree.Return and node.value is not None:
-            flow.returned.add(_whole(node.value))
+            flow.returned.add(name_of(node.value))
         elif type(node) is tree.Assign and node.value is not None:
             sources += [pair for target in node.targets for pair in unpacked(target, node.value)]
+            flow.bound.update(_bound_mutators([node.value]))
+            pairs = [pair for target in node.targets for pair in _paired(target, node.value)]
+            flow.kept.update(
+                (tree.dotted(field), tree.dotted(each)) for field, each in pairs if type(field) is tree.Attribute
+            )
         elif type(node) is tree.Loop and node.target is not None:
             sources += unpacked(node.target, any_item(node.source))
         elif type(node) is tree.Update and type(node.value) in (tree.Display, tree.Comprehension, tree.DictDisplay):
-            flow.changed.add(_whole(node.target))
+            flow.changed.add(name_of(node.target))
         elif type(node) is tree.Call:
             _note_call(flow, node)
-    flow.changed.update(_whole(each) for each in usage.changed_in_place(body) if _fills(each))
-    aliased = [(variable, _whole(each)) for variable, source in sources for each in tree.meanings(source)]
+    flow.changed.update(name_of(each) for each in usage.changed_in_place(body) if _fills(each))
+    aliased = [(variable, name_of(each)) for variable, source in sources for each in tree.meanings(source)]
     flow.changed_by_alias.update(source for variable, source in aliased if variable in flow.changed)
     flow.changed.update(flow.changed_by_alias)
     flow.handed_on.update([source for variable, source in aliased if variable in flow.handed_on])
@@ -182,9 +224,23 @@ def _note_call(flow: _Flow, call: tree.Call) -> None:
     given: list[tuple[int | str, tree.Expr]] = [*enumerate(call.arguments), *call.keywords]
     if not usage.only_reads(call):
         parts = [part for _, each in given for part in getattr(each, "items", [each])]
-        flow.handed_on.update(_whole(each.value if type(each) is tree.Starred else each) for each in parts)
+        flow.handed_on.update(name_of(each.value if type(each) is tree.Starred else each) for each in parts)
+    flow.bound.update(_bound_mutators(each for _, each in given))
+    if tree.dotted(call.callee).endswith("partial") and call.arguments:
+        preset: list[tuple[int | str, tree.Expr]] = [*enumerate(call.arguments[1:]), *call.keywords]
+        flow.in_partials.extend((tree.dotted(each), call.arguments[0], slot) for slot, each in preset)
     if tree.dotted(call.callee) and not usage.only_reads(call):
         flow.passed.extend((tree.dotted(each), call.callee, slot) for slot, each in given if tree.dotted(each))
+
+
+def _bound_mutators(nodes: Iterable[tree.Expr]) -> list[str]:
+    return [name_of(each.value) for each in nodes if type(each) is tree.Attribute and each.name in tree.MUTATORS]
+
+
+def _paired(target: tree.Expr, source: tree.Expr) -> Iterable[tuple[tree.Expr, tree.Expr]]:
+    if type(target) is tree.Display and type(source) is tree.Display:
+        return zip(target.items, source.items, strict=False)
+    return [(target, source)]
 
 
 def unpacked(target: tree.Expr, source: tree.Expr) -> Iterator[tuple[str, tree.Expr]]:
@@ -217,7 +273,7 @@ def _fills(target: tree.Expr) -> bool:
     return type(target) is tree.Subscript or (type(target) is tree.Attribute and target.name == "__dict__")
 
 
-def _whole(part: tree.Expr) -> str:
+def name_of(part: tree.Expr) -> str:
     """The name of the container that it is, or that it is an item of."""
     part = tree.as_subscript(part)
     while type(part) is tree.Subscript or (type(part) is tree.Attribute and part.name == "__dict__"):

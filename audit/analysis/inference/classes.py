@@ -191,11 +191,14 @@ def record_fields(session: Session, cls: Class) -> dict[str, ClassDefinition]:
 def record_fields_for(session: Session, cls: Class, option: str) -> list[str]:
     """Those that take part in `repr` or in `compare`."""
 
-    def is_left_out(default: tree.Expr | None) -> bool:
-        written = dict(default.keywords).get(option) if type(default) is tree.Call else None
+    def is_left_out(call: tree.Expr | None, keyword: str) -> bool:
+        written = dict(call.keywords).get(keyword) if type(call) is tree.Call else None
         return type(written) is tree.Literal and written.value is False
 
-    return [name for name, owner in record_fields(session, cls).items() if not is_left_out(owner.annotated[name].value)]
+    if any(is_left_out(each, "eq" if option == "compare" else option) for each in cls.definition.node.decorators):
+        return []
+    found = record_fields(session, cls).items()
+    return [name for name, owner in found if not is_left_out(owner.annotated[name].value, option)]
 
 
 def _record_fields(cls: Class) -> dict[str, ClassDefinition]:

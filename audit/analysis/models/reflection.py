@@ -155,9 +155,13 @@ def _type(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
             return closures.create_class(frame, made)
     if type(value) is Instance and len(arguments.positional) == 1:
         return subclasses.class_of_instance(frame.session, value)
+    return join_all([_container_type(each) for each in options(value)])
+
+
+def _container_type(value: Value) -> Value:
     if type(value) is Seq and value.kind in ("tuple", "list") and not value.names:
         return External(f"builtins.{value.kind}")
-    return UNKNOWN
+    return External("builtins.dict") if type(value) is Mapping else UNKNOWN
 
 
 def _cast(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:

@@ -53,6 +53,7 @@ from audit.analysis.engine.lookup import attributes
 from audit.analysis.engine.syntax import branching, iteration, operators, special_methods, subscripts
 from audit.analysis.models import singledispatch
 from audit.analysis.state import symbols
+from audit.analysis.state.events import BUILT
 from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.plugins import Model, WrapperModel
@@ -95,6 +96,7 @@ def _replace(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     if type(value) is not Instance:
         return value
     copied = construction.replaced(value, arguments)
+    frame.store(value.cls, BUILT, copied)
     special_methods.call_aside(frame, copied, ("__post_init__",), node)
     return copied
 

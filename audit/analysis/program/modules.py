@@ -311,7 +311,10 @@ def _slices(statement: tree.Stmt) -> Bindings:
             names = statement.assigned + (_target_names(statement.target) if statement.target else [])
         case tree.With():
             own = _target_names(statement.target) if statement.target else []
-            return bindings_of(statement.body) | {name: [statement] for name in own}
+            inner = bindings_of(statement.body)
+            if "device" in tree.sketch(statement.manager):
+                inner = {name: [tree.With(statement.manager, None, block)] for name, block in inner.items()}
+            return inner | {name: [statement] for name in own}
         case tree.If():
             tests = [test for test, _ in statement.branches]
             parts = _slice_blocks([*(block for _, block in statement.branches), statement.otherwise])

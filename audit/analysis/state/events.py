@@ -131,6 +131,10 @@ class WriteEvent(Event):
     path: str
 
 
+BUILT = "<built>"
+"""In place of an attribute's name: the value is a new object."""
+
+
 class Store(msgspec.Struct, frozen=True):
     """A write to an attribute or a global, as a run for stores lists it."""
 

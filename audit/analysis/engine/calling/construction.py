@@ -33,6 +33,7 @@ from audit.analysis.engine.lookup import (
 from audit.analysis.engine.syntax import expressions
 from audit.analysis.inference import classes, cut_objects, declared_types, guessing, parameters, subclasses
 from audit.analysis.program.modules import ClassDefinition
+from audit.analysis.state.events import BUILT
 from audit.analysis.state.flow import temporary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
@@ -58,6 +59,7 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
             return instantiate(frame, cls, arguments, node)
     others = _allocate(frame, cls, arguments, node) if frame.policy.passes_details else NOTHING
     built = construct(frame, cls, arguments, node)
+    frame.store(cls, BUILT, built)
     if frame.scope.megamorphic and frame.wants_sites:
         # That call is run late, so the fields take a run of their own.
         with frame.scoped(for_value=True):

@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import aged, join_all, many, sequence
-from audit.analysis.domain.values import BACKWARD_HOOKS, FRESH, UNKNOWN, UNPLACED, Array, Class, Instance, Value, plain
-from audit.analysis.engine.calling import calls, unknown_calls
-from audit.analysis.engine.lookup import attributes, patches
+from audit.analysis.domain.values import (
+    BACKWARD_HOOKS,
+    FRESH,
+    TRUE,
+    UNKNOWN,
+    UNPLACED,
+    Array,
+    Class,
+    Instance,
+    Value,
+    plain,
+)
+from audit.analysis.engine.calling import calls, library_calls, unknown_calls
+from audit.analysis.engine.lookup import attributes, default_options, patches
 from audit.analysis.inference import classes
 from audit.analysis.state.events import BackwardEvent
 from audit.analysis.state.flow import temporary
@@ -26,6 +37,8 @@ def during(frame: Frame, callee: Value, first: Value, node: tree.Spanned) -> Non
 def start(frame: Frame, node: tree.Spanned) -> None:
     if frame.policy.follows_writes and frame.wants_sites and frame.state.path:
         frame.summary.events.append(BackwardEvent(node, *frame.when()))
+        for api in default_options.modes_left_on(frame.session, frame.module, "backward_mode"):
+            library_calls.apply(frame, api, frame.session.index.rows[api], given(TRUE), node)
         during(frame, patches.hooks(frame.session, UNKNOWN, frame.module, BACKWARD_HOOKS), GRADIENT, node)
 
 

@@ -41,10 +41,7 @@ def _in_file(session: Session, module: Module) -> str:
     if any(_sets_gpu(module.summary.body, name) for name in names if module.top_level_spells(name)):
         return UNPLACED
     for name in names if session.policy.trusts_constants else ():
-        setters = [path for path, _ in session.project.mentioning(CALLED + name)]
-        importers = writes.importers(session, module) if setters else ()
-        near = [path for path in setters if path in importers or writes.is_near(path, module)]
-        for setter in filter(None, map(session.project.module, near)):
+        for setter in filter(None, map(session.project.module, writes.nearby(session, module, CALLED + name))):
             bodies = [each.body for each in usage.calling(setter, name) if isinstance(each, Definition)]
             if any(_sets_gpu(body, name) for body in [setter.summary.body, *bodies]):
                 return EITHER

@@ -1,4 +1,4 @@
-"""The options of library calls that a program turns off for good, such as a distribution's `validate_args`."""
+"""The options of a library that a program turns off or on for good, such as a distribution's `validate_args`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.values import FALSE
+from audit.analysis.engine.lookup import writes
 from audit.analysis.inference import usage
 from audit.analysis.program.modules import Module
 from audit.analysis.state.frame import Frame
@@ -37,3 +38,18 @@ def _is_turned_off(session: Session, module: Module, setter: str) -> bool:
         for body in bodies
         for call in usage.calls_to(body, setter)
     )
+
+
+def modes_left_on(session: Session, module: Module, meaning: str) -> list[str]:
+    """Those that a call in this file, or in one that is near it or imports it, turns on outside any `with`."""
+    apis = session.index.words(meaning)
+    return [api for api in apis if session.memo.ask((api, module), False, _is_left_on, session, module, api)]
+
+
+def _is_left_on(session: Session, module: Module, api: str) -> bool:
+    setter = api.rpartition(".")[2]
+    files = filter(None, map(session.project.module, writes.nearby(session, module, CALLED + setter)))
+    bodies = [usage.body_of(code) for file in files for code in usage.calling(file, setter)]
+    calls = usage.calls_to([each for each in tree.walk(bodies) if type(each) is tree.Evaluate], setter)
+    given = [[*call.arguments, *dict(call.keywords).values()] for call in calls]
+    return any(all(getattr(each, "value", None) is not False for each in some) for some in given)

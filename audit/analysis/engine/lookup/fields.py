@@ -19,7 +19,7 @@ from audit.analysis.domain.lattice import (
     surely,
     widen,
 )
-from audit.analysis.domain.placement import is_gpu_array, leaves
+from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     AGED,
     ANY_FIELD,
@@ -27,6 +27,7 @@ from audit.analysis.domain.values import (
     FLOAT,
     FRESH,
     HOST,
+    NONE,
     NOTHING,
     UNKNOWN,
     UNPLACED,
@@ -34,6 +35,7 @@ from audit.analysis.domain.values import (
     Class,
     Const,
     Device,
+    DType,
     Either,
     Function,
     Host,
@@ -50,7 +52,15 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import construction, outlines
-from audit.analysis.engine.lookup import field_writes, patches, submodules, value_writes, writes
+from audit.analysis.engine.lookup import (
+    builders,
+    field_writes,
+    library_bases,
+    patches,
+    submodules,
+    value_writes,
+    writes,
+)
 from audit.analysis.inference import aliases, classes, cut_objects, declared_types, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
@@ -90,6 +100,8 @@ def value_of(
         and (instance.born is None or instance.is_outline or not session.policy.trusts_constants)
     ):
         first = _usual(session, cls, name, below_a_value)
+    if first is None and session.policy.trusts_constants and not field.constructors:
+        first = library_bases.table(session, cls, name)
     always_set = first is not None and surely(first) is first
     value = None if first is None else outdated(session.logic, stored(aged(surely(first))))
     written = NOTHING
@@ -116,6 +128,8 @@ def value_of(
         if on_route and (given := _as_given(session, instance, name, field, own)) is not own:
             value = own = given
         foreign = patches.of_field(session, cls, name, own)
+        if instance.born is None and not instance.exact:
+            foreign = join(foreign, builders.arrays_given(session, cls, name))
         if not on_route:
             is_open = UNKNOWN in options(own) and _is_made_out_of_sight(instance, name)
             passed = _given(session, field.constructors, name)[0] if is_open else NOTHING
@@ -184,7 +198,7 @@ def _as_given(session: Session, instance: Instance, name: str, field: _Field, ow
     methods = (*field.writers, *(field.constructors if is_generic or own == UNKNOWN else ()))
     found, is_whole = _given(session, methods, name)
     if not is_hazard(found):
-        return own
+        return join(own, found) if _says_more(session, found, declared_types.refine(own, field.declared)) else own
     is_replaced = is_whole and is_generic and (instance.exact or not subclasses.descendants(session, instance.cls))
     known = keep(own, lambda each: NOTHING if type(each) is Unknown or each == Object(MODULE) else each)
     return join(known if is_replaced else own, found)
@@ -207,17 +221,27 @@ def _find_given(session: Session, methods: tuple[Definition, ...], name: str) ->
 
 
 def _says_more(session: Session, foreign: Value, own: Value) -> bool:
-    """A new hazard, a device, a host's array in place of a GPU's, or something unknown in place of a callee."""
+    """A new hazard, a device, host data where there was none, or something unknown in place of a callee."""
     if foreign is NOTHING:
         return False
     found = options(foreign)
-    if any(type(each) is Device for each in found) or (
+    if any(type(each) is Device or each == DType("bool") for each in found) or (
         is_function(own) and any(type(each) is Unknown for each in found)
     ):
         return True
-    if any(map(is_gpu_array, options(own))) and any(type(each) is Array and each.place == HOST for each in found):
+    if any(map(_is_host_array, found)) and not any(map(_is_host_array, options(own))):
+        return True
+    if any(map(_is_list, found)) and all(each == NONE or type(each) is Unknown for each in options(own)):
         return True
     return is_hazard(foreign) and not outlines.covers(session, own, foreign)
+
+
+def _is_host_array(value: Value) -> bool:
+    return type(value) is Array and value.place == HOST
+
+
+def _is_list(value: Value) -> bool:
+    return type(value) is Seq and value.kind == "list"
 
 
 def names(session: Session, instance: Instance) -> list[str]:

@@ -16,11 +16,12 @@ from audit.analysis.domain.values import (
     Mapping,
     Package,
     Seq,
+    Unknown,
     Value,
     plain,
     string_of,
 )
-from audit.analysis.engine.calling import abstraction, calls, functions
+from audit.analysis.engine.calling import abstraction, calls, functions, outlines
 from audit.analysis.engine.lookup import callers, capture_flags, namespaces, patches, registries, transplanting, writes
 from audit.analysis.engine.syntax import expressions, statements
 from audit.analysis.inference import aliases, parameters, usage
@@ -70,8 +71,17 @@ def _with_aliased_writes(session: Session, module: Module, name: str, container:
     codes = list(usage.spelling(module, name))
     for code in aliases.changing(session, codes, name):
         container = loosen(join(container, stored(_left_by(session, code, name) or container)))
-    is_open = aliases.is_changed_by_callers(session, codes, name) or aliases.is_bound_to_filler(session, module, name)
-    return aliases.opened(container) if is_open or _comes_with_filler(session, module, name) else container
+    container = writes.through_getters(session, aliases.handing_out(session, codes, name), container)
+    everywhere = [
+        *codes,
+        *(code for each in writes.using(session, module, name) for code in usage.spelling(each, name)),
+    ]
+    is_open = (
+        any(aliases.gives_away(session, everywhere, each) for each in (name, f".{name}"))
+        or aliases.is_default_of_filler(session, module, name)
+        or _comes_with_filler(session, module, name)
+    )
+    return aliases.opened(container) if is_open else container
 
 
 def _comes_with_filler(session: Session, module: Module, name: str) -> bool:
@@ -137,16 +147,8 @@ def _runs_of_writers(session: Session, module: Module, name: str) -> tuple[funct
     for writer in module.writers[name] if _is_variable(module, name) else ():
         declared, given = parameters.generic(session, Function(writer)), []
         for _, arguments in callers.calls_of(session.survey, writer) if session.policy.trusts_constants else ():
-            # A string beside an array may be the key that it is stored under.
             has_array = any(map(arrays_in, arguments))
-            given.append(
-                tuple(
-                    each
-                    if has_array and string_of(each)
-                    else abstraction.least(session, transplanting.transplanted(session, each), expected)
-                    for each, expected in zip(arguments, declared, strict=True)
-                )
-            )
+            given.append(tuple([_passed(session, *pair, has_array) for pair in zip(arguments, declared, strict=True)]))
         if len(set(given)) > session.limits.argument_options:
             # What it calls may read the global again, so each of its runs would wait on all the others.
             given = [tuple([join_all(column) for column in zip(*given, strict=True)])]
@@ -156,6 +158,15 @@ def _runs_of_writers(session: Session, module: Module, name: str) -> tuple[funct
             for each in given or [declared]
         ]
     return tuple(dict.fromkeys(contexts))
+
+
+def _passed(session: Session, argument: Value, declared: Value, is_beside_array: bool) -> Value:
+    """A string beside an array may be its key, and a list that is not declared may become an index."""
+    if is_beside_array and string_of(argument):
+        return argument
+    value = transplanting.transplanted(session, argument)
+    is_list = type(value) is Seq and value.kind == "list" and type(declared) is Unknown
+    return outlines.of(session, value) if is_list else abstraction.least(session, value, declared)
 
 
 def _with_own_writes(session: Session, module: Module, name: str, initial: Value | None, written: OwnWrites) -> Value:

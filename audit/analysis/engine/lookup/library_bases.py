@@ -6,8 +6,19 @@ container keeps its items.
 
 from __future__ import annotations
 
-from audit.analysis.domain.lattice import bound, join_all
-from audit.analysis.domain.values import CONTENTS, Class, External, Instance, Method, Object, Value, options, plain
+from audit.analysis.domain.lattice import bound, join_all, mapping
+from audit.analysis.domain.values import (
+    CONTENTS,
+    UNKNOWN,
+    Class,
+    External,
+    Instance,
+    Method,
+    Object,
+    Value,
+    options,
+    plain,
+)
 from audit.analysis.domain.wrappers import Composite, ContainerMethod, Transformed, wrap
 from audit.analysis.engine.lookup import attributes, submodules
 from audit.analysis.inference import classes
@@ -48,3 +59,11 @@ def method(frame: Frame, receiver: Value, cls: Class, name: str, node: tree.Span
         elif type(built) is Object and session.index.member(built.type, name):
             found.append(attributes.attribute(frame, built, name, node))
     return join_all(found) if found else None
+
+
+def table(session: Session, cls: Class, name: str) -> Value | None:
+    """A field that a library's base class makes for its subclasses to fill, as an optimiser does its `state`."""
+    bases = [each.name for each in cls.ancestors if type(each) is External]
+    if any(session.index.is_word("table_of_tables", f"{each}.{name}") for each in bases):
+        return mapping({}, UNKNOWN, mapping({}, UNKNOWN, UNKNOWN))
+    return None

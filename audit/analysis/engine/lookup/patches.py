@@ -52,14 +52,14 @@ _NO_STORES: list[Store] = []
 def of_field(session: Session, cls: Class, name: str, own: Value) -> Value:
     """What is written to a field from outside the class. `own` is what the class itself puts there."""
     named, computed = NOTHING, _computed(session, cls)
-    if writes.to_attribute(session, name):
+    if writes.to_attribute(session, name) or writes.to_name_passed(session, name):
         named = session.memo.ask(("field writes", cls, name), NOTHING, _of_field, session, cls, name)
     return join(named, keep(computed, lambda each: each if _is_like(session, each, own) else NOTHING))
 
 
 def _of_field(session: Session, cls: Class, name: str) -> Value:
     found = []
-    for store, writer in writes.to_attribute(session, name):
+    for store, writer in (*writes.to_attribute(session, name), *writes.to_name_passed(session, name)):
         for holder in store.holders:
             if type(holder) is Instance and _may_be(holder, cls):
                 found.append(store.value)
@@ -154,12 +154,9 @@ def _computed_in(session: Session, holder: Module | External) -> list[writes.Wri
 
 def in_container(session: Session, holder: Class | Module, name: str) -> Value:
     """What other files leave in a global, a field or a class's attribute that is a list or a dictionary."""
+    stores = [each.store for each in writes.to_container(session, holder, name)]
     if isinstance(holder, Module):
-        found = [each.store for each in writes.to_container(session, name, [writes.stem(holder)])]
-        return _joined(session, [each.value for each in found if each.holder is holder])
-    lineage = [each.definition for each in classes.lineage(holder)]
-    imported = [word for each in lineage for word in (each.short_name, writes.stem(each.module))]
-    stores = [each.store for each in writes.to_container(session, name, imported)]
+        return _joined(session, [each.value for each in stores if each.holder is holder])
     return _joined(session, [each.value for each in stores if any(_is_of(one, holder) for one in each.holders)])
 
 

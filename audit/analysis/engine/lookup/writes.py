@@ -11,10 +11,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from audit.analysis.domain import origins
+from audit.analysis.domain.lattice import join, join_all, loosen
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     BACKWARD_HOOKS,
     HOOKS,
+    UNKNOWN,
+    Class,
     Function,
     Object,
     Origin,
@@ -23,7 +26,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import functions
 from audit.analysis.engine.lookup import callers, registries, transplanting
-from audit.analysis.inference import aliases, parameters, usage
+from audit.analysis.inference import aliases, classes, parameters, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition, Module
@@ -41,6 +44,7 @@ class Write(NamedTuple):
 
 
 NONE: list[Write] = []
+_NO_NAMES: dict[str, list[Write]] = {}
 
 
 def to_attribute(session: Session, name: str) -> list[Write]:
@@ -52,6 +56,19 @@ def to_attribute(session: Session, name: str) -> list[Write]:
 
 def _to_attribute(session: Session, name: str) -> list[Write]:
     return _in_files(session, _paths(session, STORED + name), name)
+
+
+def to_name_passed(session: Session, name: str) -> list[Write]:
+    """By a `setattr` that is given the name from elsewhere."""
+    return session.memo.ask(("names passed",), _NO_NAMES, _by_name_passed, session).get(name, NONE)
+
+
+def _by_name_passed(session: Session) -> dict[str, list[Write]]:
+    found: dict[str, list[Write]] = {}
+    for write in to_attribute(session, usage.COMPUTED):
+        for name in write.store.names:
+            found.setdefault(name, []).append(write)
+    return found
 
 
 def count_in_source(session: Session, name: str) -> int:
@@ -66,25 +83,52 @@ def to_import(session: Session, name: str) -> list[Write]:
     return _in_files(session, _paths(session, PATCHED + name), name)
 
 
-def to_container(session: Session, name: str, imported: Sequence[str]) -> list[Write]:
-    """To one that is kept under that name, also through a variable or a callee, by files with one of those imports."""
+def using(session: Session, holder: Class | Module, name: str) -> list[Module]:
+    """The files that may name that attribute of it from outside. They import it, a base of it, or its file."""
     users = set(_paths(session, USED + name))
-    seeing = {path for each in imported for path in _paths(session, IMPORTED + each)} if users else set()
-    survey, paths = session.survey, sorted({*_paths(session, IMPORTED + name), *(users & seeing)})
-    return [each for path in paths for each in survey.memo.ask(("fills", path, name), NONE, _fills, survey, path, name)]
+    if isinstance(holder, Module):
+        paths = {*_paths(session, IMPORTED + name), *(users and users & importers(session, holder))}
+    else:
+        lineage = [each.definition for each in classes.lineage(holder)] if users else []
+        seeing = [path for each in lineage for path in _paths(session, IMPORTED + each.short_name)]
+        paths = users & set(seeing).union(*(importers(session, each.module) for each in lineage))
+    return list(filter(None, map(session.project.module, sorted(paths))))
 
 
-def _fills(survey: Session, path: str, name: str) -> list[Write]:
-    module = survey.project.module(path)
-    codes = (
-        [each for each in usage.spelling(module, name) if aliases.fills_one_named(survey, each, name)] if module else []
-    )
+def to_container(session: Session, holder: Class | Module, name: str) -> list[Write]:
+    """To one that is kept under that name, also through a variable or a callee."""
+    survey, modules = session.survey, using(session, holder, name)
+    return [
+        each
+        for module in modules
+        for each in survey.memo.ask(("fills", module, name), NONE, _fills, survey, module, name)
+    ]
+
+
+def _fills(survey: Session, module: Module, name: str) -> list[Write]:
+    codes = [each for each in usage.spelling(module, name) if aliases.fills_one_named(survey, each, name)]
     return [each for code in codes for each in _listed(run_alone(survey, code, ()), name)]
+
+
+def through_getters(session: Session, getters: Sequence[Definition], container: Value) -> Value:
+    """What a container holds, once the callers of functions that return it have filled it."""
+    for getter in getters:
+        filled = session.memo.ask(("filled result", getter), UNKNOWN, _left_in_result, session, getter)
+        container = loosen(join(container, filled)) if filled is not UNKNOWN else aliases.opened(container)
+    return container
+
+
+def _left_in_result(session: Session, getter: Definition) -> Value:
+    """Unknown, unless the survey sees what each caller leaves there."""
+    runs = [run_alone(session.survey, code, ()) for code in aliases.changing_result(session, getter)]
+    found = [[each.store.value for each in _listed(run, f"{getter.short_name}()")] for run in runs]
+    values = [transplanting.transplanted(session, each) for some in found for each in some]
+    return join_all(values) if found and all(found) and all(map(aliases.is_container, values)) else UNKNOWN
 
 
 def importers(session: Session, module: Module) -> set[str]:
     """The file, and those that may import it."""
-    return {module.path, *_paths(session, IMPORTED + stem(module))}
+    return {module.path, *_paths(session, IMPORTED + _stem(module))}
 
 
 def of_hooks(session: Session, kind: str) -> list[Write]:
@@ -132,21 +176,21 @@ def by_own_file(survey: Session, module: Module, name: str) -> list[Value]:
 
 def may_be_set_through_an_alias(session: Session, module: Module, name: str) -> bool:
     """Whether a file that imports the module sets some attribute of that name."""
-    return not set(_paths(session, IMPORTED + stem(module))).isdisjoint(_paths(session, STORED + name))
+    return not set(_paths(session, IMPORTED + _stem(module))).isdisjoint(_paths(session, STORED + name))
 
 
 def escapes(session: Session, module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether a global, or with `in_part` an item of it, may be passed on or renamed by a file that can see it."""
     if usage.lets_escape(module, name, in_part=in_part):
         return True
-    paths = {*_paths(session, IMPORTED + name), *_paths(session, IMPORTED + stem(module))}
+    paths = {*_paths(session, IMPORTED + name), *_paths(session, IMPORTED + _stem(module))}
     if len(paths) > session.limits.importing_files:
         return True
     modules = filter(None, map(session.project.module, sorted(paths)))
     return any(usage.lets_escape(each, name, in_part=in_part) for each in modules)
 
 
-def stem(module: Module) -> str:
+def _stem(module: Module) -> str:
     return module.name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
@@ -240,6 +284,13 @@ def _listed(summary: FunctionSummary | None, name: str) -> list[Write]:
 
 def _modules(session: Session, key: str) -> list[Module]:
     return list(filter(None, map(session.project.module, _paths(session, key))))
+
+
+def nearby(session: Session, module: Module, key: str) -> list[str]:
+    """The files with that mention whose setting of a library is taken to hold for this one."""
+    paths = _paths(session, key)
+    importing = importers(session, module) if paths else ()
+    return [path for path in paths if path in importing or is_near(path, module)]
 
 
 def is_near(writer: str, module: Module) -> bool:

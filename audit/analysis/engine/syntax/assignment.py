@@ -55,7 +55,7 @@ from audit.analysis.domain.wrappers import Composite, Property, is_function, wra
 from audit.analysis.engine.calling import calls, closures, methods, unknown_calls
 from audit.analysis.engine.lookup import attributes, fields, namespaces, submodules
 from audit.analysis.engine.syntax import containers, expressions, iteration, local_aliases, special_methods, subscripts
-from audit.analysis.inference import advancing, classes, guessing, subclasses, usage
+from audit.analysis.inference import advancing, aliases, classes, guessing, subclasses, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.events import StateEvent, WriteEvent
@@ -331,6 +331,8 @@ def note_change(frame: Frame, node: tree.Expr | None, contents: Value = UNKNOWN)
             note_store(frame, expressions.peek(frame, node.value), node.name, contents)
         elif type(node) is tree.Name and (home := namespaces.imported_from(frame, node.id)):
             frame.store(*home, contents)
+        elif type(node) is tree.Call:
+            frame.store(UNKNOWN, aliases.name_of(node), contents)
         elif type(node) is tree.Subscript:
             note_change(frame, node.value, mapping({}, UNKNOWN, contents))
     if node is not None and (name := tree.dotted(node)):
@@ -368,6 +370,8 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
         name = node.id
         if frame.policy.lists_stores and (home := namespaces.imported_from(frame, name)):
             frame.store(*home, value)
+        if frame.policy.lists_stores and type(source := frame.variables.sources.get(name)) is tree.Call:
+            frame.store(UNKNOWN, aliases.name_of(source), value)
         if frame.variables.aliases:
             local_aliases.pass_on(frame, name, value)
         if name in frame.variables.globals or (name not in frame.state.locals and frame.definition is None):
@@ -400,7 +404,11 @@ def _update(frame: Frame, node: tree.Expr, value: Value, *, rebuilt: bool) -> No
         _put_field(frame, plain(base), node, value)
     elif (item := tree.as_subscript(node)) is not node:
         _update(frame, item, value, rebuilt=rebuilt)
-    elif type(node) is tree.Subscript and tree.root_name(node):
+    elif type(node) is tree.Call:
+        frame.store(UNKNOWN, aliases.name_of(node), value)
+    elif type(node) is tree.Attribute and frame.policy.lists_stores:
+        note_store(frame, expressions.peek(frame, node.value), node.name, value)
+    elif type(node) is tree.Subscript and (tree.root_name(node) or frame.policy.lists_stores):
         container = expressions.peek(frame, node.value)
         if type(container) is Unknown:
             note_change(frame, node.value, mapping({}, UNKNOWN, value))
