@@ -27,6 +27,7 @@ from audit.analysis.domain.values import (
     HOST_OBJECT,
     NAMED_HOST,
     NONE,
+    NOTHING,
     STR,
     UNKNOWN,
     UNPLACED,
@@ -398,8 +399,9 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
     # A replacement nearly always calls other objects of the same type, so it is put off as one of many targets is.
     with frame.scoped(megamorphic=True):
         kind = receiver.type if isinstance(receiver, Object) else ARRAY_TYPES[receiver.library]
-        patch = patches.of_library(frame.session, kind, name)
-        unknown_calls.call_aside(frame, patch, arguments.after(receiver, None), node)
+        if (patch := patches.of_library(frame.session, kind, name)) is not NOTHING:
+            passed = arguments.after(receiver, None)
+            unknown_calls.call_aside(frame, patch, passed if isinstance(receiver, Object) else _roughly(passed), node)
         if isinstance(receiver, Object) and name == "forward":
             own = patches.of_library_value(frame.session, receiver, name)
             unknown_calls.call_aside(frame, own, arguments, node)
@@ -413,6 +415,18 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
             for hook in (each for each in index.words("template_method") if index.is_word(f"reaches_{each}", name)):
                 for heir in heirs:
                     special_methods.call_aside(frame, Instance(heir, True), (hook,), node)
+
+
+def _roughly(arguments: Arguments) -> Arguments:
+    """A patch on a tensor's method is called from everywhere. What the method itself does is found at each call."""
+
+    def rough(value: Value) -> Value:
+        if any(map(is_gpu_array, found := options(plain(value)))):
+            return Array("torch", UNPLACED)
+        return join_all([each if is_hazard(each) else UNKNOWN for each in found])
+
+    keywords = {name: rough(each) for name, each in arguments.keywords.items()}
+    return replace(arguments, positional=list(map(rough, arguments.positional)), keywords=keywords)
 
 
 def _allocated(frame: Frame, cls: Value) -> Value:

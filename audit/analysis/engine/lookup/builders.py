@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from audit.analysis.domain.lattice import join_all, keep, surely
 from audit.analysis.domain.placement import arrays_in
-from audit.analysis.domain.values import DEVICE, HOST, NOTHING, UNPLACED, Class, Instance, Value
+from audit.analysis.domain.values import DEVICE, HOST, NOTHING, UNPLACED, Array, Class, Instance, Value, options
+from audit.analysis.engine.calling import outlines
 from audit.analysis.engine.lookup import transplanting, writes
-from audit.analysis.inference import classes, subclasses, usage
+from audit.analysis.inference import subclasses, usage
 from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.events import BUILT
 from audit.analysis.state.session import Session
@@ -17,23 +18,31 @@ _NONE: list[Instance] = []
 _COPIERS = ("replace", "cls")
 
 
-def arrays_given(session: Session, cls: Class, name: str) -> Value:
-    """A layer is left out: it is built with sizes, by the constructor of another, which is run anyway."""
-    if is_installed(cls.definition.module.path) or classes.is_module(session, cls):
+def arrays_given(session: Session, cls: Class, name: str, declared: Value) -> Value:
+    """Those that say more than the field's declaration, in outline."""
+    if is_installed(cls.definition.module.path):
         return NOTHING
-    return session.memo.ask(("given by builders", cls, name), NOTHING, _arrays_given, session, cls, name)
+    return session.memo.ask(("given", cls, name, declared), NOTHING, _arrays_given, session, cls, name, declared)
 
 
-def _arrays_given(session: Session, cls: Class, name: str) -> Value:
+def _arrays_given(session: Session, cls: Class, name: str, declared: Value) -> Value:
     survey = session.survey
     kinds = [each.definition for each in (cls, *subclasses.descendants(session, cls))]
     built = [each for kind in kinds for each in survey.memo.ask(("built", kind), _NONE, _built, survey, kind)]
     held = dict.fromkeys(surely(each.fields[name]) for each in built if name in each.fields)
-    return keep(join_all([transplanting.transplanted(session, each) for each in held]), _if_shown)
+    # The survey takes a function that gives a tensor or a pair to give either.
+    is_array = any(type(each) is Array for each in options(declared))
 
+    def if_telling(value: Value) -> Value:
+        is_shown = any(each.place in (DEVICE, UNPLACED, HOST) for each in arrays_in(value))
+        is_meant = type(value) is Array or not is_array
+        return (
+            outlines.of(session, value)
+            if is_shown and is_meant and not outlines.covers(session, declared, value)
+            else NOTHING
+        )
 
-def _if_shown(value: Value) -> Value:
-    return value if any(each.place in (DEVICE, UNPLACED, HOST) for each in arrays_in(value)) else NOTHING
+    return keep(join_all([transplanting.transplanted(session, each) for each in held]), if_telling)
 
 
 def _built(survey: Session, definition: ClassDefinition) -> list[Instance]:

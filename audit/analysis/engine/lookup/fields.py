@@ -128,8 +128,8 @@ def value_of(
         if on_route and (given := _as_given(session, instance, name, field, own)) is not own:
             value = own = given
         foreign = patches.of_field(session, cls, name, own)
-        if instance.born is None and not instance.exact:
-            foreign = join(foreign, builders.arrays_given(session, cls, name))
+        if instance.born is None and not instance.exact and (field.constructors or field.declared is not UNKNOWN):
+            foreign = join(foreign, builders.arrays_given(session, cls, name, field.declared))
         if not on_route:
             is_open = UNKNOWN in options(own) and _is_made_out_of_sight(instance, name)
             passed = _given(session, field.constructors, name)[0] if is_open else NOTHING
@@ -231,7 +231,11 @@ def _says_more(session: Session, foreign: Value, own: Value) -> bool:
         return True
     if any(map(_is_host_array, found)) and not any(map(_is_host_array, options(own))):
         return True
-    if any(map(_is_list, found)) and all(each == NONE or type(each) is Unknown for each in options(own)):
+    if (
+        any(map(_is_list, found))
+        and own is not NOTHING
+        and all(each == NONE or type(each) is Unknown for each in options(own))
+    ):
         return True
     return is_hazard(foreign) and not outlines.covers(session, own, foreign)
 
