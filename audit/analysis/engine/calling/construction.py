@@ -24,10 +24,10 @@ from audit.analysis.domain.wrappers import Descriptor, NamedTupleType, is_callab
 from audit.analysis.engine.calling import abstraction, call_policy, calls, methods, outlines, unknown_calls
 from audit.analysis.engine.lookup import (
     attributes,
+    class_making,
     default_device,
     inherited_containers,
     library_bases,
-    patches,
     transplanting,
 )
 from audit.analysis.engine.syntax import expressions
@@ -73,7 +73,7 @@ def instantiate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spann
 def _allocate(frame: Frame, cls: Class, arguments: Arguments, node: tree.Spanned) -> Value:
     """Run a metaclass's `__call__`, `__del__` and `__new__`. Return what the last gives that is of another class."""
     session = frame.session
-    if frame.wants_sites and (meta := patches.metaclass(session, cls)) is not None:
+    if frame.wants_sites and (meta := class_making.metaclass(session, cls)) is not None:
         unknown_calls.call_aside(
             frame, classes.member(session, meta, "__call__") or NOTHING, arguments.after(cls, None), node
         )

@@ -48,7 +48,7 @@ from audit.analysis.domain.wrappers import (
 )
 from audit.analysis.engine.calling import calls, functions, library_calls, transforms, unknown_calls
 from audit.analysis.engine.capture import backward, warm_up
-from audit.analysis.engine.lookup import default_device, inherited_containers, patches, writes
+from audit.analysis.engine.lookup import container_writes, default_device, inherited_containers, patches
 from audit.analysis.engine.syntax import iteration, with_blocks
 from audit.analysis.inference import aliases
 from audit.analysis.state import configured_guards
@@ -132,7 +132,7 @@ def _as_kept(frame: Frame, function: Value, result: Value) -> Value:
     """Every caller of a cached function gets the same container, and may change it."""
     is_shared = frame.policy.trusts_constants and aliases.is_container(result)
     if is_shared and type(function) is Function and aliases.is_result_changed(frame.session, function.definition):
-        return writes.through_getters(frame.session, [function.definition], result)
+        return container_writes.through_getters(frame.session, [function.definition], result)
     return result
 
 

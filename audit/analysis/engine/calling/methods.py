@@ -71,7 +71,7 @@ from audit.analysis.engine.calling import (
     unknown_calls,
 )
 from audit.analysis.engine.capture import gate, verdicts
-from audit.analysis.engine.lookup import attributes, default_device, instances, patches
+from audit.analysis.engine.lookup import attributes, class_making, default_device, instances, patches
 from audit.analysis.engine.syntax import assignment, containers, special_methods, strings, with_blocks
 from audit.analysis.inference import classes, derivation, guessing, receiver_guessing, subclasses, usage
 from audit.analysis.library.index import MODULE, is_standard
@@ -441,7 +441,7 @@ def _call_object_method(frame: Frame, receiver: Object, name: str, arguments: Ar
     index = frame.session.index
     with_receiver = arguments.after(receiver, arguments.receiver)
     if name == "__new__":
-        patches.note_new_class(frame, arguments)
+        class_making.note_new_class(frame, arguments)
         return keep(arguments.at(0), lambda each: _allocated(frame, each))
     call_overrides(frame, receiver, name, arguments, node)
     if (member := index.member(receiver.type, name)) is not None:

@@ -35,24 +35,19 @@ def _arrays_given(session: Session, cls: Class, name: str, declared: Value) -> V
 
     def if_telling(value: Value) -> Value:
         is_shown = any(each.place in (DEVICE, UNPLACED, HOST) for each in arrays_in(value))
-        is_meant = type(value) is Array or not is_array
-        return (
-            outlines.of(session, value)
-            if is_shown and is_meant and not outlines.covers(session, declared, value)
-            else NOTHING
-        )
+        if not is_shown or (is_array and type(value) is not Array) or outlines.covers(session, declared, value):
+            return NOTHING
+        return outlines.of(session, value)
 
     return keep(join_all([transplanting.transplanted(session, each) for each in held]), if_telling)
 
 
 def _built(survey: Session, definition: ClassDefinition) -> list[Instance]:
-    project, name, found = survey.project, definition.short_name, []
-    seeing = {definition.module.path, *(path for path, _ in project.mentioning(IMPORTED + name))}
+    name, found = definition.short_name, []
+    seeing = {definition.module.path, *writes.paths_with(survey, IMPORTED + name)}
     for word in (name, *_COPIERS):
-        paths = [path for path, _ in project.mentioning(CALLED + word) if word == name or path in seeing]
-        for code in (
-            each for module in filter(None, map(project.module, paths)) for each in usage.calling(module, word)
-        ):
-            summary = writes.run_alone(survey, code, (word,))
-            found += [each.value for each in (summary.stores if summary else ()) if each.name == BUILT]
+        paths = [each for each in writes.paths_with(survey, CALLED + word) if word == name or each in seeing]
+        for module in filter(None, map(survey.project.module, paths)):
+            runs = [writes.run_alone(survey, code, (word,)) for code in usage.calling(module, word)]
+            found += [each.store.value for run in runs for each in writes.listed(run, BUILT)]
     return [each for each in found if type(each) is Instance and each.cls.definition is definition]

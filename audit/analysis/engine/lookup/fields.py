@@ -54,6 +54,7 @@ from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import construction, outlines
 from audit.analysis.engine.lookup import (
     builders,
+    container_writes,
     field_writes,
     library_bases,
     patches,
@@ -123,7 +124,7 @@ def value_of(
             value = join(plain(value or NOTHING), written)
     if session.policy.trusts_constants and instance.age == AGED:
         own = plain(value or NOTHING)
-        if aliases.is_container(own) and (filled := field_writes.with_aliased(session, cls, name, own)) is not own:
+        if aliases.is_container(own) and (filled := container_writes.to_field(session, cls, name, own)) is not own:
             value = own = loosen(filled)
         if on_route and (given := _as_given(session, instance, name, field, own)) is not own:
             value = own = given

@@ -22,10 +22,18 @@ from audit.analysis.domain.values import (
     string_of,
 )
 from audit.analysis.engine.calling import abstraction, calls, functions, outlines
-from audit.analysis.engine.lookup import callers, capture_flags, namespaces, patches, registries, transplanting, writes
-from audit.analysis.engine.syntax import expressions, statements
+from audit.analysis.engine.lookup import (
+    callers,
+    capture_flags,
+    container_writes,
+    namespaces,
+    patches,
+    registries,
+    transplanting,
+    writes,
+)
+from audit.analysis.engine.syntax import expressions
 from audit.analysis.inference import aliases, parameters, usage
-from audit.analysis.inference.usage import Code
 from audit.analysis.program.modules import Module
 from audit.analysis.state import configured_guards
 from audit.analysis.state.frame import Frame
@@ -53,7 +61,7 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
         elif is_variable and capture_flags.is_true_while_capturing(session, module, name):
             value = configured_guards.as_guard(session.logic, value, ALWAYS)
         if is_variable and aliases.is_container(value):
-            value = _with_aliased_writes(session, module, name, value)
+            value = container_writes.to_global(session, module, name, value)
         if is_variable and is_installed(module.path):
             value = _with_writes_of_its_package(session, module, name, value)
         if type(value) is Instance:
@@ -63,47 +71,8 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
 
 def unspelt_writes(session: Session, module: Module, name: str, value: Value) -> list[Value]:
     """Those that other files make under another name, or under a computed one."""
-    filled = patches.in_container(session, module, name) if aliases.holds_container(value) else NOTHING
+    filled = container_writes.by_other_files(session, module, name) if aliases.holds_container(value) else NOTHING
     return [filled, patches.by_computed_name(session, module, name, value)]
-
-
-def _with_aliased_writes(session: Session, module: Module, name: str, container: Value) -> Value:
-    codes = list(usage.spelling(module, name))
-    for code in aliases.changing(session, codes, name):
-        container = loosen(join(container, stored(_left_by(session, code, name) or container)))
-    container = writes.through_getters(session, aliases.handing_out(session, codes, name), container)
-    everywhere = [
-        *codes,
-        *(code for each in writes.using(session, module, name) for code in usage.spelling(each, name)),
-    ]
-    is_open = (
-        any(aliases.gives_away(session, everywhere, each) for each in (name, f".{name}"))
-        or aliases.is_default_of_filler(session, module, name)
-        or _comes_with_filler(session, module, name)
-    )
-    return aliases.opened(container) if is_open else container
-
-
-def _comes_with_filler(session: Session, module: Module, name: str) -> bool:
-    """As in `table, register = make_registry()`."""
-    bindings = [each for each in module.bindings.get(name, ()) if type(each) is tree.Assign]
-    targets = [target for each in bindings if type(each.value) is tree.Call for target in each.targets]
-    others = [namespaces.initial(session, module, each) for target in targets for each in tree.bound_names(target)]
-    closures = [each for each in others if type(each) is Function]
-    return any(aliases.may_fill(each.definition, variable) for each in closures for variable in each.closure)
-
-
-def _left_by(session: Session, code: Code, name: str) -> Value | None:
-    if isinstance(code, Module):
-        frame = Frame(session, code, "<module>")
-        frame.body = code.summary.body
-        statements.run(frame, frame.body)
-        return frame.state.locals.get(name)
-    declared = parameters.generic(session, Function(code))
-    summary = functions.summarise(
-        session, functions.CallContext(Function(code), declared, Purpose.GLOBALS, watched=(name,))
-    )
-    return summary.effects.get(f"{code.module.path}::{name}") if summary else UNKNOWN
 
 
 def _with_writes_of_its_package(session: Session, module: Module, name: str, value: Value) -> Value:

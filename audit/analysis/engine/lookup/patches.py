@@ -2,50 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from msgspec.structs import replace
-
 from audit.analysis.domain import origins
-from audit.analysis.domain.arguments import Arguments, anything, given
-from audit.analysis.domain.lattice import is_hazard, join, join_all, keep, known, mapping
+from audit.analysis.domain.lattice import is_hazard, join, join_all, keep, known
 from audit.analysis.domain.values import (
     HOOKS,
     NOTHING,
-    STR,
     UNKNOWN,
     Array,
     Class,
     Device,
     External,
-    Function,
     Generic,
     Instance,
-    Mapping,
     Object,
     Unknown,
     Value,
-    const,
     options,
-    string_of,
 )
-from audit.analysis.domain.wrappers import Descriptor, is_callable, is_function
-from audit.analysis.engine.calling import calls, closures, functions
-from audit.analysis.engine.lookup import submodules, tags, transplanting, writes
-from audit.analysis.engine.syntax import expressions
+from audit.analysis.domain.wrappers import is_callable, is_function
+from audit.analysis.engine.lookup import class_making, submodules, tags, transplanting, writes
 from audit.analysis.inference import classes, usage
 from audit.analysis.library.index import MODULE
-from audit.analysis.program.modules import ClassDefinition, Definition, Module
-from audit.analysis.state.events import FunctionSummary, Store
-from audit.analysis.state.frame import Frame
-from audit.analysis.state.policy import Purpose
+from audit.analysis.program.modules import Module
+from audit.analysis.state.events import Store
 from audit.analysis.state.session import Session
 from audit.names import is_installed
-from audit.source import tree
 from audit.source.mentions import STORED
 
 _FEW_FILES = 3
-_NAMESPACE = "<namespace>"
 _NO_STORES: list[Store] = []
 
 
@@ -76,14 +60,9 @@ def may_set(session: Session, cls: Class, name: str) -> bool:
     if not paths or len(paths) > _FEW_FILES:
         return bool(paths)
     found = writes.to_attribute(session, name)
-    is_other = [
-        type(store.holder) is Instance and store.holder.exact and not _may_be(store.holder, cls) for store, _ in found
-    ]
-    return (
-        not all(is_other)
-        or len(found) < writes.count_in_source(session, name)
-        or paths != {each.writer.path for each in found}
-    )
+    is_whole = paths == {each.writer.path for each in found} and len(found) >= writes.count_in_source(session, name)
+    holders = [each.store.holder for each in found]
+    return not is_whole or any(type(each) is not Instance or not each.exact or _may_be(each, cls) for each in holders)
 
 
 def _is_distinctive(session: Session, name: str) -> bool:
@@ -119,7 +98,7 @@ def _find_computed(session: Session, cls: Class) -> Value:
 
     def may_hold(holder: Value, writer: Module) -> bool:
         could_be = type(holder) is Unknown or (holder == Object(MODULE) and classes.is_module(session, cls))
-        return _is_of(holder, cls) or (could_be and _is_near(writer, cls))
+        return is_of(holder, cls) or (could_be and _is_near(writer, cls))
 
     stores = writes.to_attribute(session, usage.COMPUTED)
     found = [known(store.value) for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
@@ -152,15 +131,7 @@ def _computed_in(session: Session, holder: Module | External) -> list[writes.Wri
     return [each for each in found if each.store.holder is holder or holder in each.store.holders]
 
 
-def in_container(session: Session, holder: Class | Module, name: str) -> Value:
-    """What other files leave in a global, a field or a class's attribute that is a list or a dictionary."""
-    stores = [each.store for each in writes.to_container(session, holder, name)]
-    if isinstance(holder, Module):
-        return _joined(session, [each.value for each in stores if each.holder is holder])
-    return _joined(session, [each.value for each in stores if any(_is_of(one, holder) for one in each.holders)])
-
-
-def _is_of(holder: Value, cls: Class) -> bool:
+def is_of(holder: Value, cls: Class) -> bool:
     """It may be an instance of the class, or it is the class or one of its bases."""
     if type(holder) is Class:
         return any(each.definition is holder.definition for each in classes.lineage(cls))
@@ -219,77 +190,13 @@ def _unspelt(session: Session, cls: Class) -> list[Store]:
 
 
 def _find_unspelt(session: Session, cls: Class) -> list[Store]:
-    survey, lineage = session.survey, [each.definition for each in classes.lineage(cls)]
-    made = [
-        store for each in lineage for store in survey.memo.ask(("made", each), _NO_STORES, _as_it_is_made, survey, each)
-    ]
+    made = [store for each in classes.lineage(cls) for store in class_making.stores(session.survey, each.definition)]
     later = session.memo.ask(("computed in classes",), _NO_STORES, _computed_in_classes, session)
-    return [
-        *made,
-        *(store for store in later if any(type(each) is Class and _is_of(each, cls) for each in store.holders)),
-    ]
+    return made + [store for store in later if any(type(each) is Class and is_of(each, cls) for each in store.holders)]
 
 
 def _computed_in_classes(session: Session) -> list[Store]:
     return [store for store, _ in writes.to_attribute(session, usage.COMPUTED) if Class in map(type, store.holders)]
-
-
-def _as_it_is_made(survey: Session, definition: ClassDefinition) -> list[Store]:
-    """What is stored on a class while its `class` statement runs."""
-    cls, node = classes.class_of(survey, definition), tree.Opaque(definition.node.start, definition.node.end, "unknown")
-    meta, hook = metaclass(survey, cls), classes.member(survey, cls, "__init_subclass__", after=definition)
-    if meta is None and hook is None and not definition.node.decorators:
-        return []
-    frame = Frame(survey, definition.module, "<module>", purpose=Purpose.STORES)
-    if meta is not None:
-        namespace = mapping({const(each.short_name): Function(each) for each in definition.methods}, STR, UNKNOWN)
-        for name, first in (("__new__", meta), ("__init__", cls)):
-            if (method := classes.member(survey, meta, name)) is not None:
-                calls.call(frame, method, given(first, const(definition.short_name), UNKNOWN, namespace), node)
-    if hook is not None:
-        calls.call(frame, hook.inner if isinstance(hook, Descriptor) else hook, anything(cls), node)
-    # What a root's decorator wraps around the class is what captures it, and no part of the captured code.
-    roots = [root.decorator.rpartition(":")[2].rpartition(".")[2] for root in survey.settings.roots if root.decorator]
-    pairs = zip(definition.node.decorators, classes.decorator_names(definition.node.decorators), strict=True)
-    made = closures.decorate(frame, cls, [each for each, name in pairs if name not in roots])
-    # A decorator may put a subclass in its place.
-    heirs = [each for each in options(made) if type(each) is Class and cls in each.ancestors]
-    overrides = [
-        Store(cls, method.short_name, classes.member(survey, heir, method.short_name) or UNKNOWN)
-        for heir in heirs
-        for method in heir.definition.methods
-    ]
-    return [*_stores_on(survey, cls, meta, frame.summary, set()), *overrides]
-
-
-def _stores_on(
-    survey: Session, cls: Class, meta: Class | None, summary: FunctionSummary, seen: set[Definition]
-) -> Iterator[Store]:
-    for store in summary.stores:
-        if store.name == _NAMESPACE and type(store.value) is Mapping:
-            yield from (Store(cls, string_of(key) or "", each) for key, each in store.value.entries.items())
-        elif cls in store.holders or (meta is not None and type(store.holder) is Unknown):
-            yield replace(store, holder=cls)
-    for function, values in summary.invocations:
-        if function.definition not in seen and (cls in values or meta in values):
-            seen.add(function.definition)
-            if inner := functions.summarise(survey, functions.CallContext(function, values, Purpose.STORES)):
-                yield from _stores_on(survey, cls, meta, inner, seen)
-
-
-def note_new_class(frame: Frame, arguments: Arguments) -> None:
-    """For `type.__new__(meta, name, bases, namespace)`."""
-    if len(arguments.positional) >= 3:
-        frame.store(UNKNOWN, _NAMESPACE, arguments.positional[-1])
-
-
-def metaclass(session: Session, cls: Class) -> Class | None:
-    """If it is the project's."""
-    for definition in (each.definition for each in classes.lineage(cls)):
-        if (written := dict(definition.node.keywords).get("metaclass")) is not None:
-            meta = expressions.evaluate(Frame(session, definition.module, "<module>"), written)
-            return meta if type(meta) is Class else None
-    return None
 
 
 def of_library(session: Session, owner: str, name: str) -> Value:

@@ -9,7 +9,7 @@ from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import is_hazard, join, join_all, keep
 from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import NOTHING, Class, Device, Function, Instance, Package, Value
-from audit.analysis.engine.lookup import field_writes, fields, global_variables, namespaces, patches, writes
+from audit.analysis.engine.lookup import container_writes, fields, global_variables, namespaces, patches, writes
 from audit.analysis.inference import aliases, classes, cut_objects
 from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.policy import Purpose
@@ -33,14 +33,8 @@ def _by(session: Session, methods: tuple[Definition, ...], name: str) -> Value:
 def to_class(session: Session, cls: Class, name: str, *, keeps_cuts: bool = False) -> Value:
     patched = patches.of_class(session, cls, name)
     if aliases.is_container(classes.member(session, cls, name) or NOTHING):
-        patched = join(patched, in_container(session, cls, name))
+        patched = join(patched, container_writes.by_other_files(session, cls, name))
     return patched if keeps_cuts else uncut(session, cls, patched)
-
-
-def in_container(session: Session, cls: Class, name: str) -> Value:
-    return uncut(
-        session, cls, session.memo.ask(("filled", cls, name), NOTHING, patches.in_container, session, cls, name)
-    )
 
 
 def uncut(session: Session, cls: Class, written: Value) -> Value:
@@ -62,7 +56,7 @@ def to_member(survey: Session, holder: Value, name: str, first: Value) -> Value:
     found = [keep(to_class(survey, cls, name), lambda each: _LOST if type(each) is Function else each)]
     if holder is not cls:
         later = join(by_methods(survey, cls, name), patches.of_field(survey, cls, name, first))
-        filled = field_writes.with_aliased(survey, cls, name, first) if aliases.is_container(first) else first
+        filled = container_writes.to_field(survey, cls, name, first) if aliases.is_container(first) else first
         found += [uncut(survey, cls, later), NOTHING if filled is first else filled]
     return keep(join_all(found), _if_telling)
 

@@ -11,13 +11,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from audit.analysis.domain import origins
-from audit.analysis.domain.lattice import join, join_all, loosen
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     BACKWARD_HOOKS,
     HOOKS,
-    UNKNOWN,
-    Class,
     Function,
     Object,
     Origin,
@@ -26,7 +23,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.engine.calling import functions
 from audit.analysis.engine.lookup import callers, registries, transplanting
-from audit.analysis.inference import aliases, classes, parameters, usage
+from audit.analysis.inference import parameters, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition, Module
@@ -35,7 +32,7 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
-from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORED, USED
+from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORED
 
 
 class Write(NamedTuple):
@@ -55,7 +52,7 @@ def to_attribute(session: Session, name: str) -> list[Write]:
 
 
 def _to_attribute(session: Session, name: str) -> list[Write]:
-    return _in_files(session, _paths(session, STORED + name), name)
+    return _in_files(session, paths_with(session, STORED + name), name)
 
 
 def to_name_passed(session: Session, name: str) -> list[Write]:
@@ -80,60 +77,17 @@ def count_in_source(session: Session, name: str) -> int:
 
 def to_import(session: Session, name: str) -> list[Write]:
     """To an attribute of something that the writer imports."""
-    return _in_files(session, _paths(session, PATCHED + name), name)
-
-
-def using(session: Session, holder: Class | Module, name: str) -> list[Module]:
-    """The files that may name that attribute of it from outside. They import it, a base of it, or its file."""
-    users = set(_paths(session, USED + name))
-    if isinstance(holder, Module):
-        paths = {*_paths(session, IMPORTED + name), *(users and users & importers(session, holder))}
-    else:
-        lineage = [each.definition for each in classes.lineage(holder)] if users else []
-        seeing = [path for each in lineage for path in _paths(session, IMPORTED + each.short_name)]
-        paths = users & set(seeing).union(*(importers(session, each.module) for each in lineage))
-    return list(filter(None, map(session.project.module, sorted(paths))))
-
-
-def to_container(session: Session, holder: Class | Module, name: str) -> list[Write]:
-    """To one that is kept under that name, also through a variable or a callee."""
-    survey, modules = session.survey, using(session, holder, name)
-    return [
-        each
-        for module in modules
-        for each in survey.memo.ask(("fills", module, name), NONE, _fills, survey, module, name)
-    ]
-
-
-def _fills(survey: Session, module: Module, name: str) -> list[Write]:
-    codes = [each for each in usage.spelling(module, name) if aliases.fills_one_named(survey, each, name)]
-    return [each for code in codes for each in _listed(run_alone(survey, code, ()), name)]
-
-
-def through_getters(session: Session, getters: Sequence[Definition], container: Value) -> Value:
-    """What a container holds, once the callers of functions that return it have filled it."""
-    for getter in getters:
-        filled = session.memo.ask(("filled result", getter), UNKNOWN, _left_in_result, session, getter)
-        container = loosen(join(container, filled)) if filled is not UNKNOWN else aliases.opened(container)
-    return container
-
-
-def _left_in_result(session: Session, getter: Definition) -> Value:
-    """Unknown, unless the survey sees what each caller leaves there."""
-    runs = [run_alone(session.survey, code, ()) for code in aliases.changing_result(session, getter)]
-    found = [[each.store.value for each in _listed(run, f"{getter.short_name}()")] for run in runs]
-    values = [transplanting.transplanted(session, each) for some in found for each in some]
-    return join_all(values) if found and all(found) and all(map(aliases.is_container, values)) else UNKNOWN
+    return _in_files(session, paths_with(session, PATCHED + name), name)
 
 
 def importers(session: Session, module: Module) -> set[str]:
     """The file, and those that may import it."""
-    return {module.path, *_paths(session, IMPORTED + _stem(module))}
+    return {module.path, *paths_with(session, IMPORTED + _stem(module))}
 
 
 def of_hooks(session: Session, kind: str) -> list[Write]:
     """`kind` is HOOKS or BACKWARD_HOOKS."""
-    return session.memo.ask(("hook writes", kind), NONE, _in_files, session, tuple(_paths(session, HOOK)), kind)
+    return session.memo.ask(("hook writes", kind), NONE, _in_files, session, tuple(paths_with(session, HOOK)), kind)
 
 
 def _in_files(session: Session, paths: Sequence[str], name: str) -> list[Write]:
@@ -176,14 +130,14 @@ def by_own_file(survey: Session, module: Module, name: str) -> list[Value]:
 
 def may_be_set_through_an_alias(session: Session, module: Module, name: str) -> bool:
     """Whether a file that imports the module sets some attribute of that name."""
-    return not set(_paths(session, IMPORTED + _stem(module))).isdisjoint(_paths(session, STORED + name))
+    return not set(paths_with(session, IMPORTED + _stem(module))).isdisjoint(paths_with(session, STORED + name))
 
 
 def escapes(session: Session, module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether a global, or with `in_part` an item of it, may be passed on or renamed by a file that can see it."""
     if usage.lets_escape(module, name, in_part=in_part):
         return True
-    paths = {*_paths(session, IMPORTED + name), *_paths(session, IMPORTED + _stem(module))}
+    paths = {*paths_with(session, IMPORTED + name), *paths_with(session, IMPORTED + _stem(module))}
     if len(paths) > session.limits.importing_files:
         return True
     modules = filter(None, map(session.project.module, sorted(paths)))
@@ -194,7 +148,7 @@ def _stem(module: Module) -> str:
     return module.name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
-def _paths(session: Session, key: str) -> list[str]:
+def paths_with(session: Session, key: str) -> list[str]:
     return [path for path, _ in session.project.mentioning(key)]
 
 
@@ -223,7 +177,7 @@ def entered(session: Session, method: Definition, name: str) -> list[Value] | No
 
 def _of_code(survey: Session, code: Code, name: str) -> list[Write]:
     if isinstance(code, Module):
-        return _listed(registries.run_module(survey, code, Purpose.STORES, _words(code, name)), name)
+        return listed(registries.run_module(survey, code, Purpose.STORES, _words(code, name)), name)
     if callers.runs_as_a_class_is_made(survey, code):
         # What it stores on the new class itself is found from that class.
         calls = callers.calls_of(survey, code)
@@ -251,7 +205,7 @@ def _run_as_called(survey: Session, definition: Definition, name: str) -> list[W
 
 
 def _stores(survey: Session, function: Function, values: tuple[Value, ...], name: str) -> list[Write]:
-    return _listed(run_for(survey, function, values, _words(function.definition.module, name)), name)
+    return listed(run_for(survey, function, values, _words(function.definition.module, name)), name)
 
 
 def run_for(
@@ -278,17 +232,17 @@ def _words(module: Module, name: str) -> tuple[str, ...]:
     return name, *(each.name for each in module.summary.body if type(each) is tree.Import and each.member == name)
 
 
-def _listed(summary: FunctionSummary | None, name: str) -> list[Write]:
+def listed(summary: FunctionSummary | None, name: str) -> list[Write]:
     return [Write(each, summary.module) for each in summary.stores if each.name == name] if summary else []
 
 
 def _modules(session: Session, key: str) -> list[Module]:
-    return list(filter(None, map(session.project.module, _paths(session, key))))
+    return list(filter(None, map(session.project.module, paths_with(session, key))))
 
 
 def nearby(session: Session, module: Module, key: str) -> list[str]:
     """The files with that mention whose setting of a library is taken to hold for this one."""
-    paths = _paths(session, key)
+    paths = paths_with(session, key)
     importing = importers(session, module) if paths else ()
     return [path for path in paths if path in importing or is_near(path, module)]
 
