@@ -150,11 +150,11 @@ def far_depth_of_call(frame: Frame, callee: Function) -> int:
 
 
 def _may_supply_number(frame: Frame, callee: Function) -> bool:
-    """A factory, from whose object a far function may take the number that it declares."""
+    """A factory, from whose object a far function may take the number that it declares, perhaps through a global."""
     session, caller = frame.session, frame.definition
-    if caller is None or frame.value_depth or not likely_results.is_object(session, callee.definition):
+    if frame.value_depth or not likely_results.is_object(session, callee.definition):
         return False
-    return likely_results.is_number(session, caller) or likely_results.is_object(session, caller)
+    return caller is None or likely_results.is_number(session, caller) or likely_results.is_object(session, caller)
 
 
 def _is_inside_package(frame: Frame, callee: Function) -> bool:
@@ -176,7 +176,11 @@ def _is_new(arguments: Arguments) -> bool:
 def is_needless(frame: Frame, callee: Function, arguments: Arguments, node: tree.Spanned, purpose: Purpose) -> bool:
     """Whether a call that is made only for a value can add nothing to it."""
     is_told = purpose is Purpose.FAR_RESULT and not likely_results.may_be_array(frame.session, callee.definition)
-    is_told = is_told and not _may_supply_number(frame, callee)
+    if is_told and likely_results.is_object(frame.session, callee.definition):
+        has_arrays = likely_results.has_undeclared_arrays(
+            frame.session, callee, binding.as_given(frame, callee, arguments)
+        )
+        is_told = not has_arrays and not _may_supply_number(frame, callee)
     is_dropped = purpose in (Purpose.VALUE, Purpose.FAR_RESULT) and node is frame.discarded
     return (is_told or is_dropped) and not _may_change_something(callee, arguments)
 

@@ -421,9 +421,14 @@ def _roughly(arguments: Arguments) -> Arguments:
     """A patch on a tensor's method is called from everywhere. What the method itself does is found at each call."""
 
     def rough(value: Value) -> Value:
-        if any(map(is_gpu_array, found := options(plain(value)))):
-            return Array("torch", UNPLACED)
-        return join_all([each if is_hazard(each) else UNKNOWN for each in found])
+        found = options(plain(value))
+        arrays = [each for each in found if type(each) is Array]
+        if not arrays:
+            return join_all([each if is_hazard(each) else UNKNOWN for each in found])
+        if all(each.place == HOST for each in arrays):
+            return Array("torch", HOST)
+        is_mask, is_scalar = any(each.dtype == "bool" for each in arrays), any(each.rank == 0 for each in arrays)
+        return Array("torch", UNPLACED, "bool" * is_mask, 0 if is_scalar and not is_mask else None)
 
     keywords = {name: rough(each) for name, each in arguments.keywords.items()}
     return replace(arguments, positional=list(map(rough, arguments.positional)), keywords=keywords)
