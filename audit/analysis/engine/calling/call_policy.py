@@ -252,7 +252,7 @@ def may_make_object(frame: Frame, callee: Function, arguments: Arguments, node: 
         return True
     is_building = any(type(each) is Instance and each.age == FRESH for each in arguments.values())
     is_open = is_used and Unknown in map(type, leaves(functions.declared_result(session, callee.definition)))
-    if not is_building and (not is_open or likely_results.is_layer(session, callee.definition)):
+    if not is_building and (not is_open or likely_results.is_call_of_layer(session, callee.definition)):
         return False
     pairs = zip(binding.as_given(frame, callee, arguments), parameters.generic(session, callee), strict=True)
     return any(

@@ -117,7 +117,7 @@ def is_object(session: Session, callee: Definition) -> bool:
     return Instance in map(type, leaves(functions.declared_result(session, callee)))
 
 
-def is_layer(session: Session, callee: Definition) -> bool:
+def is_call_of_layer(session: Session, callee: Definition) -> bool:
     """Whether calling a layer runs it. Followed however far, these would go round all of a framework's models."""
     if callee.owner is None or callee.short_name not in ("forward", "__call__"):
         return False
@@ -150,7 +150,7 @@ def _likely(session: Session, callee: Definition, budget: str, doubt: Doubt) -> 
     if is_number(session, callee) and origins.is_cut(*leaves(seen)):
         seen = _result(session, callee, Purpose.VALUE)
     likely = _informed(session, lost, doubt, declared, seen)
-    if doubt and origins.is_cut(likely) and is_layer(session, callee):
+    if doubt and origins.is_cut(likely) and is_call_of_layer(session, callee):
         # With an array among its options, it is never taken for the object that other arguments would give.
         return join(likely, origins.as_cut(_ORDINARY, lost))
     return likely
