@@ -34,3 +34,9 @@ def names_definition(pattern: str, name: str) -> bool:
 def path_matches(pattern: str, path: str) -> bool:
     # `**/` also stands for no folder at all, and a path such as `[id].py` stands for itself.
     return pattern == path or fnmatchcase(path, pattern) or fnmatchcase(path, pattern.replace("**/", ""))
+
+
+def is_test(path: str) -> bool:
+    *folders, name = path.split("/")
+    is_named = name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
+    return is_named or "tests" in folders or "test" in folders

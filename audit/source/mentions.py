@@ -40,7 +40,7 @@ IMPORTED_FROM = "imported-from:"
 _CHANGES = "|".join(sorted({*MUTATORS, "add_module", r"register_\w*hook"}))
 _ASSIGNMENT = r"[ \t]*(?:[-+|&*/^%@]|//)?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |: [\w.\[\]| ]+ = "
 _IN_BRACKETS = r"(?:[^][()\n]++|[\[(](?:[^][()\n]++|[\[(][^][()\n]*+[\])])*+[\])])*+"
-_ITEM = rf"\[{_IN_BRACKETS}\]|\.(?:get|setdefault)\({_IN_BRACKETS}\)|\.data\b"
+_ITEM = rf"(?>\[{_IN_BRACKETS}\]|\[[^\]\n]*\])|\.(?:get|setdefault)\({_IN_BRACKETS}\)|\.data\b"
 _ASSIGNED = rf"(?:{_ITEM})*(?:{_ASSIGNMENT}|\.(?:{_CHANGES})\()"
 _STORED_ATTRIBUTE = re.compile(rf"\.(?<!\bself\.)(\w++)(?={_ASSIGNED})")
 _SETTERS = [re.compile("setattr"), re.compile(r"patch\.object")]
@@ -61,7 +61,7 @@ HOOK_METHOD = re.compile(r"register_\w*(?:hook|parametrization|autograd)")
 _IMPORT = re.compile(r"import +(\([^)]*|(?:.*\\\n)*.*)")
 _FROM = re.compile(r"from [\w.]*?(\w+) import")
 _CHANGED = re.compile(rf"[\s(\[;:,=](?!self\b)(\w++)(?=[.\[])(?:\.\w++)*?(?:\.(\w++))?(?={_ASSIGNED})")
-_BEFORE_ANNOTATION = re.compile(r"(?:(?:^|(?:def |lambda ).*[(,])\s*(?!else|try|finally|except)[\w.*]+:|\|)\s*$")
+_BEFORE_ANNOTATION = re.compile(r"(?:(?:^|def .*[(,])\s*(?!(?:else|try|finally|except|lambda):)[\w.*]+:|\|)\s*$")
 _USED = re.compile(r"\.(?<!\bself\.)([^\W\d]\w*+)(?!\()")
 _PATCH_BY_CALL = re.compile(r"""(?:setattr|patch\.object)\(\s*(\w+)[\w.]*,\s*["'](\w+)""")
 _IMPORT_BY_NAME = re.compile(r"""import(?:_module|__)\(\s*["'][\w.]*?(\w+)["']""")

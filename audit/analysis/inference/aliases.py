@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 from audit.analysis.domain.lattice import element_of, is_mutable, join, keep, many, mapping, values_of
-from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.placement import arrays_in, leaves
 from audit.analysis.domain.values import UNKNOWN, Array, Class, Function, Mapping, Seq, Value, options, plain
 from audit.analysis.inference import classes, usage
 from audit.analysis.inference.usage import Code
@@ -57,7 +57,8 @@ def opened(value: Value) -> Value:
 
     def open_up(each: Value) -> Value:
         if type(each) is Mapping:
-            return mapping({}, UNKNOWN, join(values_of(each), UNKNOWN))
+            arrays = {key: join(entry, UNKNOWN) for key, entry in each.entries.items() if arrays_in(entry)}
+            return mapping(arrays, UNKNOWN, join(values_of(each), UNKNOWN))
         return many(each.kind, join(element_of(each), UNKNOWN)) if type(each) is Seq and is_container(each) else each
 
     return keep(value, open_up)
@@ -130,11 +131,11 @@ def is_filled_as(session: Session, argument: Value, function: Definition, parame
 
 def is_seen_to_fill(session: Session, function: Definition, parameter: str) -> bool:
     """Itself, or through a plain function or a method of its own class."""
-    return session.memo.ask(("fills", function, parameter), False, _is_seen_to_fill, session, function, parameter)
+    return session.memo.ask(("fills", function, parameter), False, _is_changed, session, function, parameter)
 
 
-def _is_seen_to_fill(session: Session, function: Definition, parameter: str) -> bool:
-    return parameter in function.from_body(_flow).changed or _is_changed_by_callee(session, function, parameter)
+def _is_changed(session: Session, code: Code, name: str) -> bool:
+    return name in code.from_body(_flow).changed or _is_changed_by_callee(session, code, name)
 
 
 def handing_out(session: Session, codes: Iterable[Code], name: str) -> list[Definition]:
@@ -164,7 +165,7 @@ def changing_result(session: Session, function: Definition) -> list[Code]:
     name = function.short_name
     modules = [session.project.module(path) for path, _ in session.project.mentioning(CALLED + name)]
     codes = [code for module in (function.module, *filter(None, modules)) for code in usage.spelling(module, name)]
-    return [code for code in dict.fromkeys(codes) if f"{name}()" in code.from_body(_flow).changed]
+    return [code for code in dict.fromkeys(codes) if _is_changed(session, code, f"{name}()")]
 
 
 def _is_changed_by_callee(session: Session, code: Code, name: str) -> bool:
@@ -230,7 +231,8 @@ def _note_call(flow: _Flow, call: tree.Call) -> None:
         preset: list[tuple[int | str, tree.Expr]] = [*enumerate(call.arguments[1:]), *call.keywords]
         flow.in_partials.extend((tree.dotted(each), call.arguments[0], slot) for slot, each in preset)
     if tree.dotted(call.callee) and not usage.only_reads(call):
-        flow.passed.extend((tree.dotted(each), call.callee, slot) for slot, each in given if tree.dotted(each))
+        named = [(slot, each) for slot, each in given if tree.dotted(each) or type(each) is tree.Call]
+        flow.passed.extend((name_of(each), call.callee, slot) for slot, each in named)
 
 
 def _bound_mutators(nodes: Iterable[tree.Expr]) -> list[str]:

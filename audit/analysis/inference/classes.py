@@ -195,10 +195,11 @@ def record_fields_for(session: Session, cls: Class, option: str) -> list[str]:
         written = dict(call.keywords).get(keyword) if type(call) is tree.Call else None
         return type(written) is tree.Literal and written.value is False
 
-    if any(is_left_out(each, "eq" if option == "compare" else option) for each in cls.definition.node.decorators):
-        return []
-    found = record_fields(session, cls).items()
-    return [name for name, owner in found if not is_left_out(owner.annotated[name].value, option)]
+    keyword = "eq" if option == "compare" else option
+    records = [each for each in lineage(cls) if is_record(each)]
+    makers = [each for each in records if not any(is_left_out(one, keyword) for one in each.definition.node.decorators)]
+    found = record_fields(session, makers[0]) if makers else {}
+    return [name for name, owner in found.items() if not is_left_out(owner.annotated[name].value, option)]
 
 
 def _record_fields(cls: Class) -> dict[str, ClassDefinition]:

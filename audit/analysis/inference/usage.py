@@ -99,8 +99,7 @@ def changing(module: Module, name: str) -> list[Code]:
 
 _READERS = re.compile(
     r"dict|frozenset|isinstance|len|list|print|repr|set|sorted|str|tuple|(copy\.)?deepcopy|(pprint\.)?p(print|format)"
-    r"|(json|yaml|pickle)\.(safe_)?dumps?|(.*\.)?_?(log|logger|logging)\.(debug|info|warning|error)",
-    re.IGNORECASE,
+    r"|(json|yaml|pickle)\.(safe_)?dumps?|(.*\.)?_?(?i:log|logger|logging)\.(debug|info|warning|error)"
 )
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from audit.analysis.domain.arguments import Arguments, given
 from audit.analysis.domain.lattice import aged, bound, join, join_all, mapping, sequence, widen
 from audit.analysis.domain.values import (
@@ -34,9 +32,8 @@ from audit.analysis.state import symbols
 from audit.analysis.state.flow import unnamed
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.plugins import Model
+from audit.names import is_test
 from audit.source import tree
-
-_TEST_FILE = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py")
 
 
 def _isinstance(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
@@ -98,7 +95,7 @@ def _setattr(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 def _mock_attribute(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
     """What a test puts in a function's place is no part of the program."""
     name, new = string_of(arguments.get(1, "attribute")), arguments.get(2, "new")
-    if frame.policy.lists_stores and new is not None and not _TEST_FILE.search(frame.module.path):
+    if frame.policy.lists_stores and new is not None and not is_test(frame.module.path):
         assignment.note_store(frame, arguments.at(0, "target"), name or "", new)
     return UNKNOWN
 

@@ -54,7 +54,7 @@ def decorated(session: Session, function: Function) -> Value:
 
 def call_from_outside(session: Session, function: Function, callee: Value, purpose: Purpose) -> FunctionSummary:
     frame, node = caller_frame(session, function.definition, purpose)
-    frame.scoped(default_place=default_device.on_entry(session, function.definition))
+    frame.scoped(default_place=default_device.on_entry(session, function.definition, purpose))
     hand = from_outside if frame.policy.presumes_gpu and frame.policy.lists_sites else anything
     receiver = parameters.generic(session, function)[: int(function.definition.node.kind == "method")]
     if receiver and type(cls := receiver[0]) is Class and frame.policy.follows_overrides:
@@ -81,7 +81,9 @@ def of_function(session: Session, function: Function, purpose: Purpose) -> Itera
         outside = call_from_outside(session, function, callee, purpose)
         is_wrapped = any(each.definition is definition for each in reachable(session, outside))
         yield Entry(outside)
-    summary = functions.summarise_generic(session, function, purpose, default_device.on_entry(session, definition))
+    summary = functions.summarise_generic(
+        session, function, purpose, default_device.on_entry(session, definition, purpose)
+    )
     if summary is not None:
         yield Entry(summary, is_wrapped)
         yield from nested_in(session, summary, purpose)

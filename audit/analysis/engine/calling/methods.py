@@ -67,6 +67,7 @@ from audit.analysis.engine.calling import (
     forks,
     functions,
     library_calls,
+    outlines,
     transforms,
     unknown_calls,
 )
@@ -401,7 +402,8 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
         kind = receiver.type if isinstance(receiver, Object) else ARRAY_TYPES[receiver.library]
         if (patch := patches.of_library(frame.session, kind, name)) is not NOTHING:
             passed = arguments.after(receiver, None)
-            unknown_calls.call_aside(frame, patch, passed if isinstance(receiver, Object) else _roughly(passed), node)
+            passed = passed if isinstance(receiver, Object) else _roughly(frame.session, passed)
+            unknown_calls.call_aside(frame, patch, passed, node)
         if isinstance(receiver, Object) and name == "forward":
             own = patches.of_library_value(frame.session, receiver, name)
             unknown_calls.call_aside(frame, own, arguments, node)
@@ -417,14 +419,15 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
                     special_methods.call_aside(frame, Instance(heir, True), (hook,), node)
 
 
-def _roughly(arguments: Arguments) -> Arguments:
+def _roughly(session: Session, arguments: Arguments) -> Arguments:
     """A patch on a tensor's method is called from everywhere. What the method itself does is found at each call."""
 
     def rough(value: Value) -> Value:
         found = options(plain(value))
         arrays = [each for each in found if type(each) is Array]
         if not arrays:
-            return join_all([each if is_hazard(each) else UNKNOWN for each in found])
+            kept = [each for each in found if is_hazard(each) or type(each) is Seq or outlines.decides_kind(each)]
+            return outlines.of(session, join_all([*kept, NOTHING if len(kept) == len(found) else UNKNOWN]))
         if all(each.place == HOST for each in arrays):
             return Array("torch", HOST)
         is_mask, is_scalar = any(each.dtype == "bool" for each in arrays), any(each.rank == 0 for each in arrays)

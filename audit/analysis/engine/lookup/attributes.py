@@ -80,7 +80,6 @@ from audit.analysis.engine.lookup import fields, instances, namespaces, patches,
 from audit.analysis.inference import classes, guessing, subclasses
 from audit.analysis.program.modules import Module
 from audit.analysis.state.frame import Frame
-from audit.analysis.state.session import Session
 from audit.names import is_installed
 from audit.source import tree
 
@@ -238,7 +237,7 @@ def matching(frame: Frame, traced: Value, name: Value, node: tree.Spanned) -> Va
     """For `getattr(self, f"run_{mode}")`: each method whose name fits."""
     base = plain(traced)
     if type(base) is Package and (module := frame.session.project.module_at(base.location)) is not None:
-        return matching_globals(frame.session, module, name)
+        return matching_globals(frame, module, name)
     if type(base) is not Instance or type(name) is not Const or name.type != "text":
         return UNKNOWN
     pattern = _pattern(name)
@@ -251,9 +250,10 @@ def matching(frame: Frame, traced: Value, name: Value, node: tree.Spanned) -> Va
     return known(join_all(found))
 
 
-def matching_globals(session: Session, module: Module, name: Value) -> Value:
+def matching_globals(frame: Frame, module: Module, name: Value) -> Value:
     """For `getattr(module, name)` and `globals()[name]`: each global whose name fits, or each definition."""
-    if not session.policy.follows_registrations or is_installed(module.path):
+    session = frame.session
+    if not (session.policy.follows_registrations or frame.policy.lists_stores) or is_installed(module.path):
         return UNKNOWN
     patterns = [_pattern(each) for each in options(name) if type(each) is Const]
     if is_spelt := len(patterns) == len(options(name)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from audit.analysis.domain.lattice import join, join_all, loosen, stored
+from audit.analysis.domain.lattice import is_hazard, join, join_all, loosen, stored
 from audit.analysis.domain.values import NOTHING, UNKNOWN, Class, Function, Value
 from audit.analysis.engine.calling import functions
 from audit.analysis.engine.lookup import field_writes, namespaces, patches, transplanting, value_writes, writes
@@ -114,15 +114,11 @@ def _using(session: Session, holder: Class | Module, name: str) -> list[Code]:
 
 def through_getters(session: Session, getters: Sequence[Definition], container: Value) -> Value:
     """What it holds, once the callers of functions that return it have filled it."""
-    for getter in getters:
-        filled = session.memo.ask(("filled result", getter), UNKNOWN, _left_in_result, session, getter)
-        container = aliases.opened(container) if filled is UNKNOWN else loosen(join(container, filled))
-    return container
+    filled = [session.memo.ask(("filled result", each), NOTHING, _left_in_result, session, each) for each in getters]
+    return aliases.opened(join_all([container, *filled])) if getters else container
 
 
 def _left_in_result(session: Session, getter: Definition) -> Value:
-    """Unknown, unless the survey sees what each caller leaves there."""
     runs = [writes.run_alone(session.survey, code, ()) for code in aliases.changing_result(session, getter)]
-    found = [[each.store.value for each in writes.listed(run, f"{getter.short_name}()")] for run in runs]
-    values = [transplanting.transplanted(session, each) for some in found for each in some]
-    return join_all(values) if found and all(found) and all(map(aliases.is_container, values)) else UNKNOWN
+    found = [each.store.value for run in runs for each in writes.listed(run, f"{getter.short_name}()")]
+    return join_all([transplanting.transplanted(session, each) for each in found if is_hazard(each)])

@@ -10,7 +10,9 @@ from audit.analysis.inference import classes, usage
 from audit.analysis.library.predicates import destination
 from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.frame import Frame
+from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
+from audit.names import is_test
 from audit.source import tree
 from audit.source.mentions import CALLED, DEVICE_BLOCK
 
@@ -21,12 +23,15 @@ EITHER = "either"
 def place(frame: Frame) -> str:
     """A `with` block or a call in sight decides. Otherwise any file of the project may."""
     session, module = frame.session, frame.module
-    return frame.scope.default_place or on_entry(session, frame.definition) or _of_file(session, module)
+    return frame.scope.default_place or _of_file(session, module)
 
 
-def on_entry(session: Session, definition: Definition | None) -> str:
-    """Where the default is, if every call of the function comes after the project has made that a GPU."""
-    if definition is None or _of_file(session, definition.module) != EITHER:
+def on_entry(session: Session, definition: Definition, purpose: Purpose) -> str:
+    """Where the default is, if every call of a function that captures comes after the program has made that a GPU.
+
+    A root has callers that are out of sight.
+    """
+    if purpose is not Purpose.REGIONS or _of_file(session, definition.module) != EITHER:
         return ""
     is_set = session.memo.ask(("default on entry", definition), False, _is_set_by_callers, session, definition)
     return UNPLACED if is_set else ""
@@ -68,7 +73,8 @@ def _is_set_by_callers(session: Session, start: Definition) -> bool:
     everyone = _calling(session, setters)
     others = [usage.body_of(each) for each in everyone if {each} != setting]
     places = [_destination(call) for body in others for name in setters for call in usage.calls_to(body, name)]
-    return bool(setting and everyone) and set(places) <= {DEVICE}
+    is_program = any(not is_test((each if isinstance(each, Module) else each.module).path) for each in setting)
+    return is_program and bool(everyone) and set(places) <= {DEVICE}
 
 
 def _calling(session: Session, names: list[str]) -> list[usage.Code]:

@@ -19,7 +19,7 @@ from audit.analysis.domain.lattice import (
     surely,
     widen,
 )
-from audit.analysis.domain.placement import leaves
+from audit.analysis.domain.placement import is_gpu_array, leaves
 from audit.analysis.domain.values import (
     AGED,
     ANY_FIELD,
@@ -66,7 +66,7 @@ from audit.analysis.inference import aliases, classes, cut_objects, declared_typ
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition
 from audit.analysis.state.session import Session
-from audit.source.mentions import DECORATOR
+from audit.source.mentions import DECORATOR, STORED
 
 
 class _Field(NamedTuple):
@@ -230,13 +230,10 @@ def _says_more(session: Session, foreign: Value, own: Value) -> bool:
         is_function(own) and any(type(each) is Unknown for each in found)
     ):
         return True
-    if any(map(_is_host_array, found)) and not any(map(_is_host_array, options(own))):
+    held = options(own)
+    if any(map(_is_host_array, found)) and (any(map(is_gpu_array, held)) or not any(map(_is_host_array, held))):
         return True
-    if (
-        any(map(_is_list, found))
-        and own is not NOTHING
-        and all(each == NONE or type(each) is Unknown for each in options(own))
-    ):
+    if any(map(_is_list, found)) and own is not NOTHING and all(each == NONE or type(each) is Unknown for each in held):
         return True
     return is_hazard(foreign) and not outlines.covers(session, own, foreign)
 
@@ -325,8 +322,5 @@ def _entries(session: Session, name: str, writers: tuple[Definition, ...]) -> Va
 
 
 def _may_be_set_elsewhere(session: Session, cls: Class, name: str) -> bool:
-    return (
-        patches.may_set(session, cls, name)
-        or classes.is_open(session, cls)
-        or patches.has_computed_writes(session, cls)
-    )
+    is_named = bool(session.project.mentioning(STORED + name))
+    return is_named or classes.is_open(session, cls) or patches.has_computed_writes(session, cls)

@@ -19,11 +19,11 @@ from audit.analysis.domain.values import (
     Value,
     options,
 )
-from audit.analysis.domain.wrappers import is_callable, is_function
+from audit.analysis.domain.wrappers import Property, is_callable, is_function
 from audit.analysis.engine.lookup import class_making, submodules, tags, transplanting, writes
 from audit.analysis.inference import classes, usage
 from audit.analysis.library.index import MODULE
-from audit.analysis.program.modules import Module
+from audit.analysis.program.modules import ClassDefinition, Module
 from audit.analysis.state.events import Store
 from audit.analysis.state.session import Session
 from audit.names import is_installed
@@ -52,17 +52,6 @@ def _of_field(session: Session, cls: Class, name: str) -> Value:
                     keep(store.value, lambda each: each if is_hazard(each) or type(each) is Device else NOTHING)
                 )
     return _joined(session, found)
-
-
-def may_set(session: Session, cls: Class, name: str) -> bool:
-    """Whether some file sets an attribute of that name, and not plainly on an object of another class."""
-    paths = {path for path, _ in session.project.mentioning(STORED + name)}
-    if not paths or len(paths) > _FEW_FILES:
-        return bool(paths)
-    found = writes.to_attribute(session, name)
-    is_whole = paths == {each.writer.path for each in found} and len(found) >= writes.count_in_source(session, name)
-    holders = [each.store.holder for each in found]
-    return not is_whole or any(type(each) is not Instance or not each.exact or _may_be(each, cls) for each in holders)
 
 
 def _is_distinctive(session: Session, name: str) -> bool:
@@ -112,23 +101,17 @@ def _find_computed(session: Session, cls: Class) -> Value:
 def by_computed_name(session: Session, holder: Module | External, name: str, own: Value) -> Value:
     """What `setattr` and its like put in a module, the project's or a library's."""
     found = []
-    for store, writer in session.memo.ask(("computed in", holder), writes.NONE, _computed_in, session, holder):
-        if store.names:
-            found += [store.value] if name in store.names else []
-        else:
-            # A module that sets its own globals in this way mostly adds new ones.
-            is_replaced = writer is not holder and is_function(own)
-            found += [
-                each
-                for each in options(store.value)
-                if _is_like(session, each, own) or (is_replaced and type(each) is Unknown)
-            ]
+    for store in session.memo.ask(("computed in", holder), _NO_STORES, _computed_in, session, holder):
+        if name in store.names:
+            found.append(store.value)
+        elif not store.names:
+            found += [each for each in options(store.value) if _is_like(session, each, own)]
     return _joined(session, found)
 
 
-def _computed_in(session: Session, holder: Module | External) -> list[writes.Write]:
-    found = writes.to_attribute(session, usage.COMPUTED)
-    return [each for each in found if each.store.holder is holder or holder in each.store.holders]
+def _computed_in(session: Session, holder: Module | External) -> list[Store]:
+    stores = [each.store for each in writes.to_attribute(session, usage.COMPUTED)]
+    return [each for each in stores if each.holder is holder or holder in each.holders]
 
 
 def is_of(holder: Value, cls: Class) -> bool:
@@ -177,11 +160,17 @@ def _of_class(session: Session, cls: Class, name: str) -> Value:
     found = []
     for store in [*(each.store for each in writes.to_attribute(session, name)), *_unspelt(session, cls)]:
         for definition in (each.definition for each in store.holders if type(each) is Class):
-            is_wrapper = not store.name and any(each.short_name == name for each in definition.methods)
-            is_named = name in (store.name, *store.names)
-            if definition in visible and (is_named or (is_wrapper and not store.names and is_callable(store.value))):
+            if definition in visible and (name in (store.name, *store.names) or _may_wrap(store, definition, name)):
                 found.append(store.value)
     return _joined(session, found)
+
+
+def _may_wrap(store: Store, owner: ClassDefinition, name: str) -> bool:
+    """Under a name that is not known, code is taken to replace any method, and a property any property."""
+    if store.name or store.names or not is_callable(store.value):
+        return False
+    methods = [each for each in owner.methods if each.short_name == name]
+    return any(type(store.value) is not Property or each.node.decorators for each in methods)
 
 
 def _unspelt(session: Session, cls: Class) -> list[Store]:

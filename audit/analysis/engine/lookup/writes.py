@@ -40,15 +40,15 @@ class Write(NamedTuple):
     writer: Module
 
 
-NONE: list[Write] = []
+_NONE: list[Write] = []
 _NO_NAMES: dict[str, list[Write]] = {}
 
 
 def to_attribute(session: Session, name: str) -> list[Write]:
     """Of any object, from outside its methods. The name may be COMPUTED."""
     if not session.project.mentioning(STORED + name):
-        return NONE
-    return session.memo.ask(("attribute writes", name), NONE, _to_attribute, session, name)
+        return _NONE
+    return session.memo.ask(("attribute writes", name), _NONE, _to_attribute, session, name)
 
 
 def _to_attribute(session: Session, name: str) -> list[Write]:
@@ -57,7 +57,7 @@ def _to_attribute(session: Session, name: str) -> list[Write]:
 
 def to_name_passed(session: Session, name: str) -> list[Write]:
     """By a `setattr` that is given the name from elsewhere."""
-    return session.memo.ask(("names passed",), _NO_NAMES, _by_name_passed, session).get(name, NONE)
+    return session.memo.ask(("names passed",), _NO_NAMES, _by_name_passed, session).get(name, _NONE)
 
 
 def _by_name_passed(session: Session) -> dict[str, list[Write]]:
@@ -66,13 +66,6 @@ def _by_name_passed(session: Session) -> dict[str, list[Write]]:
         for name in write.store.names:
             found.setdefault(name, []).append(write)
     return found
-
-
-def count_in_source(session: Session, name: str) -> int:
-    """The stores to such an attribute that are written out. The survey may not get to each."""
-    codes = [code for module in _modules(session, STORED + name) for code in usage.storing(module, name)]
-    targets = tree.walk([code.from_body(usage.changed_in_place) for code in codes])
-    return sum(type(each) is tree.Attribute and each.name == name for each in targets)
 
 
 def to_import(session: Session, name: str) -> list[Write]:
@@ -87,13 +80,13 @@ def importers(session: Session, module: Module) -> set[str]:
 
 def of_hooks(session: Session, kind: str) -> list[Write]:
     """`kind` is HOOKS or BACKWARD_HOOKS."""
-    return session.memo.ask(("hook writes", kind), NONE, _in_files, session, tuple(paths_with(session, HOOK)), kind)
+    return session.memo.ask(("hook writes", kind), _NONE, _in_files, session, tuple(paths_with(session, HOOK)), kind)
 
 
 def _in_files(session: Session, paths: Sequence[str], name: str) -> list[Write]:
     survey = session.survey
     return [
-        each for path in paths for each in survey.memo.ask(("writes", path, name), NONE, _in_file, survey, path, name)
+        each for path in paths for each in survey.memo.ask(("writes", path, name), _NONE, _in_file, survey, path, name)
     ]
 
 
@@ -196,7 +189,7 @@ def _is_from_a_parameter(value: Value) -> bool:
 
 
 def _through_callers(survey: Session, definition: Definition, name: str) -> list[Write]:
-    return survey.memo.ask(("through callers", definition, name), NONE, _run_as_called, survey, definition, name)
+    return survey.memo.ask(("through callers", definition, name), _NONE, _run_as_called, survey, definition, name)
 
 
 def _run_as_called(survey: Session, definition: Definition, name: str) -> list[Write]:

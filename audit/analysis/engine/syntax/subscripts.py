@@ -59,7 +59,7 @@ def load(frame: Frame, traced: Value, key: Value, node: tree.Subscript) -> Value
     if type(key) is Symbol and type(base) is Mapping and (chosen := _by_state(frame, base, key)) is not None:
         return chosen
     if type(node.value) is tree.Call and tree.dotted(node.value.callee) == "globals":
-        return attributes.matching_globals(frame.session, frame.module, index)
+        return attributes.matching_globals(frame, frame.module, index)
     _read_bounds(frame, index, node)
     value = _load(frame, base, index, node)
     if type(traced) is Symbol and type(base) is not Array:
