@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import is_hazard, join, join_all, keep, known
 from audit.analysis.domain.values import (
@@ -12,6 +14,7 @@ from audit.analysis.domain.values import (
     Class,
     Device,
     External,
+    Function,
     Generic,
     Instance,
     Object,
@@ -105,8 +108,17 @@ def by_computed_name(session: Session, holder: Module | External, name: str, own
         if name in store.names:
             found.append(store.value)
         elif not store.names:
-            found += [each for each in options(store.value) if _is_like(session, each, own)]
+            meant = _meant_for(store.value, name, holder.bindings if isinstance(holder, Module) else ())
+            found += [each for each in options(meant) if _is_like(session, each, own)]
     return _joined(session, found)
+
+
+def _meant_for(stored: Value, name: str, members: Container[str]) -> Value:
+    """Under a name that is not known. If some of the functions are named like members, each replaces its namesake."""
+    names = {each.definition.short_name for each in options(stored) if type(each) is Function}
+    if not any(each in members for each in names):
+        return stored
+    return keep(stored, lambda each: each if type(each) is Function and each.definition.short_name == name else NOTHING)
 
 
 def _computed_in(session: Session, holder: Module | External) -> list[Store]:
@@ -160,8 +172,10 @@ def _of_class(session: Session, cls: Class, name: str) -> Value:
     found = []
     for store in [*(each.store for each in writes.to_attribute(session, name)), *_unspelt(session, cls)]:
         for definition in (each.definition for each in store.holders if type(each) is Class):
-            if definition in visible and (name in (store.name, *store.names) or _may_wrap(store, definition, name)):
+            if definition in visible and name in (store.name, *store.names):
                 found.append(store.value)
+            elif definition in visible and _may_wrap(store, definition, name):
+                found.append(_meant_for(store.value, name, definition.bindings))
     return _joined(session, found)
 
 
