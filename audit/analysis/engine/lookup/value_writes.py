@@ -55,6 +55,7 @@ def to_member(survey: Session, holder: Value, name: str, first: Value) -> Value:
     # A method would have to be bound.
     found = [keep(to_class(survey, cls, name), lambda each: _LOST if type(each) is Function else each)]
     if holder is not cls:
+        first = NOTHING if classes.defines(cls, name) else first
         later = join(by_methods(survey, cls, name), patches.of_field(survey, cls, name, first))
         filled = container_writes.to_field(survey, cls, name, first) if aliases.is_container(first) else first
         found += [uncut(survey, cls, later), NOTHING if filled is first else filled]
