@@ -38,10 +38,10 @@ IMPORTED_FROM = "imported-from:"
 """The last name of a module."""
 
 _CHANGES = "|".join(sorted({*MUTATORS, "add_module", r"register_\w*hook"}))
-_ASSIGNMENT = r"[ \t]*(?:[-+|&*/^%@]|//)?=(?!=)|(?:,[ \t]*[\w.]+)+\)? = |: [\w.\[\]| ]+ = "
+_ASSIGNMENT = r"[ \t]*(?:[-+|&*/^%@]|//)?=(?!=)|(?:,[ \t]*+[\w.]++)++\)? = |: [\w.\[\]| ]+ = "
 _IN_BRACKETS = r"(?:[^][()\n]++|[\[(](?:[^][()\n]++|[\[(][^][()\n]*+[\])])*+[\])])*+"
-_ITEM = rf"(?>\[{_IN_BRACKETS}\]|\[[^\]\n]*\])|\.(?:get|setdefault)\({_IN_BRACKETS}\)|\.data\b"
-_ASSIGNED = rf"(?:{_ITEM})*(?:{_ASSIGNMENT}|\.(?:{_CHANGES})\()"
+_ITEM = rf"(?>\[{_IN_BRACKETS}\]|\[[^\]\n]*\])|\.(?:get|setdefault)\({_IN_BRACKETS}\)"
+_ASSIGNED = rf"(?:\.data\b)?(?:{_ITEM})*(?:{_ASSIGNMENT}|\.(?:{_CHANGES})\()"
 _STORED_ATTRIBUTE = re.compile(rf"\.(?<!\bself\.)(\w++)(?={_ASSIGNED})")
 _SETTERS = [re.compile("setattr"), re.compile(r"patch\.object")]
 _SETATTR = re.compile(r"""(?:setattr_*|patch\.object)\((?:[^,\n]*|\s*[\w.]+),\s*(?:["'](\w+)["']\s*,)?""")

@@ -98,7 +98,7 @@ def changing(module: Module, name: str) -> list[Code]:
 
 
 _READERS = re.compile(
-    r"dict|frozenset|isinstance|len|list|print|repr|set|sorted|str|tuple|(copy\.)?deepcopy|(pprint\.)?p(print|format)"
+    r"dict|frozenset|isinstance|len|list|print|repr|set|sorted|str|tuple|(copy\.)?deepcopy|pprint\.p(print|format)"
     r"|(json|yaml|pickle)\.(safe_)?dumps?|(.*\.)?_?(?i:log|logger|logging)\.(debug|info|warning|error)"
 )
 
@@ -116,15 +116,20 @@ def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
                 continue
             if type(node) is tree.Call:
                 passed = [*node.arguments, *(value for keyword, value in node.keywords if keyword)]
-            elif type(node) is tree.DictDisplay:
-                passed = [value for key, value in node.entries if key is not None]
-            elif type(node) is tree.Display:
-                passed = node.items
             else:
-                passed = [node.value] if type(node) is tree.Return or type(node) is tree.Assign else []  # type: ignore[list-item]
+                passed = _kept(node.value) if type(node) is tree.Return or type(node) is tree.Assign else []
             if any(tree.dotted(_whole(each) if in_part else each).rpartition(".")[2] == name for each in passed):
                 return True
     return False
+
+
+def _kept(value: tree.Expr | None) -> list[tree.Expr]:
+    """It, or the items that it is written with."""
+    if type(value) is tree.DictDisplay:
+        return [part for key, each in value.entries if key is not None for part in _kept(each)]
+    if type(value) is tree.Display:
+        return [part for each in value.items for part in _kept(each)]
+    return [] if value is None else [value]
 
 
 def _whole(part: tree.Expr) -> tree.Expr:

@@ -276,6 +276,11 @@ def _is_a(call: LibraryCall, name: str, quoted_type: str) -> Answer:
     return _merged(YES if each == kind else PROBABLY_NOT if type(each) in (Unknown, Instance) else NO for each in found)
 
 
+def _is_only_a(call: LibraryCall, name: str, quoted_type: str) -> Answer:
+    found = set(options(call.value(name))) - {NONE}
+    return YES if found == {Object(ast.literal_eval(quoted_type))} else NO
+
+
 def destination(value: Value, *, is_device: bool) -> str | None:
     """The place that an argument sends a tensor to. A type such as `torch.FloatTensor` names one too."""
     if type(value) is External and value.name.endswith("Tensor"):
@@ -410,6 +415,7 @@ _PREDICATES: dict[str, Callable[..., Answer]] = {
     "varies": _each(lambda call, value: NO if type(value) in (Const, Array) else PROBABLY),
     "in_groups": _in_groups,
     "is_a": _is_a,
+    "is_only_a": _is_only_a,
     "number": _each(_number),
     "is_array": _is(lambda value: type(value) is Array),
     "vector": _is(lambda value: type(value) is Array and value.rank not in (0, PROBABLY_SCALAR)),

@@ -7,6 +7,7 @@ from audit.analysis.domain.lattice import aged, bound, join, join_all, mapping, 
 from audit.analysis.domain.values import (
     BOOL,
     NONE,
+    NOTHING,
     STR,
     TRUE,
     UNKNOWN,
@@ -158,7 +159,7 @@ def _type(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:
 def _container_type(value: Value) -> Value:
     if type(value) is Seq and value.kind in ("tuple", "list") and not value.names:
         return External(f"builtins.{value.kind}")
-    return External("builtins.dict") if type(value) is Mapping else UNKNOWN
+    return External("builtins.dict") if type(value) is Mapping and value.key is NOTHING else UNKNOWN
 
 
 def _cast(frame: Frame, arguments: Arguments, node: tree.Spanned) -> Value:

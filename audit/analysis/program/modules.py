@@ -313,7 +313,7 @@ def _slices(statement: tree.Stmt) -> Bindings:
             own = _target_names(statement.target) if statement.target else []
             inner = bindings_of(statement.body)
             if "device" in tree.sketch(statement.manager):
-                inner = {name: [tree.With(statement.manager, None, block)] for name, block in inner.items()}
+                inner = {name: [_on_device(statement.manager, block)] for name, block in inner.items()}
             return inner | {name: [statement] for name in own}
         case tree.If():
             tests = [test for test, _ in statement.branches]
@@ -327,6 +327,13 @@ def _slices(statement: tree.Stmt) -> Bindings:
         case tree.Try():
             return _slice_try(statement)
     return {name: [statement] for name in names if name}
+
+
+def _on_device(manager: tree.Expr, block: list[tree.Stmt]) -> tree.Stmt:
+    """One that is not written out may be the host."""
+    within = tree.With(manager, None, block)
+    is_spelt = type(manager) is tree.Call and all(type(each) is tree.Literal for each in manager.arguments[:1])
+    return within if is_spelt else tree.If([(tree.Opaque(0, 0, "unknown"), [within])], block)
 
 
 def _changes(method: str) -> bool:

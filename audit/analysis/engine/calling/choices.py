@@ -32,4 +32,6 @@ def _is_chosen_under_capture(frame: Frame, node: tree.Expr | None) -> bool:
     source = frame.variables.sources.get(node.id) if type(node) is tree.Name else node
     if type(source) is not tree.Conditional or not frame.policy.lists_sites:
         return False
-    return not frame.session.index.has_word("asks_for_gpu", tree.encode(source.test).decode("latin-1").lower())
+    test = [source.test, *frame.module.bindings.get(tree.dotted(source.test), ())]
+    names = [each.name if type(each) is tree.Attribute else getattr(each, "id", "") for each in tree.walk(test)]
+    return not frame.session.index.has_word("asks_for_gpu", " ".join(names).lower())

@@ -67,7 +67,6 @@ from audit.analysis.engine.calling import (
     forks,
     functions,
     library_calls,
-    outlines,
     transforms,
     unknown_calls,
 )
@@ -402,7 +401,7 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
         kind = receiver.type if isinstance(receiver, Object) else ARRAY_TYPES[receiver.library]
         if (patch := patches.of_library(frame.session, kind, name)) is not NOTHING:
             passed = arguments.after(receiver, None)
-            passed = passed if isinstance(receiver, Object) else _roughly(frame.session, passed)
+            passed = passed if isinstance(receiver, Object) else _roughly(passed)
             unknown_calls.call_aside(frame, patch, passed, node)
         if isinstance(receiver, Object) and name == "forward":
             own = patches.of_library_value(frame.session, receiver, name)
@@ -419,19 +418,18 @@ def call_overrides(frame: Frame, receiver: Object | Array, name: str, arguments:
                     special_methods.call_aside(frame, Instance(heir, True), (hook,), node)
 
 
-def _roughly(session: Session, arguments: Arguments) -> Arguments:
-    """A patch on a tensor's method is called from everywhere. What the method itself does is found at each call."""
+def _roughly(arguments: Arguments) -> Arguments:
+    """A patch on a tensor's method is called from everywhere. All that may be on a GPU is given as one tensor."""
 
     def rough(value: Value) -> Value:
-        found = options(plain(value))
-        arrays = [each for each in found if type(each) is Array]
-        if not arrays:
-            kept = [each for each in found if is_hazard(each) or type(each) is Seq or outlines.decides_kind(each)]
-            return outlines.of(session, join_all([*kept, NOTHING if len(kept) == len(found) else UNKNOWN]))
-        if all(each.place == HOST for each in arrays):
-            return Array("torch", HOST)
+        arrays = [each for each in options(plain(value)) if type(each) is Array and is_gpu_array(each)]
+        if not arrays or any(each.library != "torch" for each in arrays):
+            return value
         is_mask, is_scalar = any(each.dtype == "bool" for each in arrays), any(each.rank == 0 for each in arrays)
-        return Array("torch", UNPLACED, "bool" * is_mask, 0 if is_scalar and not is_mask else None)
+        tensor = Array(
+            "torch", UNPLACED, "bool" * is_mask, 0 if is_scalar else None, cut=max(each.cut for each in arrays)
+        )
+        return join_all([tensor, *(each for each in options(plain(value)) if each not in arrays)])
 
     keywords = {name: rough(each) for name, each in arguments.keywords.items()}
     return replace(arguments, positional=list(map(rough, arguments.positional)), keywords=keywords)

@@ -113,7 +113,11 @@ def _attribute(frame: Frame, base: Value, name: str, node: tree.Spanned) -> Valu
     session = frame.session
     if type(base) is External:
         own = namespaces.external(session, f"{base.name}.{name}")
-        return join(own, patches.of_library(session, base.name, name)) if frame.policy.sees_patches else own
+        if not frame.policy.sees_patches:
+            return own
+        # A file that keeps a library's function in a global, and replaces it, is saving the original.
+        saver = frame.module if frame.defining and frame.class_body is None else None
+        return join(own, patches.of_library(session, base.name, name, but_for=saver))
     if type(base) is Unknown:
         guess = guessing.from_member(session, frame.module, base, name)
         member = type(guess) is Array and session.index.member(ARRAY_TYPES[guess.library], name)

@@ -8,8 +8,8 @@ from audit.analysis.domain.lattice import join_all, keep, surely
 from audit.analysis.domain.placement import arrays_in, is_gpu_array, leaves
 from audit.analysis.domain.values import DEVICE, HOST, NOTHING, UNPLACED, Array, Class, Instance, Value, options
 from audit.analysis.engine.calling import outlines
-from audit.analysis.engine.lookup import transplanting, writes
-from audit.analysis.inference import subclasses, usage
+from audit.analysis.engine.lookup import patches, transplanting, writes
+from audit.analysis.inference import classes, subclasses, usage
 from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.events import BUILT
 from audit.analysis.state.session import Session
@@ -34,7 +34,7 @@ def _arrays_given(session: Session, cls: Class, name: str, declared: Value) -> V
     held = dict.fromkeys(surely(each.fields[name]) for each in built if name in each.fields)
     # A project that also runs without a GPU builds the same objects there.
     has_gpu = any(is_gpu_array(leaf) for each in held for leaf in leaves(each))
-    places = (DEVICE, UNPLACED) if has_gpu else (HOST,)
+    places = (DEVICE, UNPLACED) if has_gpu or _may_be_moved(session, cls) else (HOST,)
     # The survey takes a function that gives a tensor or a pair to give either.
     is_array = any(type(each) is Array for each in options(declared))
 
@@ -45,6 +45,12 @@ def _arrays_given(session: Session, cls: Class, name: str, declared: Value) -> V
         return outlines.of(session, value)
 
     return keep(join_all([transplanting.transplanted(session, each) for each in held]), if_telling)
+
+
+def _may_be_moved(session: Session, cls: Class) -> bool:
+    """As a batch is, field by field, in a way that shows no tensor."""
+    has_method = any(classes.defines(cls, each) for each in session.index.words("moves"))
+    return has_method or classes.inherits(cls, "NamedTuple") or patches.has_computed_writes(session, cls)
 
 
 def _built(survey: Session, definition: ClassDefinition) -> list[Instance]:

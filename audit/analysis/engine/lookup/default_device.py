@@ -22,8 +22,10 @@ EITHER = "either"
 
 def place(frame: Frame) -> str:
     """A `with` block or a call in sight decides. Otherwise any file of the project may."""
-    session, module = frame.session, frame.module
-    return frame.scope.default_place or _of_file(session, module)
+    session, place = frame.session, frame.scope.default_place
+    if not place and frame.policy.seeks_regions and frame.definition is not None:
+        place = on_entry(session, frame.definition, Purpose.REGIONS)
+    return place or _of_file(session, frame.module)
 
 
 def on_entry(session: Session, definition: Definition, purpose: Purpose) -> str:
@@ -97,17 +99,24 @@ def _at_calls(
     """For each call of one of the names, whether a GPU is surely the default. None if it is as it was on entry."""
     for statement in block:
         calls = [call for name in names for call in usage.calls_to([statement], name)]
-        changes = [call for name in setters for call in usage.calls_to([statement], name)]
-        inner = tree.blocks(statement)
+        changes = any(call for name in setters for call in usage.calls_to([statement], name))
         is_unsure = (changes and type(statement) in (tree.Loop, tree.Try)) or (
             type(statement) is tree.With and "device" in tree.sketch(statement.manager)
         )
-        inside = [state for each in inner for state in _at_calls(each, names, setters, False if is_unsure else is_set)]
+        first = False if is_unsure else is_set
+        inside = [state for each in tree.blocks(statement) for state in _at_calls(each, names, setters, first)]
         yield from [*inside, *[is_set] * (len(calls) - len(inside))]
-        if changes:
-            # A second call with a computed argument mostly restores the first default.
-            is_gpu = _destination(changes[0]) == DEVICE or (is_set is None and _may_be_gpu(changes[0]))
-            is_set = is_gpu and not inner
+        is_set = _surely_sets_gpu(statement) if changes else is_set
+
+
+def _surely_sets_gpu(statement: tree.Stmt) -> bool:
+    """Of one that sets the default. A program that captures has a GPU available."""
+    match statement:
+        case tree.If(branches=[(test, [only])]) if tree.sketch(test).endswith("cuda.is_available()"):
+            return _surely_sets_gpu(only)
+        case tree.Evaluate(value=tree.Call() as call):
+            return _destination(call) == DEVICE
+    return False
 
 
 def _sets_gpu(body: list[tree.Stmt], name: str) -> bool:
@@ -122,6 +131,7 @@ def _destination(call: tree.Call) -> str | None:
     first = next(iter([*call.arguments, *dict(call.keywords).values()]), None)
     if type(first) is tree.Call and tree.dotted(first.callee).endswith("device"):
         return _destination(first)
+    first = first.parts[0] if type(first) is tree.Format and first.parts else first
     written = const(first.value) if type(first) is tree.Literal else External(tree.dotted(first))
     return destination(written, is_device=True)
 

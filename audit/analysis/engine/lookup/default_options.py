@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from itertools import filterfalse
+
 from msgspec.structs import replace
 
 from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.values import FALSE
-from audit.analysis.engine.lookup import writes
+from audit.analysis.engine.lookup import namespaces, writes
 from audit.analysis.inference import usage
 from audit.analysis.program.modules import Module
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
+from audit.names import is_test
 from audit.source import tree
 from audit.source.mentions import CALLED
 
@@ -48,8 +51,26 @@ def modes_left_on(session: Session, module: Module, meaning: str) -> list[str]:
 
 def _is_left_on(session: Session, module: Module, api: str) -> bool:
     setter = api.rpartition(".")[2]
-    files = filter(None, map(session.project.module, writes.nearby(session, module, CALLED + setter)))
-    bodies = [usage.body_of(code) for file in files for code in usage.calling(file, setter)]
-    calls = usage.calls_to([each for each in tree.walk(bodies) if type(each) is tree.Evaluate], setter)
-    given = [[*call.arguments, *dict(call.keywords).values()] for call in calls]
-    return any(all(getattr(each, "value", None) is not False for each in some) for some in given)
+    paths = filterfalse(is_test, writes.nearby(session, module, CALLED + setter))
+    return any(
+        _leaves_on(session, file, usage.body_of(code), setter)
+        for file in filter(None, map(session.project.module, paths))
+        for code in usage.calling(file, setter)
+    )
+
+
+def _leaves_on(session: Session, module: Module, block: list[tree.Stmt], setter: str) -> bool:
+    def is_false(node: tree.Expr) -> bool:
+        if type(node) is tree.Name:
+            return namespaces.global_value(session, module, node.id) == FALSE
+        return type(node) is tree.Literal and node.value is False
+
+    is_on = False
+    for statement in block:
+        if type(statement) is tree.Evaluate:
+            for call in usage.calls_to([statement], setter):
+                is_on = not any(map(is_false, [*call.arguments, *dict(call.keywords).values()]))
+        dead = [each for test, each in statement.branches if is_false(test)] if type(statement) is tree.If else []
+        live = [each for each in tree.blocks(statement) if each not in dead]
+        is_on = is_on or any(_leaves_on(session, module, each, setter) for each in live)
+    return is_on

@@ -131,6 +131,8 @@ def value_of(
         foreign = patches.of_field(session, cls, name, own)
         if instance.born is None and not instance.exact and (field.constructors or field.declared is not UNKNOWN):
             foreign = join(foreign, builders.arrays_given(session, cls, name, field.declared))
+        if own == NONE and any(each.spells("register_buffer") for each in field.constructors):
+            foreign = keep(foreign, submodules.moved_with_its_layer)
         if not on_route:
             is_open = UNKNOWN in options(own) and _is_made_out_of_sight(instance, name)
             passed = _given(session, field.constructors, name)[0] if is_open else NOTHING

@@ -20,6 +20,7 @@ from audit.analysis.domain.values import (
     Object,
     Unknown,
     Value,
+    Wrapped,
     options,
 )
 from audit.analysis.domain.wrappers import Property, is_callable, is_function
@@ -101,29 +102,34 @@ def _find_computed(session: Session, cls: Class) -> Value:
     return _joined(session, found)
 
 
-def by_computed_name(session: Session, holder: Module | External, name: str, own: Value) -> Value:
-    """What `setattr` and its like put in a module, the project's or a library's."""
+def by_computed_name(session: Session, module: Module, name: str, own: Value) -> Value:
+    """What `setattr` and its like put in a global."""
     found = []
-    for store in session.memo.ask(("computed in", holder), _NO_STORES, _computed_in, session, holder):
+    for store in session.memo.ask(("computed in", module), _NO_STORES, _computed_in, session, module):
         if name in store.names:
             found.append(store.value)
         elif not store.names:
-            meant = _meant_for(store.value, name, holder.bindings if isinstance(holder, Module) else ())
+            meant = _meant_for(store.value, name, module.bindings)
             found += [each for each in options(meant) if _is_like(session, each, own)]
     return _joined(session, found)
 
 
 def _meant_for(stored: Value, name: str, members: Container[str]) -> Value:
-    """Under a name that is not known. If some of the functions are named like members, each replaces its namesake."""
-    names = {each.definition.short_name for each in options(stored) if type(each) is Function}
-    if not any(each in members for each in names):
+    """Under a name that is not known. Where several functions are named like members, each replaces its namesake."""
+    if len({each for option in options(stored) for each in _names_of(option) if each in members}) <= 1:
         return stored
-    return keep(stored, lambda each: each if type(each) is Function and each.definition.short_name == name else NOTHING)
+    return keep(stored, lambda each: each if name in _names_of(each) else NOTHING)
 
 
-def _computed_in(session: Session, holder: Module | External) -> list[Store]:
-    stores = [each.store for each in writes.to_attribute(session, usage.COMPUTED)]
-    return [each for each in stores if each.holder is holder or holder in each.holders]
+def _names_of(value: Value) -> list[str]:
+    """Of a function, and of those that it wraps."""
+    if type(value) is not Function:
+        return _names_of(value.inner) if isinstance(value, Wrapped) else []
+    return [value.definition.short_name, *(name for each in value.closure.values() for name in _names_of(each))]
+
+
+def _computed_in(session: Session, module: Module) -> list[Store]:
+    return [store for store, _ in writes.to_attribute(session, usage.COMPUTED) if store.holder is module]
 
 
 def is_of(holder: Value, cls: Class) -> bool:
@@ -202,11 +208,10 @@ def _computed_in_classes(session: Session) -> list[Store]:
     return [store for store, _ in writes.to_attribute(session, usage.COMPUTED) if Class in map(type, store.holders)]
 
 
-def of_library(session: Session, owner: str, name: str) -> Value:
+def of_library(session: Session, owner: str, name: str, *, but_for: Module | None = None) -> Value:
     """The project's functions that are put in place of one of a library's module or type."""
-    stores = [each.store for each in (*writes.to_import(session, name), *writes.to_attribute(session, name))]
-    found = [each.value for each in stores if External(owner) in each.holders]
-    found.append(by_computed_name(session, External(owner), name, NOTHING))
+    named = *writes.to_import(session, name), *writes.to_attribute(session, name), *writes.to_name_passed(session, name)
+    found = [store.value for store, writer in named if External(owner) in store.holders and writer is not but_for]
     return _joined(session, [each for value in found for each in options(value) if is_function(each)])
 
 

@@ -73,8 +73,9 @@ def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = Fal
             if _is_key(index):
                 return mapping({**target.entries, index: value}, target.key, target.rest)
             if type(index) is Either and all(map(_is_key, index.options)):
-                either = {key: join(target.entries.get(key, target.rest), value) for key in index.options}
-                return mapping(target.entries | either, join(target.key, widen(index)), target.rest)
+                return join_all(
+                    [mapping({**target.entries, key: value}, target.key, target.rest) for key in index.options]
+                )
             entries = {
                 key: join(each, value) if arrays_in(each) else doubted(join(each, value))
                 for key, each in target.entries.items()
@@ -197,6 +198,7 @@ def order(frame: Frame, item: Value, arguments: Arguments, node: tree.Spanned) -
     """Sorting asks for the truth of comparisons."""
     key = arguments.keyword("key")
     compared = item if key in (None, NONE) else calls.call(frame, key or NONE, given(item), node)
-    operators.compare_objects(frame, "<", compared, compared, node)
-    first = iteration.items(frame, compared)
-    library_calls.read(frame, first[0] if first else compared, "bool", node, arguments.node(0))
+    special_methods.call_aside(frame, compared, operators.ORDERING_METHODS, node, compared)
+    first = items[0] if (items := iteration.items(frame, compared)) else compared
+    operators.compare_objects(frame, "<", plain(first), plain(first), node)
+    library_calls.read(frame, first, "bool", node, arguments.node(0))

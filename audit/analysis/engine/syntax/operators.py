@@ -23,7 +23,7 @@ from audit.analysis.domain.lattice import (
     sequence,
     values_of,
 )
-from audit.analysis.domain.placement import arrays_in, leaves
+from audit.analysis.domain.placement import arrays_in
 from audit.analysis.domain.values import (
     ARRAY_TYPES,
     BOOL,
@@ -79,8 +79,8 @@ from audit.source import tree
 
 _FOLDED: dict[str, Callable[[Any, Any], Any]] = {"+": python.add, "-": python.sub, "*": python.mul}
 _ORDERINGS = {"<": python.lt, "<=": python.le, ">": python.gt, ">=": python.ge}
-_ORDERING_METHODS = ("__lt__", "__gt__", "__le__", "__ge__")
-_COMPARISONS = {"==": ("__eq__",), "!=": ("__ne__", "__eq__"), **dict.fromkeys(_ORDERINGS, _ORDERING_METHODS)}
+ORDERING_METHODS = ("__lt__", "__gt__", "__le__", "__ge__")
+_COMPARISONS = {"==": ("__eq__",), "!=": ("__ne__", "__eq__"), **dict.fromkeys(_ORDERINGS, ORDERING_METHODS)}
 _UNARY_METHODS = {"~": "__invert__", "-": "__neg__", "+": "__pos__", "await": "__await__"}
 _BITWISE = ("&", "|", "^")
 _TYPES = (External, Class, Generic)
@@ -261,9 +261,10 @@ def comparisons(frame: Frame, node: tree.Compare) -> Value:
 
 def compare_objects(frame: Frame, operator: str, ones: Value, others: Value, node: tree.Spanned) -> None:
     """As a search or a sort does, for the sites alone. It needs the truth of each answer."""
-    objects = [each for each in dict.fromkeys(leaves(ones)) if type(each) is Instance] if frame.wants_sites else []
-    for one in objects:
-        other = next((each for each in leaves(others) if type(each) is Instance and each.cls == one.cls), one)
+    for one in (each for each in options(ones) if type(each) is Instance and frame.wants_sites):
+        # A record's own `==` looks only into another of its class.
+        alike = [each for each in options(others) if type(each) is Instance and each.cls == one.cls]
+        other = alike[0] if alike and classes.record_fields(frame.session, one.cls) else others
         state, raised = frame.state.copy(), frame.exits.raised
         answer = _compare(frame, operator, one, other, node, [unnamed(node)] * 2)
         library_calls.read(frame, answer, "bool", node, None)
