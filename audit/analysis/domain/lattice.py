@@ -149,9 +149,14 @@ def _pruned(value: Value, levels: int) -> Value:
 
 
 def _dropped(value: Value) -> Value:
-    """A list of host data stays a list, so that it is seen to be filled."""
+    """A list or a table of host data stays one, so that it is seen to be filled."""
     if is_hazard(value) or (type(value) is Seq and value.kind == "tuple" and any(map(_is_list, value.items or ()))):
         return origins.cut("value_nesting")
+    if type(value) is Mapping:
+        return Mapping(NO_FIELDS, UNKNOWN, UNKNOWN, 1)
+    if type(value) is Seq and value.kind == "tuple" and value.items == ():
+        # It may be the shape of a scalar.
+        return value
     return many("list", UNKNOWN) if _is_list(value) else UNKNOWN
 
 

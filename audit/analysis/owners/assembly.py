@@ -10,18 +10,20 @@ from msgspec.structs import replace
 from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.values import Value
 from audit.analysis.engine.syntax import branching
+from audit.analysis.inference import usage
 from audit.analysis.owners import reach
 from audit.analysis.owners.call_graph import TOTALS, Gap, LateCalls
 from audit.analysis.owners.feasibility import Theory
 from audit.analysis.owners.proof import Prover
 from audit.analysis.owners.reach import Start, Walk
-from audit.analysis.program.modules import Module
-from audit.analysis.state.events import TOO_DEEP, CutObject, FunctionSummary
+from audit.analysis.program.modules import Definition, Module
+from audit.analysis.state.events import TOO_DEEP, CutObject, CutPatch, FunctionSummary
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.session import Session
 from audit.facts import Certainty, Lead, LimitHit, Owner, Place, Reach, UnresolvedCall
 from audit.names import is_installed
 from audit.settings import Mode
+from audit.source import tree
 from audit.source.snippets import lower_snippet
 
 _STEPS_PER_FUNCTION = 60
@@ -113,6 +115,8 @@ def _gaps(session: Session, owner: Place, walk: Walk, theory: Theory, undeclined
         for each in noted
         if type(each) is CutObject
     ]
+    patches = [(_place_of(each.setter), each.budget) for each in noted if type(each) is CutPatch]
+    gaps += [LimitHit(place, budget, (owner, place)) for place, budget in patches]
     if TOO_DEEP in noted and not any(getattr(each, "budget", "") == "call_depth" for each in gaps):
         used_up.add("call_depth")
     return [*gaps, *(LimitHit(owner, budget, (owner,)) for budget in used_up)]
@@ -138,3 +142,11 @@ def of_starts(
 ) -> Owner:
     walk = Walk(session, starts, assumption, in_region=kind == "region", late_calls=late_calls)
     return build(session, name, kind, place, walk, Theory(session, walk.conditions()))
+
+
+def _place_of(setter: Definition | Module) -> Place:
+    if isinstance(setter, Definition):
+        return setter.place
+    body = setter.summary.body
+    nodes = [*usage.calls_to(body, "setattr"), *(each for each in tree.walk(body) if isinstance(each, tree.Spanned))]
+    return setter.place(nodes[0].start, nodes[0].end, "<module>")

@@ -26,6 +26,13 @@ class CutObject(NamedTuple):
     budget: str
 
 
+class CutPatch(NamedTuple):
+    """Noted with every answer that a patch under a computed name may change, where a budget has cut its target."""
+
+    setter: Definition | Module
+    budget: str
+
+
 class Region(msgspec.Struct, frozen=True, gc=False):
     """Where a capture began."""
 

@@ -76,7 +76,7 @@ def apply(
     if library == "numpy" and (redirected := _numpy_on_gpu(frame, api, row, arguments, node)) is not None:
         return redirected
     if frame.policy.presumes_gpu and (choice := choices.among(frame, row, arguments)) is not None:
-        each_way = [arguments.replacing(choice, each) for each in options(plain(choice))]
+        each_way = [arguments.replacing(choice[0], each) for each in choice[1]]
         return forks.fork(
             frame, [(functools.partial(apply, frame, api, row, each, node, ceiling), ALWAYS) for each in each_way]
         )

@@ -8,7 +8,7 @@ from audit.analysis.domain.lattice import join_all, keep, surely
 from audit.analysis.domain.placement import arrays_in, is_gpu_array, leaves
 from audit.analysis.domain.values import DEVICE, HOST, NOTHING, UNPLACED, Array, Class, Instance, Value, options
 from audit.analysis.engine.calling import outlines
-from audit.analysis.engine.lookup import patches, transplanting, writes
+from audit.analysis.engine.lookup import patches, transplanting, value_writes, writes
 from audit.analysis.inference import classes, subclasses, usage
 from audit.analysis.program.modules import ClassDefinition
 from audit.analysis.state.events import BUILT
@@ -44,7 +44,8 @@ def _arrays_given(session: Session, cls: Class, name: str, declared: Value) -> V
             return NOTHING
         return outlines.of(session, value)
 
-    return keep(join_all([transplanting.transplanted(session, each) for each in held]), if_telling)
+    given = join_all([transplanting.transplanted(session, each) for each in held])
+    return keep(value_writes.uncut(session, cls, given), if_telling)
 
 
 def _may_be_moved(session: Session, cls: Class) -> bool:

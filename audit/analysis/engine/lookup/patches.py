@@ -47,7 +47,7 @@ def of_field(session: Session, cls: Class, name: str, own: Value) -> Value:
 
 def _of_field(session: Session, cls: Class, name: str) -> Value:
     found = []
-    for store, writer in (*writes.to_attribute(session, name), *writes.to_name_passed(session, name)):
+    for store, writer, _ in (*writes.to_attribute(session, name), *writes.to_name_passed(session, name)):
         for holder in store.holders:
             if type(holder) is Instance and _may_be(holder, cls):
                 found.append(store.value)
@@ -94,7 +94,7 @@ def _find_computed(session: Session, cls: Class) -> Value:
         return is_of(holder, cls) or (could_be and _is_near(writer, cls))
 
     stores = writes.to_attribute(session, usage.COMPUTED)
-    found = [known(store.value) for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
+    found = [known(store.value) for store, writer, _ in stores if any(may_hold(each, writer) for each in store.holders)]
     # The index does not cover installed files.
     methods = [method for each in lineage if is_installed(each.module.path) for method in each.methods]
     if any(method.spells("setattr") or method.spells("__dict__") for method in methods):
@@ -129,7 +129,7 @@ def _names_of(value: Value) -> list[str]:
 
 
 def _computed_in(session: Session, module: Module) -> list[Store]:
-    return [store for store, _ in writes.to_attribute(session, usage.COMPUTED) if store.holder is module]
+    return [store for store, _, _ in writes.to_attribute(session, usage.COMPUTED) if store.holder is module]
 
 
 def is_of(holder: Value, cls: Class) -> bool:
@@ -144,7 +144,7 @@ def has_computed_globals(session: Session, module: Module) -> bool:
         store.holder is module
         or any(map(origins.is_cut, store.holders))
         or (writer is module and type(store.holder) in (Unknown, Generic) and "sys" in module.bindings)
-        for store, writer in writes.to_attribute(session, usage.COMPUTED)
+        for store, writer, _ in writes.to_attribute(session, usage.COMPUTED)
     )
 
 
@@ -187,7 +187,7 @@ def _of_class(session: Session, cls: Class, name: str) -> Value:
 
 def _may_wrap(store: Store, owner: ClassDefinition, name: str) -> bool:
     """Under a name that is not known, code is taken to replace any method, and a property any property."""
-    if store.name or store.names or not is_callable(store.value):
+    if store.name or store.names or not (is_callable(store.value) or origins.is_cut(store.value)):
         return False
     methods = [each for each in owner.methods if each.short_name == name]
     return any(type(store.value) is not Property or each.node.decorators for each in methods)
@@ -205,13 +205,13 @@ def _find_unspelt(session: Session, cls: Class) -> list[Store]:
 
 
 def _computed_in_classes(session: Session) -> list[Store]:
-    return [store for store, _ in writes.to_attribute(session, usage.COMPUTED) if Class in map(type, store.holders)]
+    return [store for store, _, _ in writes.to_attribute(session, usage.COMPUTED) if Class in map(type, store.holders)]
 
 
 def of_library(session: Session, owner: str, name: str, *, but_for: Module | None = None) -> Value:
     """The project's functions that are put in place of one of a library's module or type."""
     named = *writes.to_import(session, name), *writes.to_attribute(session, name), *writes.to_name_passed(session, name)
-    found = [store.value for store, writer in named if External(owner) in store.holders and writer is not but_for]
+    found = [store.value for store, writer, _ in named if External(owner) in store.holders and writer is not but_for]
     return _joined(session, [each for value in found for each in options(value) if is_function(each)])
 
 
@@ -230,7 +230,7 @@ def of_library_value(session: Session, value: Array | Object, name: str) -> Valu
 def later_classes(session: Session, layer: Object) -> list[Class]:
     """Those that are assigned to the `__class__` of such a layer of a library's."""
     found = []
-    for store, _ in writes.to_attribute(session, "__class__") if layer.type != MODULE else ():
+    for store, _, _ in writes.to_attribute(session, "__class__") if layer.type != MODULE else ():
         for cls in options(transplanting.transplanted(session, store.value)):
             if type(cls) is Class and classes.defines(cls, "forward"):
                 bases = {each.name for each in cls.ancestors if type(each) is External}
@@ -257,5 +257,5 @@ def hooks(session: Session, layer: Value, caller: Module, kind: str = HOOKS) -> 
 
     stores = writes.of_hooks(session, kind)
     return _joined(
-        session, [store.value for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
+        session, [store.value for store, writer, _ in stores if any(may_hold(each, writer) for each in store.holders)]
     )

@@ -11,23 +11,27 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from audit.analysis.domain import origins
+from audit.analysis.domain.lattice import is_hazard
 from audit.analysis.domain.placement import leaves
 from audit.analysis.domain.values import (
     BACKWARD_HOOKS,
     HOOKS,
+    External,
     Function,
     Object,
     Origin,
     Unknown,
     Value,
+    options,
 )
+from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import functions
 from audit.analysis.engine.lookup import callers, registries, transplanting
 from audit.analysis.inference import parameters, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import Definition, Module
-from audit.analysis.state.events import FunctionSummary, Store
+from audit.analysis.state.events import CutPatch, FunctionSummary, Store
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed
@@ -38,6 +42,7 @@ from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORE
 class Write(NamedTuple):
     store: Store
     writer: Module
+    code: Code | None = None
 
 
 _NONE: list[Write] = []
@@ -52,7 +57,23 @@ def to_attribute(session: Session, name: str) -> list[Write]:
 
 
 def _to_attribute(session: Session, name: str) -> list[Write]:
-    return _in_files(session, paths_with(session, STORED + name), name)
+    found = _in_files(session, paths_with(session, STORED + name), name)
+    for write in found if name == usage.COMPUTED and session.policy.trusts_constants else ():
+        if budget := _cut_of_target(write):
+            session.memo.note(CutPatch(write.code or write.writer, budget), True)
+    return found
+
+
+def _cut_of_target(write: Write) -> str:
+    """The budget that hides what a patch replaces. Of a library, all that is listed is the names."""
+    store, is_nested = write.store, isinstance(write.code, Definition) and write.code.node.nested
+    if is_nested and type(store.holder) is Unknown and origins.is_cut(store.value):
+        # Its closure comes from the same callers.
+        return origins.strongest(store.value).source
+    if origins.is_cut(*store.holders) and is_hazard(store.value):
+        return origins.strongest(*store.holders).source
+    is_of_library = External in map(type, store.holders) and any(map(is_function, options(store.value)))
+    return "strings" if is_of_library and not store.names else ""
 
 
 def to_name_passed(session: Session, name: str) -> list[Write]:
@@ -95,7 +116,7 @@ def _in_file(survey: Session, path: str, name: str) -> list[Write]:
     if module is None:
         return []
     codes = usage.registering_hooks(module) if name in (HOOKS, BACKWARD_HOOKS) else usage.storing(module, name)
-    return [each for code in codes for each in _of_code(survey, code, name)]
+    return [each._replace(code=code) for code in codes for each in _of_code(survey, code, name)]
 
 
 def to_global(session: Session, module: Module, name: str, *, is_mutable: bool) -> list[Value]:
@@ -108,7 +129,11 @@ def to_global(session: Session, module: Module, name: str, *, is_mutable: bool) 
             found += [
                 each.store for code in usage.changing(other, alias) for each in _of_code(session.survey, code, name)
             ]
-    return [transplanting.transplanted(session, each.value) for each in dict.fromkeys(found) if each.holder is module]
+    # Where the callers of a helper were cut, any module may be the one that it patches.
+    mine = [
+        each for each in found if each.holder is module or (origins.is_cut(*each.holders) and is_function(each.value))
+    ]
+    return [transplanting.transplanted(session, each.value) for each in dict.fromkeys(mine)]
 
 
 def by_own_file(survey: Session, module: Module, name: str) -> list[Value]:
