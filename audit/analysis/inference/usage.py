@@ -308,3 +308,9 @@ def stores_parameter(method: Definition, name: str) -> bool:
             if any(tree.dotted(each) in given for each in passed):
                 return True
     return False
+
+
+def sets_to_parameter(function: Definition) -> bool:
+    """Whether it gives one of its own parameters to `setattr`, as the value."""
+    given = {each.name for each in function.node.parameters}
+    return any(tree.dotted(each) in given for call in calls_to(function.body, "setattr") for each in call.arguments[2:])

@@ -65,8 +65,12 @@ def _to_attribute(session: Session, name: str) -> list[Write]:
 
 
 def _cut_of_target(write: Write) -> str:
-    """The budget that hides what a patch replaces. Of a library, all that is listed is the names."""
-    store, is_nested = write.store, isinstance(write.code, Definition) and write.code.node.nested
+    """The budget that hides what a patch replaces. A loop that copies settings is not taken for a patch."""
+    store, code = write.store, write.code
+    is_helper = isinstance(code, Definition) and usage.sets_to_parameter(code)
+    if not is_helper and not any(map(is_function, options(store.value))):
+        return ""
+    is_nested = isinstance(code, Definition) and code.node.nested
     if is_nested and type(store.holder) is Unknown and origins.is_cut(store.value):
         # Its closure comes from the same callers.
         return origins.strongest(store.value).source
