@@ -187,7 +187,8 @@ def _of_class(session: Session, cls: Class, name: str) -> Value:
 
 def _may_wrap(store: Store, owner: ClassDefinition, name: str) -> bool:
     """Under a name that is not known, code is taken to replace any method, and a property any property."""
-    if store.name or store.names or not (is_callable(store.value) or origins.is_cut(store.value)):
+    is_code = is_callable(store.value) or origins.strongest(store.value).source == "value_nesting"
+    if store.name or store.names or not is_code:
         return False
     methods = [each for each in owner.methods if each.short_name == name]
     return any(type(store.value) is not Property or each.node.decorators for each in methods)

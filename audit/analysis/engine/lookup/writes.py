@@ -34,9 +34,9 @@ from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.events import CutPatch, FunctionSummary, Store
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
-from audit.names import is_installed
+from audit.names import is_installed, is_test
 from audit.source import tree
-from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORED
+from audit.source.mentions import ALIAS, CALLED, CHANGED, HOOK, IMPORTED, PATCHED, STORED
 
 
 class Write(NamedTuple):
@@ -133,11 +133,18 @@ def to_global(session: Session, module: Module, name: str, *, is_mutable: bool) 
             found += [
                 each.store for code in usage.changing(other, alias) for each in _of_code(session.survey, code, name)
             ]
-    # Where the callers of a helper were cut, any module may be the one that it patches.
-    mine = [
-        each for each in found if each.holder is module or (origins.is_cut(*each.holders) and is_function(each.value))
-    ]
+    mine = [each for each in found if each.holder is module]
+    mine += [each.store for each in to_attribute(session, name) if _may_be_given(session, module, each)]
     return [transplanting.transplanted(session, each.value) for each in dict.fromkeys(mine)]
+
+
+def _may_be_given(session: Session, module: Module, patch: Write) -> bool:
+    """Where the callers of a helper were cut, it may patch any module that one of them imports."""
+    store, helper = patch.store, patch.code
+    if not isinstance(helper, Definition) or not origins.is_cut(*store.holders) or not is_function(store.value):
+        return False
+    calling = [each for each in paths_with(session, CALLED + helper.short_name) if not is_test(each)]
+    return not importers(session, module).isdisjoint(calling)
 
 
 def by_own_file(survey: Session, module: Module, name: str) -> list[Value]:
