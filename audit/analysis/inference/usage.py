@@ -123,6 +123,27 @@ def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     return False
 
 
+def hands_on(importer: Module, stem: str) -> bool:
+    """Whether it lets a module escape, by any name that it imports it as. `stem` is the module's last name."""
+    imports = [each for each in tree.walk(list(map(body_of, spelling(importer, stem)))) if type(each) is tree.Import]
+    imports = [each for each in imports if (each.member or each.module.rpartition(".")[2]) == stem]
+    aliases = [each.name for each in imports if each.member or each.name != each.module.partition(".")[0]]
+    return any(lets_escape(importer, name) for name in dict.fromkeys([stem, *aliases]))
+
+
+def imports_by_value(module: Module) -> bool:
+    """Whether it imports a module whose name is computed."""
+    bodies = [body_of(code) for code in spelling(module, "import_module", "__import__", "modules")]
+    for node in tree.walk(bodies):
+        if type(node) is tree.Call and _last_name(node.callee) in ("import_module", "__import__"):
+            given = node.arguments[:1]
+        else:
+            given = [node.index] if type(node) is tree.Subscript and tree.dotted(node.value) == "sys.modules" else []
+        if any(type(each) is not tree.Literal and tree.dotted(each) != "__name__" for each in given):
+            return True
+    return False
+
+
 def _kept(value: tree.Expr | None) -> list[tree.Expr]:
     """It, or the items that it is written with."""
     if type(value) is tree.DictDisplay:
@@ -144,7 +165,7 @@ def is_filled_by(module: Module, name: str, fillers: list[str]) -> bool:
     return any(
         name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()])
         for code in spelling(module, *fillers)
-        for filler in code.from_body(_called).intersection(fillers)
+        for filler in code.from_body(names_called).intersection(fillers)
         for call in calls_to(body_of(code), filler)
     )
 
@@ -238,7 +259,7 @@ def rebinds(function: Definition, name: str) -> bool:
 
 def calling(module: Module, name: str) -> list[Code]:
     """The code that calls a function or a method of that name, or decorates with it."""
-    found = [code for code in spelling(module, name) if name in code.from_body(_called)]
+    found = [code for code in spelling(module, name) if name in code.from_body(names_called)]
     return [*found, module] if name in _decorators(module) and module not in found else found
 
 
@@ -261,7 +282,7 @@ def _given(body: list[tree.Stmt]) -> set[str]:
     return keywords | {str(each.value) for each in written if type(each) is tree.Literal}
 
 
-def _called(body: list[tree.Stmt]) -> set[str]:
+def names_called(body: list[tree.Stmt]) -> set[str]:
     return {_last_name(node.callee) for node in tree.walk(body) if type(node) is tree.Call}
 
 
@@ -276,7 +297,9 @@ def calls_to(body: list[tree.Stmt], name: str) -> Iterator[tree.Call]:
 
 
 def registering_hooks(module: Module) -> list[Code]:
-    return [code for code in spelling(module, "register_") if any(map(HOOK_METHOD.fullmatch, code.from_body(_called)))]
+    return [
+        code for code in spelling(module, "register_") if any(map(HOOK_METHOD.fullmatch, code.from_body(names_called)))
+    ]
 
 
 def _last_name(callee: tree.Expr) -> str:
@@ -308,9 +331,3 @@ def stores_parameter(method: Definition, name: str) -> bool:
             if any(tree.dotted(each) in given for each in passed):
                 return True
     return False
-
-
-def sets_to_parameter(function: Definition) -> bool:
-    """Whether it gives one of its own parameters to `setattr`, as the value."""
-    given = {each.name for each in function.node.parameters}
-    return any(tree.dotted(each) in given for call in calls_to(function.body, "setattr") for each in call.arguments[2:])

@@ -27,7 +27,7 @@ class CutObject(NamedTuple):
 
 
 class CutPatch(NamedTuple):
-    """Noted with every answer that a patch under a computed name may change, where a budget has cut its target."""
+    """Noted with every answer that a write may change, where a budget has cut its target."""
 
     setter: Definition | Module
     budget: str

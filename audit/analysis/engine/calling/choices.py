@@ -33,8 +33,10 @@ def _are_host_and_gpu(found: Sequence[Value]) -> bool:
 
 def _choice(frame: Frame, node: tree.Expr | None) -> tree.Conditional | None:
     """One that is made as a program starts is for all its tensors, and it only captures if that is a GPU."""
-    source = _source(frame, node.id) if type(node) is tree.Name and frame.policy.lists_sites else node
-    if type(source) is not tree.Conditional or not frame.policy.lists_sites:
+    if not frame.policy.lists_sites:
+        return None
+    source = _source(frame, node.id) if type(node) is tree.Name else node
+    if type(source) is not tree.Conditional:
         return None
     test = [source.test, *frame.module.bindings.get(tree.dotted(source.test), ())]
     names = [each.name if type(each) is tree.Attribute else getattr(each, "id", "") for each in tree.walk(test)]

@@ -7,20 +7,24 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from audit.analysis.domain import origins
-from audit.analysis.domain.lattice import join_all
+from audit.analysis.domain.lattice import is_hazard, join_all
 from audit.analysis.domain.placement import is_gpu_array, leaves
 from audit.analysis.domain.values import (
     GUESSED,
     NOTHING,
+    STR,
     UNPLACED,
     Array,
     Class,
+    Const,
     Function,
     Instance,
     Object,
+    Package,
     Unknown,
     Value,
     options,
+    string_of,
 )
 from audit.analysis.engine.lookup import registries, writes
 from audit.analysis.inference import classes, parameters, subclasses, usage
@@ -98,10 +102,50 @@ def _calls_of(survey: Session, definition: Definition, depth: int) -> list[_Invo
         return [_given_anything(survey, definition, origins.cut(budget))]
     modules = filter(None, map(survey.project.module, paths))
     codes = dict.fromkeys(code for module in modules for name in names for code in find(module, name))
-    found = [list(_calls_in(survey, caller, definition, depth)) for caller in codes]
+    found = [list(_calls_in(survey, caller, definition, depth)) for caller in codes if caller is not definition]
     is_open = not found or not all(found) or any(writes.escapes(survey, definition.module, name) for name in names)
     unseen = [(bare, parameters.generic(survey, bare))] if is_open or _is_registered(survey, definition) else []
-    return list(dict.fromkeys([*(each for some in found for each in some), *unseen]))
+    calls = list(dict.fromkeys([*(each for some in found for each in some), *unseen]))
+    return _with_own_calls(survey, definition, calls) if definition in codes else calls
+
+
+def _with_own_calls(survey: Session, definition: Definition, first: list[_Invocation]) -> list[_Invocation]:
+    """A function that calls itself is run again, until no parameter gets a new hazard, module or string."""
+    words, calls, pending = tuple(called_as(survey, definition)), first, first
+    while pending:
+        given, runs = _given(calls), [writes.run_for(survey, *each, words) for each in pending]
+        made = [each for run in runs for each in _invoked(survey, run, definition)]
+        if pending is not first:
+            made = [(function, tuple(_with_any_new_string(values, given))) for function, values in made]
+        calls = list(dict.fromkeys([*calls, *made]))
+        pending = [each for each in dict.fromkeys(made) if not _given([each]) <= given]
+    return calls
+
+
+def _with_any_new_string(values: tuple[Value, ...], given: set[tuple[int, object]]) -> Iterator[Value]:
+    """Each round could build a longer one."""
+    for position, value in enumerate(values):
+        yield STR if string_of(value) is not None and (position, value) not in given else value
+
+
+def _given(calls: list[_Invocation]) -> set[tuple[int, object]]:
+    """Without what closures and objects hold, which could grow for ever."""
+    return {
+        (position, _identity(leaf))
+        for _, values in calls
+        for position, value in enumerate(values)
+        for leaf in leaves(value)
+        if is_hazard(leaf) or type(leaf) is Package or value == STR or string_of(value) is not None
+    }
+
+
+def _identity(value: Value) -> object:
+    match value:
+        case (
+            Function(definition=definition) | Class(definition=definition) | Instance(cls=Class(definition=definition))
+        ):
+            return type(value), definition
+    return value if type(value) in (Array, Package, Const) else type(value)
 
 
 def _given_anything(survey: Session, definition: Definition, lost: Unknown) -> _Invocation:
@@ -144,7 +188,7 @@ def _calls_in(survey: Session, caller: Code, callee: Definition, depth: int) -> 
     if isinstance(caller, Module):
         yield from _invoked(survey, registries.run_module(survey, caller, Purpose.STORES, words), callee)
         return
-    passed = calls_of(survey, caller, depth + 1) if caller is not callee and _passes_on(survey, caller, callee) else []
+    passed = calls_of(survey, caller, depth + 1) if _passes_on(survey, caller, callee) else []
     for invocation in passed or [(Function(caller), parameters.generic(survey, Function(caller)))]:
         found = list(_invoked(survey, writes.run_for(survey, *invocation, words), callee))
         yield from found

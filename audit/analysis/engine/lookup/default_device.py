@@ -31,12 +31,33 @@ def place(frame: Frame) -> str:
 def on_entry(session: Session, definition: Definition, purpose: Purpose) -> str:
     """Where the default is, if every call of a function that captures comes after the program has made that a GPU.
 
-    A root has callers that are out of sight.
+    A root has callers that are out of sight, so one that sets a default in a block only makes it unsure.
     """
+    is_owner = purpose is Purpose.SITES and session.policy.trusts_constants
+    if is_owner and _of_file(session, definition.module) == HOST and _is_called_in_block(session, definition):
+        return EITHER
     if purpose is not Purpose.REGIONS or _of_file(session, definition.module) != EITHER:
         return ""
     is_set = session.memo.ask(("default on entry", definition), False, _is_set_by_callers, session, definition)
     return UNPLACED if is_set else ""
+
+
+def _is_called_in_block(session: Session, definition: Definition) -> bool:
+    """By syntax, in its own file or one that imports that."""
+    name, near = definition.short_name, writes.importers(session, definition.module)
+    paths = near.intersection(writes.paths_with(session, DEVICE_BLOCK), writes.paths_with(session, CALLED + name))
+    return any(name in _called_in_blocks(session, each) for each in map(session.project.module, sorted(paths)) if each)
+
+
+def _called_in_blocks(session: Session, module: Module) -> set[str]:
+    """Directly, or through the file's own functions."""
+    blocks = _gpu_blocks(session, [module.summary.body, *(each.body for each in module.spelling("device"))])
+    found, names = set[str](), usage.names_called([statement for each in blocks for statement in each.body])
+    while names:
+        found |= names
+        reached = [each for each in module.functions if each.short_name in names]
+        names = {name for each in reached for name in each.from_body(usage.names_called)} - found
+    return found
 
 
 def _of_file(session: Session, module: Module) -> str:
@@ -148,13 +169,19 @@ def _has_device_block(session: Session, module: Module) -> bool:
 
 
 def has_block(session: Session, bodies: object) -> bool:
+    return bool(_gpu_blocks(session, bodies))
+
+
+def _gpu_blocks(session: Session, bodies: object) -> list[tree.With]:
     def is_gpu(node: tree.Expr | None) -> bool:
         is_device = type(node) is tree.Call and tree.dotted(node.callee) in session.index.words("device_block")
         return is_device and type(node) is tree.Call and _may_be_gpu(node)
 
     nodes = list(tree.walk(bodies))
     variables = {tree.dotted(each.targets[0]) for each in nodes if type(each) is tree.Assign and is_gpu(each.value)}
-    return any(
-        is_gpu(each) or (name := tree.dotted(each)) in variables - {""} or name.endswith("device")
-        for each in (node.manager for node in nodes if type(node) is tree.With)
-    )
+    return [
+        each
+        for each in nodes
+        if type(each) is tree.With
+        and (is_gpu(each.manager) or (name := tree.dotted(each.manager)) in variables - {""} or name.endswith("device"))
+    ]

@@ -72,7 +72,8 @@ def at_any_time(session: Session, module: Module, name: str, own: OwnWrites) -> 
 def unspelt_writes(session: Session, module: Module, name: str, value: Value) -> list[Value]:
     """Those that other files make under another name, or under a computed one."""
     filled = container_writes.by_other_files(session, module, name) if aliases.holds_container(value) else NOTHING
-    return [filled, patches.by_computed_name(session, module, name, value)]
+    patched = [find(session, module, name, value) for find in (patches.by_computed_name, patches.through_unknown)]
+    return [filled, *patched]
 
 
 def _with_writes_of_its_package(session: Session, module: Module, name: str, value: Value) -> Value:

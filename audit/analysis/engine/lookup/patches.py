@@ -6,6 +6,7 @@ from collections.abc import Container
 
 from audit.analysis.domain import origins
 from audit.analysis.domain.lattice import is_hazard, join, join_all, keep, known
+from audit.analysis.domain.placement import is_gpu_array
 from audit.analysis.domain.values import (
     HOOKS,
     NOTHING,
@@ -47,7 +48,7 @@ def of_field(session: Session, cls: Class, name: str, own: Value) -> Value:
 
 def _of_field(session: Session, cls: Class, name: str) -> Value:
     found = []
-    for store, writer, _ in (*writes.to_attribute(session, name), *writes.to_name_passed(session, name)):
+    for store, writer in (*writes.to_attribute(session, name), *writes.to_name_passed(session, name)):
         for holder in store.holders:
             if type(holder) is Instance and _may_be(holder, cls):
                 found.append(store.value)
@@ -94,7 +95,7 @@ def _find_computed(session: Session, cls: Class) -> Value:
         return is_of(holder, cls) or (could_be and _is_near(writer, cls))
 
     stores = writes.to_attribute(session, usage.COMPUTED)
-    found = [known(store.value) for store, writer, _ in stores if any(may_hold(each, writer) for each in store.holders)]
+    found = [known(store.value) for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
     # The index does not cover installed files.
     methods = [method for each in lineage if is_installed(each.module.path) for method in each.methods]
     if any(method.spells("setattr") or method.spells("__dict__") for method in methods):
@@ -114,6 +115,21 @@ def by_computed_name(session: Session, module: Module, name: str, own: Value) ->
     return _joined(session, found)
 
 
+def through_unknown(session: Session, module: Module, name: str, own: Value) -> Value:
+    """A GPU's array, or what replaces a function, that is set on an unknown object which could be the module."""
+    is_code, found = any(map(is_function, options(own))), []
+
+    def if_telling(value: Value) -> Value:
+        is_telling = is_function(value) or type(value) is Unknown if is_code else is_gpu_array(value)
+        return value if is_telling else NOTHING
+
+    for store, writer in (*writes.to_attribute(session, name), *writes.to_name_passed(session, name)):
+        stored = keep(store.value, if_telling) if Unknown in map(type, store.holders) else NOTHING
+        if stored is not NOTHING and writes.may_have(session, writer, module):
+            found.append(stored)
+    return _joined(session, found)
+
+
 def _meant_for(stored: Value, name: str, members: Container[str]) -> Value:
     """Under a name that is not known. Where several functions are named like members, each replaces its namesake."""
     if len({each for option in options(stored) for each in _names_of(option) if each in members}) <= 1:
@@ -129,7 +145,7 @@ def _names_of(value: Value) -> list[str]:
 
 
 def _computed_in(session: Session, module: Module) -> list[Store]:
-    return [store for store, _, _ in writes.to_attribute(session, usage.COMPUTED) if store.holder is module]
+    return [store for store, _ in writes.to_attribute(session, usage.COMPUTED) if store.holder is module]
 
 
 def is_of(holder: Value, cls: Class) -> bool:
@@ -144,7 +160,7 @@ def has_computed_globals(session: Session, module: Module) -> bool:
         store.holder is module
         or any(map(origins.is_cut, store.holders))
         or (writer is module and type(store.holder) in (Unknown, Generic) and "sys" in module.bindings)
-        for store, writer, _ in writes.to_attribute(session, usage.COMPUTED)
+        for store, writer in writes.to_attribute(session, usage.COMPUTED)
     )
 
 
@@ -182,7 +198,15 @@ def _of_class(session: Session, cls: Class, name: str) -> Value:
                 found.append(store.value)
             elif definition in visible and _may_wrap(store, definition, name):
                 found.append(_meant_for(store.value, name, definition.bindings))
+    for store, writer in writes.to_attribute(session, name) if definer else ():
+        if Unknown in map(type, store.holders) and (_is_near(writer, cls) or _is_distinctive(session, name)):
+            found += filter(_takes_self, options(store.value))
     return _joined(session, found)
+
+
+def _takes_self(value: Value) -> bool:
+    """Such a function is meant for a class, where it is set on an unknown object."""
+    return type(value) is Function and any(each.name == "self" for each in value.definition.node.parameters[:1])
 
 
 def _may_wrap(store: Store, owner: ClassDefinition, name: str) -> bool:
@@ -206,13 +230,18 @@ def _find_unspelt(session: Session, cls: Class) -> list[Store]:
 
 
 def _computed_in_classes(session: Session) -> list[Store]:
-    return [store for store, _, _ in writes.to_attribute(session, usage.COMPUTED) if Class in map(type, store.holders)]
+    return [store for store, _ in writes.to_attribute(session, usage.COMPUTED) if Class in map(type, store.holders)]
 
 
 def of_library(session: Session, owner: str, name: str, *, but_for: Module | None = None) -> Value:
     """The project's functions that are put in place of one of a library's module or type."""
     named = *writes.to_import(session, name), *writes.to_attribute(session, name), *writes.to_name_passed(session, name)
-    found = [store.value for store, writer, _ in named if External(owner) in store.holders and writer is not but_for]
+
+    def may_hold(store: Store, writer: Module) -> bool:
+        is_open = Unknown in map(type, store.holders) and any(map(is_function, options(store.value)))
+        return External(owner) in store.holders or (is_open and usage.hands_on(writer, owner.rpartition(".")[2]))
+
+    found = [store.value for store, writer in named if writer is not but_for and may_hold(store, writer)]
     return _joined(session, [each for value in found for each in options(value) if is_function(each)])
 
 
@@ -231,7 +260,7 @@ def of_library_value(session: Session, value: Array | Object, name: str) -> Valu
 def later_classes(session: Session, layer: Object) -> list[Class]:
     """Those that are assigned to the `__class__` of such a layer of a library's."""
     found = []
-    for store, _, _ in writes.to_attribute(session, "__class__") if layer.type != MODULE else ():
+    for store, _ in writes.to_attribute(session, "__class__") if layer.type != MODULE else ():
         for cls in options(transplanting.transplanted(session, store.value)):
             if type(cls) is Class and classes.defines(cls, "forward"):
                 bases = {each.name for each in cls.ancestors if type(each) is External}
@@ -258,5 +287,5 @@ def hooks(session: Session, layer: Value, caller: Module, kind: str = HOOKS) -> 
 
     stores = writes.of_hooks(session, kind)
     return _joined(
-        session, [store.value for store, writer, _ in stores if any(may_hold(each, writer) for each in store.holders)]
+        session, [store.value for store, writer in stores if any(may_hold(each, writer) for each in store.holders)]
     )

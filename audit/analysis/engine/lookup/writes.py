@@ -36,16 +36,21 @@ from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
 from audit.names import is_installed, is_test
 from audit.source import tree
-from audit.source.mentions import ALIAS, CALLED, CHANGED, HOOK, IMPORTED, PATCHED, STORED
+from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORED
 
 
 class Write(NamedTuple):
     store: Store
     writer: Module
-    code: Code | None = None
+
+
+class _InFile(NamedTuple):
+    writes: list[Write]
+    cut: list[CutPatch]
 
 
 _NONE: list[Write] = []
+_NOT_IN_FILE = _InFile([], [])
 _NO_NAMES: dict[str, list[Write]] = {}
 
 
@@ -57,27 +62,7 @@ def to_attribute(session: Session, name: str) -> list[Write]:
 
 
 def _to_attribute(session: Session, name: str) -> list[Write]:
-    found = _in_files(session, paths_with(session, STORED + name), name)
-    for write in found if name == usage.COMPUTED and session.policy.trusts_constants else ():
-        if budget := _cut_of_target(write):
-            session.memo.note(CutPatch(write.code or write.writer, budget), True)
-    return found
-
-
-def _cut_of_target(write: Write) -> str:
-    """The budget that hides what a patch replaces. A loop that copies settings is not taken for a patch."""
-    store, code = write.store, write.code
-    is_helper = isinstance(code, Definition) and usage.sets_to_parameter(code)
-    if not is_helper and not any(map(is_function, options(store.value))):
-        return ""
-    is_nested = isinstance(code, Definition) and code.node.nested
-    if is_nested and type(store.holder) is Unknown and origins.is_cut(store.value):
-        # Its closure comes from the same callers.
-        return origins.strongest(store.value).source
-    if origins.is_cut(*store.holders) and is_hazard(store.value):
-        return origins.strongest(*store.holders).source
-    is_of_library = External in map(type, store.holders) and any(map(is_function, options(store.value)))
-    return "strings" if is_of_library and not store.names else ""
+    return _in_files(session, paths_with(session, STORED + name), name)
 
 
 def to_name_passed(session: Session, name: str) -> list[Write]:
@@ -110,17 +95,28 @@ def of_hooks(session: Session, kind: str) -> list[Write]:
 
 def _in_files(session: Session, paths: Sequence[str], name: str) -> list[Write]:
     survey = session.survey
-    return [
-        each for path in paths for each in survey.memo.ask(("writes", path, name), _NONE, _in_file, survey, path, name)
-    ]
+    found = [survey.memo.ask(("writes", path, name), _NOT_IN_FILE, _in_file, survey, path, name) for path in paths]
+    for patch in (patch for each in found for patch in each.cut) if session.policy.trusts_constants else ():
+        session.memo.note(patch, True)
+    return [write for each in found for write in each.writes]
 
 
-def _in_file(survey: Session, path: str, name: str) -> list[Write]:
+def _in_file(survey: Session, path: str, name: str) -> _InFile:
     module = survey.project.module(path)
     if module is None:
-        return []
+        return _NOT_IN_FILE
     codes = usage.registering_hooks(module) if name in (HOOKS, BACKWARD_HOOKS) else usage.storing(module, name)
-    return [each._replace(code=code) for code in codes for each in _of_code(survey, code, name)]
+    found = [(code, write) for code in codes for write in _of_code(survey, code, name)]
+    cut = [CutPatch(code, budget) for code, write in found if (budget := _cut_of_target(write.store))]
+    return _InFile([write for _, write in found], list(dict.fromkeys(cut)))
+
+
+def _cut_of_target(store: Store) -> str:
+    """The budget that hides where a hazard is stored."""
+    if origins.is_cut(*store.holders) and is_hazard(store.value):
+        return origins.strongest(*store.holders).source
+    is_of_library = External in map(type, store.holders) and any(map(is_function, options(store.value)))
+    return "strings" if is_of_library and not store.name and not store.names else ""
 
 
 def to_global(session: Session, module: Module, name: str, *, is_mutable: bool) -> list[Value]:
@@ -133,18 +129,7 @@ def to_global(session: Session, module: Module, name: str, *, is_mutable: bool) 
             found += [
                 each.store for code in usage.changing(other, alias) for each in _of_code(session.survey, code, name)
             ]
-    mine = [each for each in found if each.holder is module]
-    mine += [each.store for each in to_attribute(session, name) if _may_be_given(session, module, each)]
-    return [transplanting.transplanted(session, each.value) for each in dict.fromkeys(mine)]
-
-
-def _may_be_given(session: Session, module: Module, patch: Write) -> bool:
-    """Where the callers of a helper were cut, it may patch any module that one of them imports."""
-    store, helper = patch.store, patch.code
-    if not isinstance(helper, Definition) or not origins.is_cut(*store.holders) or not is_function(store.value):
-        return False
-    calling = [each for each in paths_with(session, CALLED + helper.short_name) if not is_test(each)]
-    return not importers(session, module).isdisjoint(calling)
+    return [transplanting.transplanted(session, each.value) for each in dict.fromkeys(found) if each.holder is module]
 
 
 def by_own_file(survey: Session, module: Module, name: str) -> list[Value]:
@@ -171,6 +156,22 @@ def escapes(session: Session, module: Module, name: str, *, in_part: bool = Fals
         return True
     modules = filter(None, map(session.project.module, sorted(paths)))
     return any(usage.lets_escape(each, name, in_part=in_part) for each in modules)
+
+
+def may_have(session: Session, writer: Module, module: Module) -> bool:
+    """Whether a file may get hold of a module as a value: it imports by a computed name, or some file hands it on."""
+    if is_test(writer.path) or is_installed(module.path):
+        return False
+    return usage.imports_by_value(writer) or session.memo.ask(
+        ("handed on", module), False, _is_handed_on, session, module
+    )
+
+
+def _is_handed_on(session: Session, module: Module) -> bool:
+    stem = _stem(module)
+    paths = [path for path in paths_with(session, IMPORTED + stem) if not is_test(path)]
+    importing = filter(None, map(session.project.module, paths))
+    return any(usage.hands_on(each, stem) for each in importing)
 
 
 def _stem(module: Module) -> str:
