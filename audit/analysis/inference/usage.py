@@ -165,7 +165,7 @@ def is_filled_by(module: Module, name: str, fillers: list[str]) -> bool:
     return any(
         name in map(tree.dotted, [*call.arguments, *dict(call.keywords).values()])
         for code in spelling(module, *fillers)
-        for filler in code.from_body(names_called).intersection(fillers)
+        for filler in code.from_body(_called).intersection(fillers)
         for call in calls_to(body_of(code), filler)
     )
 
@@ -259,7 +259,7 @@ def rebinds(function: Definition, name: str) -> bool:
 
 def calling(module: Module, name: str) -> list[Code]:
     """The code that calls a function or a method of that name, or decorates with it."""
-    found = [code for code in spelling(module, name) if name in code.from_body(names_called)]
+    found = [code for code in spelling(module, name) if name in code.from_body(_called)]
     return [*found, module] if name in _decorators(module) and module not in found else found
 
 
@@ -282,7 +282,7 @@ def _given(body: list[tree.Stmt]) -> set[str]:
     return keywords | {str(each.value) for each in written if type(each) is tree.Literal}
 
 
-def names_called(body: list[tree.Stmt]) -> set[str]:
+def _called(body: list[tree.Stmt]) -> set[str]:
     return {_last_name(node.callee) for node in tree.walk(body) if type(node) is tree.Call}
 
 
@@ -297,9 +297,7 @@ def calls_to(body: list[tree.Stmt], name: str) -> Iterator[tree.Call]:
 
 
 def registering_hooks(module: Module) -> list[Code]:
-    return [
-        code for code in spelling(module, "register_") if any(map(HOOK_METHOD.fullmatch, code.from_body(names_called)))
-    ]
+    return [code for code in spelling(module, "register_") if any(map(HOOK_METHOD.fullmatch, code.from_body(_called)))]
 
 
 def _last_name(callee: tree.Expr) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterator
 
 from audit.analysis.domain.values import DEVICE, HOST, UNPLACED, External, const
@@ -31,10 +32,10 @@ def place(frame: Frame) -> str:
 def on_entry(session: Session, definition: Definition, purpose: Purpose) -> str:
     """Where the default is, if every call of a function that captures comes after the program has made that a GPU.
 
-    A root has callers that are out of sight, so one that sets a default in a block only makes it unsure.
+    A root has callers that are out of sight, so a block that could be around one only makes it unsure.
     """
     is_owner = purpose is Purpose.SITES and session.policy.trusts_constants
-    if is_owner and _of_file(session, definition.module) == HOST and _is_called_in_block(session, definition):
+    if is_owner and _of_file(session, definition.module) == HOST and _may_run_in_block(session, definition.module):
         return EITHER
     if purpose is not Purpose.REGIONS or _of_file(session, definition.module) != EITHER:
         return ""
@@ -42,22 +43,22 @@ def on_entry(session: Session, definition: Definition, purpose: Purpose) -> str:
     return UNPLACED if is_set else ""
 
 
-def _is_called_in_block(session: Session, definition: Definition) -> bool:
-    """By syntax, in its own file or one that imports that."""
-    name, near = definition.short_name, writes.importers(session, definition.module)
-    paths = near.intersection(writes.paths_with(session, DEVICE_BLOCK), writes.paths_with(session, CALLED + name))
-    return any(name in _called_in_blocks(session, each) for each in map(session.project.module, sorted(paths)) if each)
+def _may_run_in_block(session: Session, module: Module) -> bool:
+    """Whether a block nearby calls anything that could lead to this file's code. Most only build tensors and layers."""
+    near = filter(None, map(session.project.module, writes.nearby(session, module, DEVICE_BLOCK)))
+    return any(session.memo.ask(("calls in block", each), False, _calls_in_block, session, each) for each in near)
 
 
-def _called_in_blocks(session: Session, module: Module) -> set[str]:
-    """Directly, or through the file's own functions."""
+def _calls_in_block(session: Session, module: Module) -> bool:
     blocks = _gpu_blocks(session, [module.summary.body, *(each.body for each in module.spelling("device"))])
-    found, names = set[str](), usage.names_called([statement for each in blocks for statement in each.body])
-    while names:
-        found |= names
-        reached = [each for each in module.functions if each.short_name in names]
-        names = {name for each in reached for name in each.from_body(usage.names_called)} - found
-    return found
+    calls = [each for each in tree.walk([block.body for block in blocks]) if type(each) is tree.Call]
+    return any(not _only_builds(each.callee) for each in calls)
+
+
+def _only_builds(callee: tree.Expr) -> bool:
+    """It is named like a class, or is PyTorch's or Python's own."""
+    name = callee.name if type(callee) is tree.Attribute else tree.dotted(callee)
+    return tree.dotted(callee).startswith("torch.") or name.lstrip("_")[:1].isupper() or name in vars(builtins)
 
 
 def _of_file(session: Session, module: Module) -> str:
