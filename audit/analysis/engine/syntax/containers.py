@@ -65,6 +65,13 @@ def _other_entry(table: Mapping) -> Value:
     return table.rest if are_totals else doubted(table.rest)
 
 
+def _overwritten(entry: Value, value: Value, is_batch: bool) -> Value:
+    """Under a computed key, like is taken to replace like. A loop over a batch mostly touches only its arrays."""
+    kinds = (INT, FLOAT, BOOL) if type(value) is Array and value.dtype == "bool" else (INT, FLOAT)
+    is_alike = arrays_in(entry) or (not is_batch and widen(entry) in kinds)
+    return join(entry, value) if is_alike else doubted(join(entry, value))
+
+
 def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = False) -> Value:
     value = value if keep_fresh else stored(value)
 
@@ -76,10 +83,8 @@ def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = Fal
                 return join_all(
                     [mapping({**target.entries, key: value}, target.key, target.rest) for key in index.options]
                 )
-            entries = {
-                key: join(each, value) if arrays_in(each) else doubted(join(each, value))
-                for key, each in target.entries.items()
-            }
+            is_batch = any(map(arrays_in, target.entries.values()))
+            entries = {key: _overwritten(each, value, is_batch) for key, each in target.entries.items()}
             return mapping(entries, join(target.key, widen(index)), join(target.rest, value))
         if type(target) is not Seq:
             return target
