@@ -123,27 +123,6 @@ def lets_escape(module: Module, name: str, *, in_part: bool = False) -> bool:
     return False
 
 
-def hands_on(importer: Module, stem: str) -> bool:
-    """Whether it lets a module escape, by any name that it imports it as. `stem` is the module's last name."""
-    imports = [each for each in tree.walk(list(map(body_of, spelling(importer, stem)))) if type(each) is tree.Import]
-    imports = [each for each in imports if (each.member or each.module.rpartition(".")[2]) == stem]
-    aliases = [each.name for each in imports if each.member or each.name != each.module.partition(".")[0]]
-    return any(lets_escape(importer, name) for name in dict.fromkeys([stem, *aliases]))
-
-
-def imports_by_value(module: Module) -> bool:
-    """Whether it imports a module whose name is computed."""
-    bodies = [body_of(code) for code in spelling(module, "import_module", "__import__", "modules")]
-    for node in tree.walk(bodies):
-        if type(node) is tree.Call and _last_name(node.callee) in ("import_module", "__import__"):
-            given = node.arguments[:1]
-        else:
-            given = [node.index] if type(node) is tree.Subscript and tree.dotted(node.value) == "sys.modules" else []
-        if any(type(each) is not tree.Literal and tree.dotted(each) != "__name__" for each in given):
-            return True
-    return False
-
-
 def _kept(value: tree.Expr | None) -> list[tree.Expr]:
     """It, or the items that it is written with."""
     if type(value) is tree.DictDisplay:
@@ -329,3 +308,21 @@ def stores_parameter(method: Definition, name: str) -> bool:
             if any(tree.dotted(each) in given for each in passed):
                 return True
     return False
+
+
+def sets_for_caller(function: Definition, name: str) -> bool:
+    """Whether it may set that attribute, or a computed one, of an object other than `self` to what it is handed.
+
+    One that copies an object's settings to that same object does not.
+    """
+    if not name:
+        holders = [call.arguments[0] for call in calls_to(function.body, "setattr") if call.arguments]
+        return not holders or any(tree.dotted(each) != "self" for each in holders)
+    assignments = [each for each in tree.walk(function.body) if type(each) is tree.Assign]
+    stores = [(target, each.value) for each in assignments for target in each.targets if _last_name(target) == name]
+    return not stores or any(
+        each.id != tree.root_name(target)
+        for target, value in stores
+        for each in tree.walk(value)
+        if type(each) is tree.Name
+    )

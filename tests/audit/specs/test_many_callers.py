@@ -28,14 +28,18 @@ PROJECT = {
 }
 
 
-def rules_found(folder, helper, source, callee, others):
-    caller = f"from {source} import {callee.partition('.')[0]}\ndef install():\n    {callee}"
-    files = {f"user_{number}.py": f"class Own: ...\n{caller}(Own, {{}})" for number in range(others)}
-    files |= {**PROJECT, "helper.py": helper}
-    files["patches.py"] = f"import ops\nfrom slow import slow\n{caller}(ops, {{'act': slow}})"
-    lines = {path: tuple(map(specs.Line, text.splitlines())) for path, text in files.items()}
+def check(folder, files):
+    lines = {path: tuple(map(specs.Line, text.splitlines())) for path, text in (PROJECT | files).items()}
     _, output, _ = specs.run(specs.Spec(folder, files=lines), folder)
     return {each["rule"] for each in output["findings"]}
+
+
+def rules_found(folder, helper, source, callee, others, other=""):
+    caller = f"from {source} import {callee.partition('.')[0]}\ndef install():\n    {callee}"
+    files = {f"user_{number}.py": other or f"class Own: ...\n{caller}(Own, {{}})" for number in range(others)}
+    files["helper.py"] = helper
+    files["patches.py"] = f"import ops\nfrom slow import slow\n{caller}(ops, {{'act': slow}})"
+    return check(folder, files)
 
 
 @pytest.mark.parametrize(("helper", "callee"), [(FUNCTION, "patch"), (METHOD, "PATCHER.patch")])
@@ -43,3 +47,25 @@ def rules_found(folder, helper, source, callee, others):
 @pytest.mark.parametrize(("others", "rule"), [(BUDGET - 2, "sync-in-capture"), (BUDGET, "analysis-limit")])
 def test_a_table_of_patches(tmp_path, helper, source, callee, others, rule):
     assert rules_found(tmp_path, helper, source, callee, others) == {rule}
+
+
+@pytest.mark.parametrize("source", ["helper", "hub"])
+def test_files_that_call_a_namesake_do_not_use_up_the_budget(tmp_path, source):
+    other = "def edit(client):\n    client.patch('/items', {})"
+    assert rules_found(tmp_path, FUNCTION, source, "patch", BUDGET + 1, other) == {"sync-in-capture"}
+
+
+@pytest.mark.parametrize(
+    "patches",
+    [
+        "import hub\ndef install():\n    hub.patch(ops, TABLE)",
+        "import holder\ndef install():\n    holder.helper.patch(ops, TABLE)",
+        "from getter import get\ndef install():\n    get().patch(ops, TABLE)",
+    ],
+)
+def test_a_caller_that_does_not_import_the_helper_is_kept(tmp_path, patches):
+    files = {f"user_{number}.py": "def edit(client):\n    client.patch()" for number in range(BUDGET + 1)}
+    files |= {"helper.py": FUNCTION, "holder.py": "import helper"}
+    files |= {"getter.py": "import helper\ndef get():\n    return helper"} if "getter" in patches else {}
+    files["patches.py"] = f"import ops\nfrom slow import slow\nTABLE = {{'act': slow}}\n{patches}"
+    assert check(tmp_path, files) == {"analysis-limit" if "getter" in patches else "sync-in-capture"}

@@ -26,7 +26,7 @@ from audit.analysis.domain.values import (
     options,
     string_of,
 )
-from audit.analysis.engine.lookup import registries, writes
+from audit.analysis.engine.lookup import registries, visibility, writes
 from audit.analysis.inference import classes, parameters, subclasses, usage
 from audit.analysis.inference.usage import Code
 from audit.analysis.library.index import MODULE
@@ -98,6 +98,8 @@ def _calls_of(survey: Session, definition: Definition, depth: int) -> list[_Invo
     kinds, find = ((STORED,), usage.storing) if is_setter else ((CALLED, DECORATOR), usage.calling)
     paths = [path for name in names for kind in kinds for path, _ in survey.project.mentioning(kind + name)]
     paths = [definition.module.path] if definition.is_private and not definition.node.nested else sorted(set(paths))
+    if len(paths) > limits.caller_files and definition.owner is None and names == definition.node.name.split(".")[:1]:
+        paths = visibility.able_to_call(survey, definition.module, names[0], paths)
     if budget := "caller_files" if len(paths) > limits.caller_files else "caller_depth" * (depth > limits.caller_depth):
         return [_given_anything(survey, definition, origins.cut(budget))]
     modules = filter(None, map(survey.project.module, paths))

@@ -25,7 +25,7 @@ from audit.analysis.domain.values import (
     options,
 )
 from audit.analysis.domain.wrappers import Property, is_callable, is_function
-from audit.analysis.engine.lookup import class_making, submodules, tags, transplanting, writes
+from audit.analysis.engine.lookup import class_making, submodules, tags, transplanting, visibility, writes
 from audit.analysis.inference import classes, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.program.modules import ClassDefinition, Module
@@ -125,7 +125,7 @@ def through_unknown(session: Session, module: Module, name: str, own: Value) -> 
 
     for store, writer in (*writes.to_attribute(session, name), *writes.to_name_passed(session, name)):
         stored = keep(store.value, if_telling) if Unknown in map(type, store.holders) else NOTHING
-        if stored is not NOTHING and writes.may_have(session, writer, module):
+        if stored is not NOTHING and visibility.may_have(session, writer, module, name):
             found.append(stored)
     return _joined(session, found)
 
@@ -239,7 +239,7 @@ def of_library(session: Session, owner: str, name: str, *, but_for: Module | Non
 
     def may_hold(store: Store, writer: Module) -> bool:
         is_open = Unknown in map(type, store.holders) and any(map(is_function, options(store.value)))
-        return External(owner) in store.holders or (is_open and usage.hands_on(writer, owner.rpartition(".")[2]))
+        return External(owner) in store.holders or (is_open and visibility.hands_on(writer, owner.rpartition(".")[2]))
 
     found = [store.value for store, writer in named if writer is not but_for and may_hold(store, writer)]
     return _joined(session, [each for value in found for each in options(value) if is_function(each)])

@@ -85,7 +85,7 @@ def to_import(session: Session, name: str) -> list[Write]:
 
 def importers(session: Session, module: Module) -> set[str]:
     """The file, and those that may import it."""
-    return {module.path, *paths_with(session, IMPORTED + _stem(module))}
+    return {module.path, *paths_with(session, IMPORTED + stem_of(module))}
 
 
 def of_hooks(session: Session, kind: str) -> list[Write]:
@@ -107,14 +107,18 @@ def _in_file(survey: Session, path: str, name: str) -> _InFile:
         return _NOT_IN_FILE
     codes = usage.registering_hooks(module) if name in (HOOKS, BACKWARD_HOOKS) else usage.storing(module, name)
     found = [(code, write) for code in codes for write in _of_code(survey, code, name)]
-    cut = [CutPatch(code, budget) for code, write in found if (budget := _cut_of_target(write.store))]
+    cut = [CutPatch(code, budget) for code, write in found if (budget := _cut_of_target(code, write.store))]
     return _InFile([write for _, write in found], list(dict.fromkeys(cut)))
 
 
-def _cut_of_target(store: Store) -> str:
-    """The budget that hides where a hazard is stored."""
+def _cut_of_target(code: Code, store: Store) -> str:
+    """The budget that hides where a hazard is stored. A value that is cut too counts if a caller hands it in."""
+    if is_test((code if isinstance(code, Module) else code.module).path):
+        return ""
     if origins.is_cut(*store.holders) and is_hazard(store.value):
-        return origins.strongest(*store.holders).source
+        is_seen = any(is_hazard(each) for each in options(store.value) if type(each) is not Unknown)
+        is_handed = isinstance(code, Definition) and usage.sets_for_caller(code, store.name)
+        return origins.strongest(*store.holders).source if is_seen or is_handed or isinstance(code, Module) else ""
     is_of_library = External in map(type, store.holders) and any(map(is_function, options(store.value)))
     return "strings" if is_of_library and not store.name and not store.names else ""
 
@@ -144,37 +148,21 @@ def by_own_file(survey: Session, module: Module, name: str) -> list[Value]:
 
 def may_be_set_through_an_alias(session: Session, module: Module, name: str) -> bool:
     """Whether a file that imports the module sets some attribute of that name."""
-    return not set(paths_with(session, IMPORTED + _stem(module))).isdisjoint(paths_with(session, STORED + name))
+    return not set(paths_with(session, IMPORTED + stem_of(module))).isdisjoint(paths_with(session, STORED + name))
 
 
 def escapes(session: Session, module: Module, name: str, *, in_part: bool = False) -> bool:
     """Whether a global, or with `in_part` an item of it, may be passed on or renamed by a file that can see it."""
     if usage.lets_escape(module, name, in_part=in_part):
         return True
-    paths = {*paths_with(session, IMPORTED + name), *paths_with(session, IMPORTED + _stem(module))}
+    paths = {*paths_with(session, IMPORTED + name), *paths_with(session, IMPORTED + stem_of(module))}
     if len(paths) > session.limits.importing_files:
         return True
     modules = filter(None, map(session.project.module, sorted(paths)))
     return any(usage.lets_escape(each, name, in_part=in_part) for each in modules)
 
 
-def may_have(session: Session, writer: Module, module: Module) -> bool:
-    """Whether a file may get hold of a module as a value: it imports by a computed name, or some file hands it on."""
-    if is_test(writer.path) or is_installed(module.path):
-        return False
-    return usage.imports_by_value(writer) or session.memo.ask(
-        ("handed on", module), False, _is_handed_on, session, module
-    )
-
-
-def _is_handed_on(session: Session, module: Module) -> bool:
-    stem = _stem(module)
-    paths = [path for path in paths_with(session, IMPORTED + stem) if not is_test(path)]
-    importing = filter(None, map(session.project.module, paths))
-    return any(usage.hands_on(each, stem) for each in importing)
-
-
-def _stem(module: Module) -> str:
+def stem_of(module: Module) -> str:
     return module.name.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
