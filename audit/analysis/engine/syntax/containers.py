@@ -65,14 +65,15 @@ def _other_entry(table: Mapping) -> Value:
     return table.rest if are_totals else doubted(table.rest)
 
 
-def _overwritten(entry: Value, value: Value, is_batch: bool) -> Value:
-    """Under a computed key, like is taken to replace like. A loop over a batch mostly touches only its arrays."""
+def _overwritten(entry: Value, value: Value, are_settings: bool) -> Value:
+    """Under a computed key, an array replaces an array. Among settings, it may also replace what it is like."""
     kinds = (INT, FLOAT, BOOL) if type(value) is Array and value.dtype == "bool" else (INT, FLOAT)
-    is_alike = arrays_in(entry) or (not is_batch and widen(entry) in kinds)
+    is_alike = arrays_in(entry) or (are_settings and widen(entry) in kinds)
     return join(entry, value) if is_alike else doubted(join(entry, value))
 
 
-def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = False) -> Value:
+def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = False, is_lasting: bool = False) -> Value:
+    """`is_lasting` says that it is a global or a field. A local dictionary is mostly a call's arguments."""
     value = value if keep_fresh else stored(value)
 
     def change(target: Value) -> Value:
@@ -83,8 +84,8 @@ def with_item(base: Value, index: Value, value: Value, *, keep_fresh: bool = Fal
                 return join_all(
                     [mapping({**target.entries, key: value}, target.key, target.rest) for key in index.options]
                 )
-            is_batch = any(map(arrays_in, target.entries.values()))
-            entries = {key: _overwritten(each, value, is_batch) for key, each in target.entries.items()}
+            are_settings = is_lasting and not any(map(arrays_in, target.entries.values()))
+            entries = {key: _overwritten(each, value, are_settings) for key, each in target.entries.items()}
             return mapping(entries, join(target.key, widen(index)), join(target.rest, value))
         if type(target) is not Seq:
             return target

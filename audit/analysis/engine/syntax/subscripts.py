@@ -257,7 +257,9 @@ def store(frame: Frame, base: Value, index: Value, value: Value, node: tree.Subs
     else:
         store_into(base)
     if any(type(option) in (Seq, Mapping) for option in options(base)):
-        assignment.update(frame, node.value, containers.with_item(base, index, value))
+        name = tree.dotted(node.value)
+        is_lasting = name in frame.variables.globals or name not in frame.state.locals
+        assignment.update(frame, node.value, containers.with_item(base, index, value, is_lasting=is_lasting))
     elif type(base) is Unknown:
         assignment.note_change(frame, node.value, mapping({}, UNKNOWN, stored(value)))
         if type(value) is Array and string_of(index) and tree.dotted(node.value) in frame.state.locals:
