@@ -49,10 +49,12 @@ class Arguments(msgspec.Struct, gc=False):
     def _with(self, positional: list[Value], nodes: list[tree.Expr | None]) -> Arguments:
         return msgspec.structs.replace(self, positional=positional, nodes=nodes, receiver=None)
 
-    def replacing(self, old: Value, new: Value) -> Arguments:
-        positional = [new if each is old else each for each in self.positional]
-        keywords = {name: new if each is old else each for name, each in self.keywords.items()}
-        return msgspec.structs.replace(self, positional=positional, keywords=keywords)
+    def replacing(self, position: int, new: Value) -> Arguments:
+        """`position` is among those that `written` gives."""
+        values, count = [*self.positional, *self.keywords.values()], len(self.positional)
+        values[position] = new
+        keywords = dict(zip(self.keywords, values[count:], strict=True))
+        return msgspec.structs.replace(self, positional=values[:count], keywords=keywords)
 
     def keyword_node(self, name: str) -> tree.Expr | None:
         return self.keyword_nodes.get(name) or self.spread_nodes.get(name)

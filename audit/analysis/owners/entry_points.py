@@ -52,9 +52,11 @@ def decorated(session: Session, function: Function) -> Value:
     return configured_guards.designate(session, definition.name, value)
 
 
-def call_from_outside(session: Session, function: Function, callee: Value, purpose: Purpose) -> FunctionSummary:
+def call_from_outside(
+    session: Session, function: Function, callee: Value, purpose: Purpose, default_place: str = ""
+) -> FunctionSummary:
     frame, node = caller_frame(session, function.definition, purpose)
-    frame.scoped(default_place=default_device.on_entry(session, function.definition, purpose))
+    frame.scoped(default_place=default_place or default_device.on_entry(session, function.definition, purpose))
     hand = from_outside if frame.policy.presumes_gpu and frame.policy.lists_sites else anything
     receiver = parameters.generic(session, function)[: int(function.definition.node.kind == "method")]
     if receiver and type(cls := receiver[0]) is Class and frame.policy.follows_overrides:

@@ -24,7 +24,7 @@ from audit.analysis.domain.values import (
 )
 from audit.analysis.domain.wrappers import Property, is_callable
 from audit.analysis.engine.calling import calls
-from audit.analysis.engine.lookup import attributes
+from audit.analysis.engine.lookup import attributes, default_device
 from audit.analysis.inference import classes
 from audit.analysis.library.index import is_standard
 from audit.analysis.owners import assembly, entry_points, promises
@@ -120,7 +120,11 @@ def owner_of(session: Session, mode: Mode, kernel: Kernel) -> Owner:
     assumption = assembly.assumed(session, mode, definition.module, subject.value)
     walk = Walk(
         session,
-        [assembly.start_of(session, _enter(session, subject, cls, name), subject.valid) for name in points],
+        [
+            assembly.start_of(session, _enter(session, subject, cls, name, place), subject.valid)
+            for name in points
+            for place in default_device.under_owner(session, definition.module)
+        ],
         assumption,
     )
     theory = Theory(session, {*walk.conditions(), *answers[:3], subject.valid})
@@ -176,8 +180,9 @@ def _is_entry_point(session: Session, name: str, declaration: Declaration) -> bo
     return is_public and name not in ("close", *session.declaration_names, *session.settings.setup_methods)
 
 
-def _enter(session: Session, subject: Subject, cls: Class, name: str) -> FunctionSummary:
+def _enter(session: Session, subject: Subject, cls: Class, name: str, default_place: str) -> FunctionSummary:
     frame, node = entry_points.caller_frame(session, cls.definition, Purpose.SITES)
+    frame.scoped(default_place=default_place)
     member = classes.member(session, cls, name)
     value = attributes.attribute(frame, subject.value, name, node)
     is_property = type(member) is Property

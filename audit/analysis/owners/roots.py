@@ -17,7 +17,7 @@ from audit.analysis.domain.conditions import ALWAYS, NEVER
 from audit.analysis.domain.values import UNKNOWN, Class, External, Function, Instance, Partial, Value, Wrapped, options
 from audit.analysis.domain.wrappers import is_function
 from audit.analysis.engine.calling import calls, configured_calls
-from audit.analysis.engine.lookup import attributes, inherited_containers, namespaces, registries
+from audit.analysis.engine.lookup import attributes, default_device, inherited_containers, namespaces, registries
 from audit.analysis.engine.syntax import assignment, expressions, iteration
 from audit.analysis.inference import classes, parameters
 from audit.analysis.owners import assembly, entry_points, survey
@@ -174,22 +174,30 @@ def owner_of(session: Session, mode: Mode, target: Target, *, is_root: bool) -> 
     elif isinstance(target, ClassDefinition | InheritedMethod):
         definition = target.cls if isinstance(target, InheritedMethod) else target
         name, place, module = f"{definition.module.name}::{name_of(target)}", definition.place, definition.module
-        frame, node = entry_points.caller_frame(session, definition, Purpose.SITES)
-        callee: Value = Instance(classes.class_of(session, definition), False)
-        if isinstance(target, InheritedMethod):
-            callee = attributes.attribute(frame, callee, target.name, node)
-        calls.call(frame, callee, from_outside(), node)
-        frame.summary.returns = frame.logic.may(frame.state.path)
-        summaries = [frame.summary]
+        summaries = [_call_member(session, target, each) for each in default_device.under_owner(session, module)]
     else:
         name, place, module = target.name, target.place, target.module
         function = _with_closure(session, target)
+        callee = entry_points.decorated(session, function)
         summaries = [
-            entry_points.call_from_outside(session, function, entry_points.decorated(session, function), Purpose.SITES)
+            entry_points.call_from_outside(session, function, callee, Purpose.SITES, each)
+            for each in default_device.under_owner(session, module)
         ]
     assumption = assembly.assumed(session, mode, module)
     starts = [assembly.start_of(session, summary) for summary in summaries]
     return assembly.of_starts(session, name, "root" if is_root else "tracked", place, starts, assumption)
+
+
+def _call_member(session: Session, target: ClassDefinition | InheritedMethod, default_place: str) -> FunctionSummary:
+    definition = target.cls if isinstance(target, InheritedMethod) else target
+    frame, node = entry_points.caller_frame(session, definition, Purpose.SITES)
+    frame.scoped(default_place=default_place)
+    callee: Value = Instance(classes.class_of(session, definition), False)
+    if isinstance(target, InheritedMethod):
+        callee = attributes.attribute(frame, callee, target.name, node)
+    calls.call(frame, callee, from_outside(), node)
+    frame.summary.returns = frame.logic.may(frame.state.path)
+    return frame.summary
 
 
 def _with_closure(session: Session, definition: Definition) -> Function:

@@ -69,3 +69,19 @@ def test_a_caller_that_does_not_import_the_helper_is_kept(tmp_path, patches):
     files |= {"getter.py": "import helper\ndef get():\n    return helper"} if "getter" in patches else {}
     files["patches.py"] = f"import ops\nfrom slow import slow\nTABLE = {{'act': slow}}\n{patches}"
     assert check(tmp_path, files) == {"analysis-limit" if "getter" in patches else "sync-in-capture"}
+
+
+def test_two_helpers_that_swap_their_arguments(tmp_path):
+    patches = """
+import ops
+from slow import slow
+def patch(target, first, second, turns):
+    target.act = first
+    if turns:
+        swap(target, first, second, turns - 1)
+def swap(target, first, second, turns):
+    patch(target, second, first, turns)
+def install():
+    patch(ops, abs, slow, 3)
+"""
+    assert "sync-in-capture" in check(tmp_path, {"patches.py": patches})

@@ -6,31 +6,47 @@ from collections.abc import Sequence
 
 from audit.analysis.domain.arguments import Arguments
 from audit.analysis.domain.placement import device_place, dtype_kind
-from audit.analysis.domain.values import HOST, STR, Const, Device, DType, Value, const, options, plain
+from audit.analysis.domain.values import HOST, STR, Const, Device, DType, Unknown, Value, const, options, plain
 from audit.analysis.inference import usage
 from audit.analysis.state.frame import Frame
 from audit.catalogue import Row
 from audit.source import tree
 
 
-def among(frame: Frame, row: Row, arguments: Arguments) -> tuple[Value, Sequence[Value]] | None:
-    """With its options: a dtype that may make a mask, or a device that may be chosen to be the host."""
-    for value, node in arguments.written():
+def among(frame: Frame, row: Row, arguments: Arguments) -> tuple[int, Sequence[Value]] | None:
+    """Its position and its options: a dtype that may make a mask, or a device that may be chosen to be the host."""
+    for position, (value, node) in enumerate(arguments.written()):
         found = options(plain(value))
         if len(found) > 1 and all(type(each) is DType for each in found) and "bool" in map(dtype_kind, found):
-            return value, found
+            return position, found
         takes_device = row.role == "device" or ("array" in row.returns and frame.policy.lists_sites)
-        if not takes_device or not (len(found) > 1 or found == (STR,)):
-            continue
-        source = _source(frame, node.id) if type(node) is tree.Name else node
-        if type(source) is tree.Conditional:
-            # Past the budget for strings, only the source has them.
-            found = found if len(found) > 1 else _written(source)
-            if _are_host_and_gpu(found) and not _asks_for_gpu(frame, source):
-                return value, found
-        elif _are_host_and_gpu(found) and _is_chosen_in_file(frame):
-            return value, found
+        if takes_device and node is not None and (devices := _devices(frame, found, node)):
+            return position, devices
     return None
+
+
+def _devices(frame: Frame, found: Sequence[Value], node: tree.Expr) -> Sequence[Value]:
+    """Where a budget or a root has left the value open, only the source has them."""
+    is_open = len(found) == 1 and (found[0] == STR or type(found[0]) is Unknown)
+    if not is_open and not _are_host_and_gpu(found):
+        return ()
+    source = _source(frame, node.id) if type(node) is tree.Name else node
+    if type(source) is tree.Conditional:
+        choices = [source]
+    elif is_open and not (type(node) is tree.Name and "device" in node.id.lower() and source is None):
+        return ()
+    else:
+        # It comes from a global, a field or a caller.
+        choices = [each for code in usage.spelling(frame.module, "cpu") for each in code.from_body(_conditionals)]
+    for choice in choices:
+        devices = _written(choice) if is_open or choice is not source else found
+        if _are_host_and_gpu(devices) and not _asks_for_gpu(frame, choice):
+            return devices if is_open else found
+    return ()
+
+
+def _conditionals(body: list[tree.Stmt]) -> list[tree.Conditional]:
+    return [each for each in tree.walk(body) if type(each) is tree.Conditional]
 
 
 def _written(choice: tree.Conditional) -> tuple[Value, ...]:
@@ -38,13 +54,6 @@ def _written(choice: tree.Conditional) -> tuple[Value, ...]:
     arms = [choice.then, choice.otherwise]
     arms = [each.arguments[0] if type(each) is tree.Call and each.arguments else each for each in arms]
     return tuple(const(each.value) for each in arms if type(each) is tree.Literal)
-
-
-def _is_chosen_in_file(frame: Frame) -> bool:
-    """For a device that comes from a global, a field or a caller."""
-    nodes = tree.walk([usage.body_of(code) for code in usage.spelling(frame.module, "cpu")])
-    choices = [each for each in nodes if type(each) is tree.Conditional and _are_host_and_gpu(_written(each))]
-    return not all(_asks_for_gpu(frame, each) for each in choices)
 
 
 def _are_host_and_gpu(found: Sequence[Value]) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from audit.analysis.domain.values import DEVICE, HOST, UNPLACED, External, const
 from audit.analysis.engine.lookup import callers, writes
 from audit.analysis.inference import classes, usage
+from audit.analysis.library.index import MODULE
 from audit.analysis.library.predicates import destination
 from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.frame import Frame
@@ -32,15 +33,23 @@ def place(frame: Frame) -> str:
 def on_entry(session: Session, definition: Definition, purpose: Purpose) -> str:
     """Where the default is, if every call of a function that captures comes after the program has made that a GPU.
 
-    A root has callers that are out of sight, so a block that could be around one only makes it unsure.
+    A root has callers that are out of sight.
     """
-    is_owner = purpose is Purpose.SITES and session.policy.trusts_constants
-    if is_owner and _of_file(session, definition.module) == HOST and _may_run_in_block(session, definition.module):
-        return EITHER
     if purpose is not Purpose.REGIONS or _of_file(session, definition.module) != EITHER:
         return ""
     is_set = session.memo.ask(("default on entry", definition), False, _is_set_by_callers, session, definition)
     return UNPLACED if is_set else ""
+
+
+def under_owner(session: Session, module: Module) -> list[str]:
+    """The defaults that a root or a kernel of that file is run under. The empty one leaves it to each file.
+
+    A run under EITHER alone would miss a copy from the host.
+    """
+    own = _of_file(session, module)
+    if own == EITHER:
+        return ["", HOST]
+    return ["", UNPLACED] if own == HOST and _may_run_in_block(session, module) else [""]
 
 
 def _may_run_in_block(session: Session, module: Module) -> bool:
@@ -52,13 +61,16 @@ def _may_run_in_block(session: Session, module: Module) -> bool:
 def _calls_in_block(session: Session, module: Module) -> bool:
     blocks = _gpu_blocks(session, [module.summary.body, *(each.body for each in module.spelling("device"))])
     calls = [each for each in tree.walk([block.body for block in blocks]) if type(each) is tree.Call]
-    return any(not _only_builds(each.callee) for each in calls)
+    return any(not _only_builds(session, each.callee) for each in calls)
 
 
-def _only_builds(callee: tree.Expr) -> bool:
-    """It is named like a class, or is PyTorch's or Python's own."""
-    name = callee.name if type(callee) is tree.Attribute else tree.dotted(callee)
-    return tree.dotted(callee).startswith("torch.") or name.lstrip("_")[:1].isupper() or name in vars(builtins)
+def _only_builds(session: Session, callee: tree.Expr) -> bool:
+    """It is named like a class, or like something of Python's or PyTorch's own."""
+    name, index = callee.name if type(callee) is tree.Attribute else tree.dotted(callee), session.index
+    is_torchs = tree.root_name(callee) == "torch" or index.arrays_have("torch", name) or index.member(MODULE, name)
+    if type(callee) is tree.Attribute and is_torchs and name not in ("forward", "apply"):
+        return True
+    return name.lstrip("_")[:1].isupper() or name in vars(builtins)
 
 
 def _of_file(session: Session, module: Module) -> str:

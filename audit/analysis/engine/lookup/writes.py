@@ -115,10 +115,16 @@ def _cut_of_target(code: Code, store: Store) -> str:
     """The budget that hides where a hazard is stored. A value that is cut too counts if a caller hands it in."""
     if is_test((code if isinstance(code, Module) else code.module).path):
         return ""
-    if origins.is_cut(*store.holders) and is_hazard(store.value):
+    is_nested = isinstance(code, Definition) and code.node.nested
+    if is_nested and not store.name and type(store.holder) is Unknown and origins.is_cut(store.value):
+        # Its closure comes from the same callers.
+        lost = origins.strongest(store.value)
+    else:
+        lost = origins.strongest(*store.holders)
+    if origins.is_cut(lost) and is_hazard(store.value):
         is_seen = any(is_hazard(each) for each in options(store.value) if type(each) is not Unknown)
         is_handed = isinstance(code, Definition) and usage.sets_for_caller(code, store.name)
-        return origins.strongest(*store.holders).source if is_seen or is_handed or isinstance(code, Module) else ""
+        return lost.source if is_seen or is_handed or isinstance(code, Module) else ""
     is_of_library = External in map(type, store.holders) and any(map(is_function, options(store.value)))
     return "strings" if is_of_library and not store.name and not store.names else ""
 

@@ -25,6 +25,7 @@ from audit.analysis.domain.values import (
     INT,
     NONE,
     NOTHING,
+    STR,
     UNKNOWN,
     Array,
     Const,
@@ -60,8 +61,9 @@ def lookup(table: Mapping, key: Value) -> Value:
 
 
 def _other_entry(table: Mapping) -> Value:
-    """A table of totals starts with numbers and ends with arrays. In any other mixture an array is only a chance."""
-    are_totals = not table.entries and all(type(each) is Array or widen(each) == FLOAT for each in options(table.rest))
+    """Totals and settings start as plain values and may end as arrays. In other mixtures an array is only a chance."""
+    kinds = {widen(each) for each in options(table.rest) if type(each) is not Array}
+    are_totals = not table.entries and kinds <= {FLOAT, INT, BOOL, STR}
     return table.rest if are_totals else doubted(table.rest)
 
 
