@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Iterator
 
 from audit.analysis.domain.values import DEVICE, HOST, UNPLACED, External, const
-from audit.analysis.engine.lookup import callers, writes
+from audit.analysis.engine.lookup import callers, visibility, writes
 from audit.analysis.inference import classes, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.library.predicates import destination
@@ -61,7 +61,10 @@ def _may_run_in_block(session: Session, module: Module) -> bool:
 def _calls_in_block(session: Session, module: Module) -> bool:
     blocks = _gpu_blocks(session, [module.summary.body, *(each.body for each in module.spelling("device"))])
     calls = [each for each in tree.walk([block.body for block in blocks]) if type(each) is tree.Call]
-    return any(not _only_builds(session, each.callee) for each in calls)
+    return any(
+        not _only_builds(session, each.callee) and not visibility.leaves_project(session, module, each)
+        for each in calls
+    )
 
 
 def _only_builds(session: Session, callee: tree.Expr) -> bool:

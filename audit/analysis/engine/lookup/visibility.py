@@ -51,6 +51,17 @@ def hands_on(importer: Module, stem: str) -> bool:
     return any(usage.lets_escape(importer, name) for name in dict.fromkeys([stem, *aliases]))
 
 
+def leaves_project(session: Session, module: Module, call: tree.Call) -> bool:
+    """Whether it calls what is imported from another package, and gives that none of the file's functions."""
+    name, given = tree.root_name(call.callee), [*call.arguments, *dict(call.keywords).values()]
+    if not name or any(type(each) is tree.Lambda or tree.root_name(each) in module.bindings for each in given):
+        return False
+    sources = [each for each in _imports(module, name) if each.name == name]
+    return bool(sources) and not any(
+        each.level or session.project.absolute(module.path, each.module) for each in sources
+    )
+
+
 def _is_handed_on(session: Session, module: Module) -> bool:
     return session.memo.ask(("handed on", module), False, _find_handed_on, session, module)
 
