@@ -123,7 +123,7 @@ def owner_of(session: Session, mode: Mode, kernel: Kernel) -> Owner:
         [
             assembly.start_of(session, _enter(session, subject, cls, name, place), subject.valid)
             for name in points
-            for place in default_device.under_owner(session, definition.module)
+            for place in default_device.under_owner(session, definition)
         ],
         assumption,
     )

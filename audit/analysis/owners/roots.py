@@ -174,14 +174,14 @@ def owner_of(session: Session, mode: Mode, target: Target, *, is_root: bool) -> 
     elif isinstance(target, ClassDefinition | InheritedMethod):
         definition = target.cls if isinstance(target, InheritedMethod) else target
         name, place, module = f"{definition.module.name}::{name_of(target)}", definition.place, definition.module
-        summaries = [_call_member(session, target, each) for each in default_device.under_owner(session, module)]
+        summaries = [_call_member(session, target, each) for each in default_device.under_owner(session, definition)]
     else:
         name, place, module = target.name, target.place, target.module
         function = _with_closure(session, target)
         callee = entry_points.decorated(session, function)
         summaries = [
             entry_points.call_from_outside(session, function, callee, Purpose.SITES, each)
-            for each in default_device.under_owner(session, module)
+            for each in default_device.under_owner(session, target)
         ]
     assumption = assembly.assumed(session, mode, module)
     starts = [assembly.start_of(session, summary) for summary in summaries]

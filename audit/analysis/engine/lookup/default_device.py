@@ -10,7 +10,7 @@ from audit.analysis.engine.lookup import callers, visibility, writes
 from audit.analysis.inference import classes, usage
 from audit.analysis.library.index import MODULE
 from audit.analysis.library.predicates import destination
-from audit.analysis.program.modules import Definition, Module
+from audit.analysis.program.modules import ClassDefinition, Definition, Module
 from audit.analysis.state.frame import Frame
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
@@ -41,30 +41,36 @@ def on_entry(session: Session, definition: Definition, purpose: Purpose) -> str:
     return UNPLACED if is_set else ""
 
 
-def under_owner(session: Session, module: Module) -> list[str]:
-    """The defaults that a root or a kernel of that file is run under. The empty one leaves it to each file.
+def under_owner(session: Session, owner: Definition | ClassDefinition) -> list[str]:
+    """The defaults that a root or a kernel is run under. The empty one leaves it to each file.
 
     A run under EITHER alone would miss a copy from the host.
     """
-    own = _of_file(session, module)
+    own = _of_file(session, owner.module)
     if own == EITHER:
         return ["", HOST]
-    return ["", UNPLACED] if own == HOST and _may_run_in_block(session, module) else [""]
+    return ["", UNPLACED] if own == HOST and _may_run_in_block(session, owner) else [""]
 
 
-def _may_run_in_block(session: Session, module: Module) -> bool:
-    """Whether a block nearby calls anything that could lead to this file's code. Most only build tensors and layers."""
-    near = filter(None, map(session.project.module, writes.nearby(session, module, DEVICE_BLOCK)))
-    return any(session.memo.ask(("calls in block", each), False, _calls_in_block, session, each) for each in near)
+def _may_run_in_block(session: Session, owner: Definition | ClassDefinition) -> bool:
+    """Whether a block nearby calls anything that could lead to it. Most only build tensors and layers."""
+    near = filter(None, map(session.project.module, writes.nearby(session, owner.module, DEVICE_BLOCK)))
+    found = [session.memo.ask(("run in block", each), None, _run_in_blocks, session, each) for each in near]
+    return any(each is None or owner in each for each in found)
 
 
-def _calls_in_block(session: Session, module: Module) -> bool:
+def _run_in_blocks(session: Session, module: Module) -> list[Definition] | None:
+    """The file's own functions. None if any other code of the project may be."""
     blocks = _gpu_blocks(session, [module.summary.body, *(each.body for each in module.spelling("device"))])
-    calls = [each for each in tree.walk([block.body for block in blocks]) if type(each) is tree.Call]
-    return any(
-        not _only_builds(session, each.callee) and not visibility.leaves_project(session, module, each)
-        for each in calls
-    )
+    bodies, found = [each.body for each in blocks], []
+    for call in (each for body in bodies for each in tree.walk(body) if type(each) is tree.Call):
+        own = [each for each in module.functions if each.node.name == tree.dotted(call.callee)]
+        if own and not any(each.node.decorators for each in own):
+            bodies += [each.body for each in own if each not in found]
+            found += [each for each in own if each not in found]
+        elif not _only_builds(session, call.callee) and not visibility.leaves_project(session, module, call):
+            return None
+    return found
 
 
 def _only_builds(session: Session, callee: tree.Expr) -> bool:
