@@ -311,15 +311,19 @@ def stores_parameter(method: Definition, name: str) -> bool:
 
 
 def sets_for_caller(function: Definition, name: str) -> bool:
-    """Whether it may set that attribute, or a computed one, of an object other than `self` to what it is handed.
+    """Whether it may set that attribute, or a computed one, to what it is handed.
 
-    One that copies an object's settings to that same object does not.
+    A constructor's loop over its settings does not, and nor does a copy from an object to itself.
     """
     if not name:
-        holders = [call.arguments[0] for call in calls_to(function.body, "setattr") if call.arguments]
-        return not holders or any(tree.dotted(each) != "self" for each in holders)
-    assignments = [each for each in tree.walk(function.body) if type(each) is tree.Assign]
-    stores = [(target, each.value) for each in assignments for target in each.targets if _last_name(target) == name]
+        calls, given = list(calls_to(function.body, "setattr")), {each.name for each in function.node.parameters}
+        written = [list(map(tree.dotted, call.arguments)) for call in calls]
+        are_own = all(each[:1] == ["self"] and given.isdisjoint(each[2:]) for each in written)
+        return not (calls and are_own and function.short_name == "__init__")
+    nodes = list(tree.walk(function.body))
+    stores = [(target, each.value) for each in nodes if type(each) is tree.Assign for target in each.targets]
+    stores += [(each.target, each.value) for each in nodes if type(each) is tree.Update]
+    stores = [(target, value) for target, value in stores if _last_name(target) == name]
     return not stores or any(
         each.id != tree.root_name(target)
         for target, value in stores

@@ -85,3 +85,24 @@ def install():
     patch(ops, abs, slow, 3)
 """
     assert "sync-in-capture" in check(tmp_path, {"patches.py": patches})
+
+
+@pytest.mark.parametrize(
+    ("hub", "callee"),
+    [
+        ("import helper\npatch = helper.patch", "hub.patch"),
+        ("from helper import patch as first\npatch = first", "hub.patch"),
+        ("import importlib\nNAME = 'helper'\ndef get():\n    return importlib.import_module(NAME)", "hub.get().patch"),
+    ],
+)
+def test_a_helper_that_gets_about_without_an_import(tmp_path, hub, callee):
+    files = {f"user_{number}.py": "def edit(client):\n    client.patch()" for number in range(BUDGET + 1)}
+    patches = f"import hub, ops\nfrom slow import slow\ndef install():\n    {callee}(ops, {{'act': slow}})"
+    assert check(tmp_path, files | {"helper.py": FUNCTION, "hub.py": hub, "patches.py": patches}) == {"analysis-limit"}
+
+
+@pytest.mark.parametrize(("path", "target"), [("helper", "self"), ("test_helper", "target")])
+def test_no_name_excuses_a_helper(tmp_path, path, target):
+    caller = f"from {path} import patch\ndef install(own):\n    patch(own, {{}})"
+    files = {f"user_{number}.py": caller for number in range(BUDGET + 1)}
+    assert check(tmp_path, files | {f"{path}.py": FUNCTION.replace("target", target)}) == {"analysis-limit"}

@@ -10,9 +10,10 @@ from audit.analysis.program.modules import Module
 from audit.analysis.state.session import Session
 from audit.names import is_installed, is_test
 from audit.source import tree
-from audit.source.mentions import IMPORTED, METHOD, USED
+from audit.source.mentions import CALLED, IMPORTED, METHOD, USED
 
 _FEW_CLASSES = 3
+_LOADS_MODULES = CALLED + "import_module", CALLED + "__import__", USED + "modules"
 
 
 def may_have(session: Session, writer: Module, module: Module, name: str) -> bool:
@@ -28,14 +29,19 @@ def may_have(session: Session, writer: Module, module: Module, name: str) -> boo
 def able_to_call(session: Session, home: Module, name: str, paths: list[str]) -> list[str]:
     """Of those files, the ones that name a function's module, or a module that imports the function.
 
-    Most files that call an `update` or a `load` mean another.
+    Most files that call an `update` or a `load` mean another. All are kept if it may get about in any other way.
     """
-    found, pending = {home.path}, [home]
+    loading = sorted({path for key in _LOADS_MODULES for path in writes.paths_with(session, key)})
+    loaders = list(filter(None, map(session.project.module, loading)))
+    found, pending = {home.path, *(each.path for each in loaders if _imports_by_value(each))}, [home]
     passing = {*writes.paths_with(session, IMPORTED + name), *writes.paths_with(session, IMPORTED + "*")}
     for module in pending:
-        if _is_handed_on(session, module):
-            return paths
         stem, importing = writes.stem_of(module), _importing(session, module)
+        using = sorted({module.path, *passing.union(writes.paths_with(session, USED + name)).intersection(importing)})
+        is_renamed = any(_renames(each, name) for each in map(session.project.module, using) if each)
+        is_loaded = any(_has_string(each, stem) for each in loaders)
+        if is_renamed or is_loaded or _is_handed_on(session, module):
+            return paths
         found.update(importing, writes.paths_with(session, USED + stem))
         for other in filter(None, map(session.project.module, sorted(passing.intersection(importing)))):
             sources = [each.module for each in _imports(other, stem) if each.member in (name, "*")]
@@ -67,10 +73,8 @@ def _is_handed_on(session: Session, module: Module) -> bool:
 
 
 def _find_handed_on(session: Session, module: Module) -> bool:
-    importing = filter(
-        None, map(session.project.module, (each for each in _importing(session, module) if not is_test(each)))
-    )
-    return any(hands_on(each, writes.stem_of(module)) for each in importing)
+    paths = [each for each in _importing(session, module) if not is_test(each)]
+    return any(hands_on(each, writes.stem_of(module)) for each in map(session.project.module, paths) if each)
 
 
 def _importing(session: Session, module: Module) -> list[str]:
@@ -98,6 +102,16 @@ def _imports_by_value(module: Module) -> bool:
         if any(type(each) is not tree.Literal and tree.dotted(each) != "__name__" for each in given):
             return True
     return False
+
+
+def _renames(module: Module, name: str) -> bool:
+    return usage.lets_escape(module, name) or any(each.member == name != each.name for each in _imports(module, name))
+
+
+def _has_string(module: Module, stem: str) -> bool:
+    """One that could be the name of that module."""
+    nodes = tree.walk([usage.body_of(code) for code in usage.spelling(module, stem)])
+    return any(type(each) is tree.Literal and str(each.value).rpartition(".")[2] == stem for each in nodes)
 
 
 def _imports(module: Module, word: str) -> list[tree.Import]:

@@ -34,7 +34,7 @@ from audit.analysis.program.modules import Definition, Module
 from audit.analysis.state.events import CutPatch, FunctionSummary, Store
 from audit.analysis.state.policy import Purpose
 from audit.analysis.state.session import Session
-from audit.names import is_installed, is_test
+from audit.names import is_installed
 from audit.source import tree
 from audit.source.mentions import ALIAS, CHANGED, HOOK, IMPORTED, PATCHED, STORED
 
@@ -113,8 +113,6 @@ def _in_file(survey: Session, path: str, name: str) -> _InFile:
 
 def _cut_of_target(code: Code, store: Store) -> str:
     """The budget that hides where a hazard is stored. A value that is cut too counts if a caller hands it in."""
-    if is_test((code if isinstance(code, Module) else code.module).path):
-        return ""
     is_nested = isinstance(code, Definition) and code.node.nested
     if is_nested and not store.name and type(store.holder) is Unknown and origins.is_cut(store.value):
         # Its closure comes from the same callers.
